@@ -1,0 +1,1 @@
+"""Data, tasks, constraints, the shared model and metrics."""

@@ -1,0 +1,84 @@
+"""The paper's image constraint."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from zuko.transforms import MonotonicRQSTransform
+
+from pairsmith.core.constraints.priors import CapacityConstraint
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.formulas import negative_entropy, normal_kl, normal_log_density
+from pairsmith.core.forward import Forward
+from pairsmith.core.params import Param
+from pairsmith.core.ranges import Value, loguniform
+from pairsmith.core.shape import Shape
+
+__all__ = ["IMSDA"]
+
+BINS = 8
+
+
+class DomainFlow(nn.Module):
+    """For each domain and dimension, an affine map and then a monotone spline. It starts as the identity."""
+
+    SIZES = (1, 1, BINS, BINS, BINS - 1)
+
+    def __init__(self, domains: int, dimensions: int) -> None:
+        super().__init__()
+        self.embedding = nn.Parameter(torch.zeros(domains, dimensions * sum(self.SIZES)))
+
+    def forward(self, style: Tensor, domains: Tensor) -> tuple[Tensor, Tensor]:
+        """f_u(style) and the exact log|det J|."""
+        coefficients = F.embedding(domains, self.embedding).unflatten(-1, (style.shape[-1], -1))
+        shift, log_scale, *knots = coefficients.split(self.SIZES, dim=-1)
+        affine = (style - shift[..., 0]) * log_scale[..., 0].exp()
+        flowed, log_slope = MonotonicRQSTransform(*knots).call_and_ladj(affine)
+        return flowed, (log_slope + log_scale[..., 0]).sum(-1)
+
+
+class IMSDA(CapacityConstraint):
+    """Content and style, with a domain-conditioned flow on the style (eqs. 98–104).
+
+    Ω = |KL − C(t)| − style_ratio · log p(z̃_s), with the KL of eq. 101 estimated in each domain.
+    This is eq. 104 divided by λ_vae: λ = β and style_ratio = λ_gauss / (λ_vae · β).
+    """
+
+    needs = ("domains",)
+    style_ratio = Param(0.1, loguniform(1e-3, 1.0), "weight of the style term beside the KL")
+    style_dim = Param(2, about="style dimensions; half the scored width, rounded up", at_least=1)
+    score_style = Param(False, about="take the style out of the scored width, and score it too")
+
+    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+        return {"style_dim": (len(data.factor_names) + 1) // 2} if data.factor_names else {}
+
+    def reshape(self, shape: Shape) -> Shape:
+        content = shape.content - self.style_dim if self.score_style else shape.content
+        return replace(shape, content=content, style=self.style_dim)
+
+    def misfit(self, shape: Shape) -> str | None:
+        if shape.content < 1:
+            return f"with imsda.score_style, imsda.style_dim must be below model.latent_dim ({shape.latent})"
+        return None
+
+    def build(self, shape: Shape) -> None:
+        self.flow = DomainFlow(shape.domains, shape.style)
+
+    def penalty(self, out: Forward) -> Tensor:
+        split, domains = out.shape.content, out.batch.domains
+        assert domains is not None
+        style, log_det = self.flow(out.z[..., split:], domains)
+        log_prior = normal_log_density(style)
+        kl = (
+            normal_kl(out.mean[..., :split], out.log_variance[..., :split])
+            + negative_entropy(out.log_variance[..., split:])
+            - log_prior
+            - log_det
+        )
+        out.log("imsda.kl", kl.mean())
+        members = F.one_hot(domains.flatten(), out.shape.domains).to(kl.dtype)
+        sizes = members.sum(0)
+        gaps = self.beyond_capacity(kl.flatten() @ members / sizes.clamp(min=1), out)
+        return gaps @ sizes / kl.numel() + self.style_ratio * out.log("imsda.style", -log_prior.mean())

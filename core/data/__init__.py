@@ -1,0 +1,1 @@
+"""Observations and factors: reading, checking, splitting and simulating them."""

@@ -1,0 +1,29 @@
+"""Writing files so that a crash leaves the old state or the new, never half of one."""
+
+import os
+from pathlib import Path
+
+from pairsmith.core.errors import InputError
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def visible_entries(folder: Path, flag: str) -> list[str]:
+    """What `folder` holds, after checking that it is, or can become, a folder to write in."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise InputError(f"'{nearest}' is a file, not a folder. Choose another {flag}.")
+    if not os.access(nearest, os.W_OK):
+        raise InputError(f"You cannot write to '{nearest}'. Choose another {flag}.")
+    return sorted(each.name for each in folder.glob("*") if not each.name.startswith("."))

@@ -1,0 +1,27 @@
+"""Formulas that several parts share. Each sums over the last axis."""
+
+import math
+
+from torch import Tensor
+
+LOG_TWO_PI = math.log(2 * math.pi)
+
+
+def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
+    """‖prediction − target‖², averaged over everything but features."""
+    return (prediction - target).square().sum(-1).mean()
+
+
+def normal_log_density(z: Tensor) -> Tensor:
+    """log N(z; 0, I)."""
+    return -0.5 * (z.square() + LOG_TWO_PI).sum(-1)
+
+
+def negative_entropy(log_variance: Tensor) -> Tensor:
+    """E_q[log q] of a diagonal Gaussian, in closed form."""
+    return -0.5 * (log_variance + 1 + LOG_TWO_PI).sum(-1)
+
+
+def normal_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """KL(N(mean, exp(log_variance)) ‖ N(0, I))."""
+    return 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance).sum(-1)

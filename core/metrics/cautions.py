@@ -1,0 +1,77 @@
+"""What in a data set makes its scores impossible, or easy to misread."""
+
+import numpy as np
+
+from pairsmith.core.data.dataset import SAME_QUANTITY, Data
+from pairsmith.core.errors import InputError, listing
+from pairsmith.core.metrics.correlation import correlations, near_copies, varies
+from pairsmith.core.metrics.truth import scored_rows
+
+FEWEST_LABELLED = 40
+FEW_HELD_OUT = 100
+ROWS_LOOKED_AT = 20_000
+
+
+def require_scorable(data: Data) -> None:
+    if not data.labelled.any():
+        raise InputError(
+            "The data has no factors to score, and MCC needs them. Name them with --factors, "
+            "give the npz a 'factors' key, or pass factors= in Python."
+        )
+    count = int(data.labelled.any(axis=1).sum())
+    if count < FEWEST_LABELLED:
+        raise InputError(
+            f"Only {count} samples have factors. Validation and test splits need at least {FEWEST_LABELLED}."
+        )
+    if not all(scored_rows(data, samples)[1].names for samples in data.splits):
+        raise InputError("Every scored factor is constant in some split, so there are no factors to score.")
+    if not varies(data.x[data.splits.train].reshape(-1, data.features)).any():
+        raise InputError("Every observation is constant, so there is nothing to learn. Name other columns.")
+
+
+def factor_cautions(factors: np.ndarray, names: list[str]) -> list[str]:
+    varying = varies(factors)
+    cautions = [
+        f"Factor '{name}' is constant, so MCC leaves it out."
+        for name, kept in zip(names, varying, strict=True)
+        if not kept
+    ]
+    copies = [f"'{names[later]}' of '{names[first]}'" for later, first in near_copies(factors).items()]
+    if copies:
+        cautions.append(f"Some factors are near-copies, and MCC rewards that: {listing(copies)}.")
+    return cautions
+
+
+def data_cautions(data: Data) -> list[str]:
+    """Warnings about `data`, as sentences."""
+    cautions = list(data.notes)
+    rows = data.x.reshape(-1, data.features)
+    names = np.array(data.feature_names)
+    varying = varies(rows)
+    if not varying.all():
+        cautions.append(f"Constant observations carry nothing: {listing(names[~varying])}.")
+    coarse = varying & (np.ptp(rows, axis=0) < 100 * np.spacing(np.abs(rows).max(0)))
+    if coarse.any():
+        cautions.append(f"float32 barely resolves {listing(names[coarse])}. Subtract their offset first.")
+    keys = [hash(sample.tobytes()) for sample in data.x]
+    if (repeats := data.samples - len(set(keys))) > 0:
+        cautions.append(f"{repeats:,} samples repeat another exactly, and a copy can land in another split.")
+    if data.factors is None or not data.labelled.any():
+        return [*cautions, "There are no factors, so this data can train but cannot be scored."]
+
+    if unlabelled := int((~data.labelled).sum()):
+        cautions.append(f"{unlabelled:,} rows have no factors. They train and are not scored.")
+    if len(data.splits.test) < FEW_HELD_OUT:
+        cautions.append(f"Validation and test hold {len(data.splits.test)} samples each, so scores are noisy.")
+    factors, scored = data.factors[data.labelled], list(data.scored)
+    cautions += factor_cautions(factors[:, scored], [data.factor_names[column] for column in scored])
+    sample = slice(None, None, max(1, len(factors) // ROWS_LOOKED_AT))
+    leaks = np.argwhere(correlations(data.x[data.labelled][sample], factors[sample]) >= SAME_QUANTITY)
+    if len(leaks):
+        pairs = listing(f"'{names[feature]}' of '{data.factor_names[factor]}'" for factor, feature in leaks)
+        cautions.append(f"Some observations are copies of a factor, which gives the answer away: {pairs}.")
+    cautions += [
+        f"The {trait} give away a factor, so pairs that read them are marked supervised and not ranked."
+        for trait in sorted(data.supervising)
+    ]
+    return cautions

@@ -1,0 +1,51 @@
+"""Correlations between codes and factors, and the matching behind MCC."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+NEAR_COPY = 0.95
+
+
+def varies(columns: np.ndarray) -> np.ndarray:
+    return np.ptp(columns, axis=0) > 0
+
+
+def standardise(columns: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+    """Centre and scale by the statistics of `like`. A constant column is only centred."""
+    like = (columns if like is None else like).astype(np.float64)
+    varying = varies(like)
+    return (columns - np.where(varying, like.mean(0), like[0])) / np.where(varying, like.std(0), 1.0)
+
+
+def correlations(codes: np.ndarray, factors: np.ndarray, *, ranks: bool = False) -> np.ndarray:
+    """Absolute Pearson or Spearman correlations, `[factors, codes]`. A constant column gives 0."""
+    if ranks:
+        from scipy.stats import rankdata  # a slow import that most trials never need
+
+        codes, factors = rankdata(codes, axis=0), rankdata(factors, axis=0)
+    return np.minimum(np.abs(standardise(factors).T @ standardise(codes)) / len(codes), 1.0)
+
+
+def match(strengths: np.ndarray) -> np.ndarray:
+    """For each factor its own code, maximising the total strength; -1 where no code is left."""
+    matched = np.full(len(strengths), -1)
+    factors, codes = linear_sum_assignment(strengths, maximize=True)
+    matched[factors] = codes
+    return matched
+
+
+def matched_strengths(strengths: np.ndarray) -> np.ndarray:
+    """Each factor's correlation with its own code; 0 where it has none."""
+    matched = match(strengths)
+    return np.where(matched >= 0, strengths[np.arange(len(matched)), matched], 0.0)
+
+
+def near_copies(factors: np.ndarray) -> dict[int, int]:
+    """Each factor that nearly repeats an earlier one, mapped to that one."""
+    alike = correlations(factors, factors) >= NEAR_COPY
+    copies: dict[int, int] = {}
+    for later in range(len(alike)):
+        originals = [first for first in range(later) if alike[later, first] and first not in copies]
+        if originals:
+            copies[later] = originals[0]
+    return copies

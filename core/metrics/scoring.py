@@ -1,0 +1,145 @@
+"""Scoring any codes against true factors, under a named protocol."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pairsmith.core.data import arrays
+from pairsmith.core.errors import InputError, unknown
+from pairsmith.core.metrics import protocols, regression, selection, structure
+from pairsmith.core.metrics.cautions import factor_cautions
+from pairsmith.core.metrics.correlation import correlations, matched_strengths, near_copies, varies
+from pairsmith.core.metrics.truth import Truth
+
+PROTOCOLS = ("strict", "causalverse-image", "causalverse-video")
+FEWEST_SAMPLES = 12
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Score:
+    """Scores of one set of codes. Each is computed when first read."""
+
+    protocol: str
+    _codes: np.ndarray
+    _truth: Truth
+    _ranks: bool
+
+    @cached_property
+    def correlations(self) -> np.ndarray:
+        """Absolute correlations, `[factors, codes]`."""
+        return correlations(self._codes, self._truth.factors, ranks=self._ranks)
+
+    def _strengths(self, table: np.ndarray) -> np.ndarray:
+        return table.max(1) if self.protocol == "causalverse-video" else matched_strengths(table)
+
+    def _mean(self, table: np.ndarray) -> float:
+        # The image evaluator averages over the matches it found, where strict counts a missing one as 0.
+        count = min(table.shape) if self.protocol == "causalverse-image" else len(table)
+        return float(self._strengths(table).sum() / count)
+
+    def _named(self, values: np.ndarray) -> dict[str, float]:
+        return dict(zip(self._truth.names, values.tolist(), strict=True))
+
+    @property
+    def mcc(self) -> float:
+        return self._mean(self.correlations)
+
+    @property
+    def factor_mcc(self) -> dict[str, float]:
+        return self._named(self._strengths(self.correlations))
+
+    @property
+    def distinct_mcc(self) -> float:
+        """MCC without the factors that nearly repeat an earlier one."""
+        return self._mean(np.delete(self.correlations, list(near_copies(self._truth.factors)), axis=0))
+
+    @cached_property
+    def factor_r2(self) -> dict[str, float]:
+        """R² per factor. The video protocol has none of its own, and gives the strict ones."""
+        codes, truth = self._codes, self._truth
+        if self.protocol == "causalverse-image":
+            return self._named(protocols.image_r2(codes, truth.factors))
+        return self._named(regression.held_out_r2(codes, truth.factors, truth.ids, regression.linear))
+
+    @cached_property
+    def r2(self) -> float:
+        """The protocol's R²; under strict, that of a linear map on held-out samples."""
+        if self.protocol == "causalverse-video":
+            return protocols.video_r2(self._codes, self._truth.factors)
+        return float(np.mean(list(self.factor_r2.values())))
+
+    @cached_property
+    def nonlinear_r2(self) -> float:
+        """Strict R² of a kernel regression."""
+        return selection.nonlinear_r2(self._codes, self._truth)
+
+    @cached_property
+    def block_r2(self) -> np.ndarray:
+        """Nonlinear R² of each block of factors (rows) from each block of codes (columns)."""
+        return structure.block_r2(self._codes, self._truth)
+
+    def __repr__(self) -> str:
+        return f"Score(mcc={self.mcc:.3f}, r2={self.r2:.3f}, protocol='{self.protocol}')"
+
+
+def score(
+    codes: ArrayLike,
+    factors: ArrayLike,
+    protocol: str = "strict",
+    *,
+    correlation: str = "pearson",
+    ids: ArrayLike | None = None,
+    blocks: ArrayLike | None = None,
+    only: Sequence[int | str] | None = None,
+) -> Score:
+    """Score `codes` against `factors`, each `[samples, columns]` or `[samples, slots, columns]`.
+
+    Args:
+        protocol: "strict", "causalverse-image" or "causalverse-video".
+        correlation: "pearson" or "spearman".
+        ids: The sample of each row, where rows share samples. R² is never fitted and scored on one sample.
+        blocks: A block number per factor, for `block_r2`.
+        only: The factors to score, by column number or name.
+    """
+    if protocol not in PROTOCOLS:
+        raise unknown("protocol", protocol, PROTOCOLS)
+    if correlation not in ("pearson", "spearman"):
+        raise unknown("correlation", correlation, ("pearson", "spearman"))
+    code_array = arrays.numbers("codes", codes, dtype=np.float64)
+    code_array = arrays.per_slot_columns("codes", code_array)
+    grid = code_array.shape[:2]
+    true = arrays.factors("factors", factors, grid, dtype=np.float64, beside="codes")
+    names = arrays.names("factor names", None, factors, true.shape[-1], "z")
+    samples = arrays.categories("ids", np.arange(grid[0]) if ids is None else ids, grid, beside="codes")
+    labelled = ~np.isnan(true[..., 0])
+    if len(np.unique(samples[labelled])) < FEWEST_SAMPLES:
+        raise InputError(f"Scoring needs at least {FEWEST_SAMPLES} samples with factors.")
+
+    columns = list(range(len(names))) if only is None else [_column(each, names) for each in only]
+    rows = true[labelled]
+    for caution in factor_cautions(rows[:, columns], [names[column] for column in columns]):
+        if protocol == "strict":
+            warnings.warn(caution, stacklevel=2)
+    if protocol == "strict":
+        columns = [column for column in columns if varies(rows)[column]]
+    if not columns:
+        raise InputError("There are no factors to score: none is chosen, or all are constant.")
+    truth = Truth(
+        factors=rows[:, columns],
+        names=tuple(names[column] for column in columns),
+        ids=samples[labelled],
+        blocks=None if blocks is None else arrays.blocks(blocks, len(names))[columns],
+    )
+    return Score(protocol, code_array[labelled], truth, correlation == "spearman")
+
+
+def _column(factor: int | str, names: tuple[str, ...]) -> int:
+    if factor in names:
+        return names.index(str(factor))
+    if isinstance(factor, str) or not 0 <= factor < len(names):
+        raise unknown("factor", str(factor), names)
+    return factor

@@ -1,0 +1,50 @@
+"""The metrics that a search can maximise."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pairsmith.core.errors import InputError, unknown
+from pairsmith.core.metrics import regression
+from pairsmith.core.metrics.correlation import correlations, matched_strengths
+from pairsmith.core.metrics.truth import Truth
+
+#: Scores codes `[rows, latent]`; higher is better.
+Metric = Callable[[np.ndarray, Truth], float]
+
+
+def mcc(codes: np.ndarray, truth: Truth) -> float:
+    """Mean absolute Pearson correlation under the best one-to-one matching."""
+    return float(matched_strengths(correlations(codes, truth.factors)).mean())
+
+
+def spearman(codes: np.ndarray, truth: Truth) -> float:
+    """MCC on ranks, which forgives a monotone warp of each factor."""
+    return float(matched_strengths(correlations(codes, truth.factors, ranks=True)).mean())
+
+
+def r2(codes: np.ndarray, truth: Truth) -> float:
+    """Mean held-out R² of a linear map from the whole code."""
+    return float(regression.held_out_r2(codes, truth.factors, truth.ids, regression.linear).mean())
+
+
+def nonlinear_r2(codes: np.ndarray, truth: Truth) -> float:
+    """Mean held-out R² of a kernel regression from the whole code."""
+    return float(regression.held_out_r2(codes, truth.factors, truth.ids, regression.nonlinear).mean())
+
+
+def metric_name(metric: Metric) -> str:
+    return getattr(metric, "__name__", type(metric).__name__).strip("<>").replace("_", "-")
+
+
+METRICS: dict[str, Metric] = {metric_name(metric): metric for metric in (mcc, spearman, r2, nonlinear_r2)}
+
+
+def find_metric(metric: str | Metric) -> Metric:
+    if isinstance(metric, str):
+        if metric not in METRICS:
+            raise unknown("metric", metric, METRICS)
+        return METRICS[metric]
+    if METRICS.get(metric_name(metric), metric) is not metric:
+        raise InputError(f"Your metric has the name of the built-in '{metric_name(metric)}'. Rename it.")
+    return metric

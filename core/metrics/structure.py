@@ -1,0 +1,45 @@
+"""Scores for what theory identifies beyond single factors: blocks and graphs."""
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from pairsmith.core.metrics import regression
+from pairsmith.core.metrics.correlation import correlations, match
+from pairsmith.core.metrics.truth import Truth
+
+
+def block_r2(codes: np.ndarray, truth: Truth) -> np.ndarray:
+    """Nonlinear held-out R² of each block of factors (rows) from each block of codes (columns) (eq. 8).
+
+    A code belongs to the block of the factor that MCC matches it with. Without blocks, all is one block.
+    """
+    numbers = np.zeros(len(truth.names)) if truth.blocks is None else truth.blocks
+    members = [numbers == block for block in np.unique(numbers)]
+    matched = match(correlations(codes, truth.factors))
+    table = np.zeros((len(members), len(members)))
+    for column, block in enumerate(members):
+        own = matched[block & (matched >= 0)]
+        if len(own):
+            r2 = regression.held_out_r2(codes[:, own], truth.factors, truth.ids, regression.nonlinear)
+            table[:, column] = [r2[other].mean() for other in members]
+    return table
+
+
+def graph_auroc(strengths: np.ndarray, codes: np.ndarray, truth: Truth) -> float | None:
+    """How well learned edge strengths rank true edges above absent ones, after MCC's matching.
+
+    Edges within a step count in either direction. None where there is nothing to tell apart.
+    """
+    matched = match(correlations(codes, truth.factors))
+    if truth.graph is None or (matched < 0).any():
+        return None
+    lags = max(len(strengths), len(truth.graph))
+    learned, true = (
+        np.pad(edges, ((0, lags - len(edges)), (0, 0), (0, 0)))
+        for edges in (strengths[:, matched][:, :, matched], truth.graph)
+    )
+    upper = np.triu_indices(len(matched), 1)
+    scores, present = (
+        np.concatenate([np.maximum(edges[0], edges[0].T)[upper], edges[1:].ravel()]) for edges in (learned, true)
+    )
+    return float(roc_auc_score(present, scores)) if 0 < present.sum() < len(present) else None

@@ -1,0 +1,37 @@
+"""Every strict score of one model on one split."""
+
+from typing import Any
+
+import numpy as np
+
+from pairsmith.core.metrics import regression, selection, structure
+from pairsmith.core.metrics.correlation import correlations, matched_strengths, near_copies
+from pairsmith.core.metrics.truth import Truth
+
+
+def summarise(codes: np.ndarray, truth: Truth, graph: np.ndarray | None = None) -> dict[str, Any]:
+    """Scores as plain JSON values. Those that need something the data lacks are left out."""
+    strengths = correlations(codes, truth.factors)
+    per_factor = matched_strengths(strengths)
+    scores: dict[str, Any] = {
+        "mcc": float(per_factor.mean()),
+        "spearman_mcc": selection.spearman(codes, truth),
+        "r2": selection.r2(codes, truth),
+        "nonlinear_r2": selection.nonlinear_r2(codes, truth),
+        "factor_mcc": dict(zip(truth.names, per_factor.tolist(), strict=True)),
+        "correlations": strengths.round(4).tolist(),
+    }
+    if copies := near_copies(truth.factors):
+        scores["distinct_mcc"] = float(matched_strengths(np.delete(strengths, list(copies), axis=0)).mean())
+    if truth.blocks is not None and len(set(truth.blocks)) > 1:
+        table = structure.block_r2(codes, truth)
+        scores["block_r2"] = float(table.diagonal().mean())
+        scores["across_block_r2"] = float(table[~np.eye(len(table), dtype=bool)].mean())
+    if truth.nuisance is not None and not np.isnan(truth.nuisance).any():
+        r2 = regression.held_out_r2(codes, truth.nuisance, truth.ids, regression.nonlinear)
+        scores["nuisance_r2"] = float(r2.mean())
+    if graph is not None:
+        scores["graph"] = graph.round(4).tolist()
+        if (auroc := structure.graph_auroc(graph, codes, truth)) is not None:
+            scores["graph_auroc"] = auroc
+    return scores

@@ -1,0 +1,105 @@
+"""Small networks, and their derivatives carried forward beside their values."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pairsmith.core.shape import Shape
+
+SLOPE = 0.2
+
+
+def activate(x: Tensor) -> Tensor:
+    return F.leaky_relu(x, SLOPE)
+
+
+def activate_tangent(x: Tensor, tangent: Tensor) -> Tensor:
+    """The tangent of `activate(x)`, in one kernel. The slope is piecewise constant in `x`."""
+    return torch.ops.aten.leaky_relu_backward(tangent, x.detach(), SLOPE, False)
+
+
+class MLP(nn.Module):
+    """Linear layers of the given sizes, with LeakyReLU between them."""
+
+    def __init__(self, *sizes: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(nn.Linear(inputs, outputs) for inputs, outputs in pairwise(sizes))
+
+    def forward(self, x: Tensor) -> Tensor:
+        for index, layer in enumerate(self.layers):
+            x = layer(activate(x) if index else x)
+        return x
+
+
+class StackedLinear(nn.Module):
+    """`count` separate linear layers, applied at once to `[count, rows, inputs]`."""
+
+    def __init__(self, count: int, inputs: int, outputs: int) -> None:
+        super().__init__()
+        bound = 1 / math.sqrt(inputs)
+        self.weight = nn.Parameter(torch.empty(count, inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(count * outputs).uniform_(-bound, bound))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.baddbmm(self.bias.view(len(self.weight), 1, -1), x, self.weight)
+
+
+class StackedMLP(nn.Module):
+    """`count` separate MLPs, applied at once to `[count, rows, inputs]`."""
+
+    def __init__(self, count: int, *sizes: int) -> None:
+        super().__init__()
+        self.layers = nn.ModuleList(StackedLinear(count, a, b) for a, b in pairwise(sizes))
+
+    def forward(self, x: Tensor) -> Tensor:
+        for index, layer in enumerate(self.layers):
+            x = layer(activate(x) if index else x)
+        return x
+
+    def with_slope(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """The outputs, and their derivatives with respect to the last input."""
+        first, *rest = self.layers
+        x, tangent = first(x), first.get_parameter("weight")[:, -1:]
+        for layer in rest:
+            tangent = torch.bmm(activate_tangent(x, tangent.expand_as(x)), layer.get_parameter("weight"))
+            x = layer(activate(x))
+        return x, tangent.expand_as(x)
+
+
+class Decoder(nn.Module):
+    """Maps a window of codes to features ĥ (eq. 74), and on to observations x̂ (eq. 75)."""
+
+    def features(self, window: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def frame(self, features: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def jacobian(self, window: Tensor) -> Tensor:
+        """∂x̂/∂window as `[rows, window, features]`."""
+        one_row = torch.func.jacfwd(lambda row: self.frame(self.features(row[None]))[0])
+        return torch.func.vmap(one_row)(window).mT
+
+
+class MLPDecoder(Decoder):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.head = MLP(shape.window, *[shape.width] * max(shape.depth - 1, 1))
+        self.output = nn.Linear(shape.width, shape.features)
+
+    def features(self, window: Tensor) -> Tensor:
+        return self.head(window)
+
+    def frame(self, features: Tensor) -> Tensor:
+        return self.output(activate(features))
+
+    def jacobian(self, window: Tensor) -> Tensor:
+        first, *rest = *self.head.layers, self.output
+        x, tangents = first(window), first.get_parameter("weight").T.expand(len(window), -1, -1)
+        for layer in rest:
+            tangents = activate_tangent(x[:, None].expand_as(tangents), tangents)
+            x, tangents = layer(activate(x)), F.linear(tangents, layer.get_parameter("weight"))
+        return tangents

@@ -1,0 +1,32 @@
+"""The sizes that the model and its parts are built to."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Sizes of the data and of the shared model.
+
+    The code has `content + style` dimensions, content first. Scores read the first `latent` of them.
+    """
+
+    features: int
+    slots: int
+    latent: int
+    content: int
+    style: int
+    width: int
+    depth: int
+    lag: int = 0
+    domains: int = 0
+    classes: int = 0
+    label_values: int = 0
+
+    @property
+    def code(self) -> int:
+        return self.content + self.style
+
+    @property
+    def window(self) -> int:
+        """The width of what the decoder reads: a code and the `lag` codes before it (eq. 73)."""
+        return self.code * (self.lag + 1)

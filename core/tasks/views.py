@@ -1,0 +1,64 @@
+"""Tasks that relate the views of one sample."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pairsmith.core.formulas import squared_error
+from pairsmith.core.forward import Batch, Forward
+from pairsmith.core.networks import MLP
+from pairsmith.core.params import Param
+from pairsmith.core.parts import Task
+from pairsmith.core.ranges import loguniform
+from pairsmith.core.shape import Shape
+
+__all__ = ["Contrastive", "CrossView", "MultiView"]
+
+EMBEDDING = 32
+
+
+class TwoViewTask(Task):
+    needs = ("views",)
+
+    def view(self, batch: Batch) -> Batch:
+        return batch.two_views()
+
+
+class ProjectingTask(TwoViewTask):
+    def build(self, shape: Shape) -> None:
+        self.projection = MLP(shape.content, shape.width, EMBEDDING)
+
+    def embed(self, out: Forward) -> Tensor:
+        """Unit-length embeddings of the content codes, `[samples, 2, EMBEDDING]`."""
+        return F.normalize(self.projection(out.content), dim=-1)
+
+
+class CrossView(TwoViewTask):
+    """Predict each of two views from the other (eq. 112)."""
+
+    gives = ("decoder",)
+
+    def loss(self, out: Forward) -> Tensor:
+        return squared_error(out.decoded, out.x.flip(1))
+
+
+class MultiView(Task):
+    """Predict the mean of a sample's views from each of them (eq. 125)."""
+
+    needs = ("views",)
+    gives = ("decoder",)
+
+    def loss(self, out: Forward) -> Tensor:
+        return squared_error(out.decoded, out.x.mean(1, keepdim=True))
+
+
+class Contrastive(ProjectingTask):
+    """Pick a sample's other view out of the batch: symmetric InfoNCE (eq. 114)."""
+
+    temperature = Param(0.1, loguniform(0.03, 1.0), "τ", above=0)
+
+    def loss(self, out: Forward) -> Tensor:
+        first, second = self.embed(out).unbind(1)
+        logits = first @ second.T / self.temperature
+        same = torch.arange(len(logits), device=logits.device)
+        return (F.cross_entropy(logits, same) + F.cross_entropy(logits.T, same)) / 2
