@@ -1,0 +1,1 @@
+"""Valid pairs, ranges, presets and configs."""

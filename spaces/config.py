@@ -1,0 +1,53 @@
+"""One fully specified training run, and its JSON form."""
+
+from collections.abc import Sequence
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from pairsmith.core.ranges import Value
+
+NO_CONSTRAINT = "none"
+DEFAULT_ENCODER = "mlp"
+
+
+def constraint_label(names: Sequence[str]) -> str:
+    return "+".join(names) or NO_CONSTRAINT
+
+
+def pair_label(task: str, constraint: str) -> str:
+    return f"{task} × {constraint}"
+
+
+class Config(BaseModel):
+    """A pair with a value for each parameter; those left out take their defaults.
+
+    Schedules span `steps`. Training ends at `stop_step`, where that is given.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    task: str
+    constraints: tuple[str, ...] = ()
+    encoder: str = DEFAULT_ENCODER
+    params: dict[str, Value] = {}
+    seed: int = Field(0, ge=0, lt=2**63)
+    steps: int = Field(ge=1)
+    stop_step: int | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _stops_within_budget(self) -> "Config":
+        if self.last_step > self.steps:
+            raise ValueError(f"stop_step ({self.stop_step}) must not exceed steps ({self.steps})")
+        return self
+
+    @property
+    def last_step(self) -> int:
+        return self.stop_step or self.steps
+
+    @property
+    def constraint(self) -> str:
+        return constraint_label(self.constraints)
+
+    @property
+    def label(self) -> str:
+        return pair_label(self.task, self.constraint)

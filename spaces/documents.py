@@ -1,0 +1,75 @@
+"""Reading TOML, YAML and JSON files into checked objects."""
+
+import json
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from pairsmith.core.errors import InputError, unknown
+from pairsmith.core.text import existing, read_text
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    keys = [key for key, _ in pairs]
+    for key in {key for key in keys if keys.count(key) > 1}:
+        raise ValueError(f"'{key}' is given twice")
+    return dict(pairs)
+
+
+class _Yaml(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        _unique([(str(key.value), None) for key, _ in node.value])
+        return super().construct_mapping(node, deep)
+
+
+PARSERS = {
+    ".toml": tomllib.loads,
+    ".json": lambda text: json.loads(text, object_pairs_hook=_unique),
+    ".yaml": lambda text: yaml.load(text, _Yaml),
+    ".yml": lambda text: yaml.load(text, _Yaml),
+}
+
+
+def read_document(location: str | Path) -> dict[str, Any]:
+    path = existing(location, "config file")
+    if path.suffix.lower() not in PARSERS:
+        raise InputError(f"Cannot read '{path}' as a config. Give a .toml, .yaml or .json file.")
+    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        document = PARSERS[path.suffix.lower()](text)
+    except (ValueError, yaml.YAMLError) as error:
+        problem = " ".join(str(error).split())
+        raise InputError(f"{path} is not valid {path.suffix[1:].upper()}: {problem}") from None
+    if not isinstance(document, dict):
+        raise InputError(f"{path} must hold keys with values, such as the flags' names.")
+    return document
+
+
+def checked(model: type[M], document: Mapping[str, Any], where: object) -> M:
+    """`document` as a `model`, or one message about the first thing that is wrong with it."""
+    if model.model_config.get("extra") == "forbid":
+        for key in document.keys() - model.model_fields.keys():
+            raise unknown("key", key, model.model_fields, f"in {where}")
+    try:
+        return model.model_validate(document)
+    except ValidationError as errors:
+        error = errors.errors()[0]
+        key = ".".join(map(str, error["loc"][:2]))
+        found = "" if error["type"] == "missing" or not key else f", not {error['input']!r}"
+        problem = error["msg"].removeprefix("Value error, ")
+        raise InputError(f"{where}: {f'{key}: ' if key else ''}{problem}{found}.") from None
+
+
+def require_version(found: object, newest: int, where: object) -> None:
+    if not isinstance(found, int) or found < 1:
+        raise InputError(f"{where} has no valid format version, so pairsmith did not write it.")
+    if found > newest:
+        raise InputError(
+            f"{where} has format version {found}, and this pairsmith reads up to {newest}. Upgrade pairsmith."
+        )

@@ -1,0 +1,64 @@
+"""Everything that can be named in a search, for a person or as JSON."""
+
+import inspect
+from typing import Any
+
+from pairsmith.core.catalog import CONSTRAINTS, TASKS
+from pairsmith.core.data.simulators import SIMULATORS
+from pairsmith.core.metrics.selection import METRICS
+from pairsmith.core.parts import Part
+from pairsmith.core.settings import Augment, ModelSettings, OptimizerSettings
+from pairsmith.spaces.config import NO_CONSTRAINT
+from pairsmith.spaces.presets import PRESETS
+
+Entry = dict[str, Any]
+
+
+def _about(documented: object) -> str:
+    return " ".join((inspect.getdoc(documented) or "").split("\n\n")[0].split())
+
+
+def _part(part: type[Part]) -> Entry:
+    params = {
+        f"{part.name}.{name}": {"default": p.default, "range": p.search and str(p.search), "about": p.about}
+        for name, p in part.declared().items()
+    }
+    return {
+        "name": part.name,
+        "about": _about(part),
+        "needs": part.needs,
+        "gives": part.gives,
+        "params": params,
+    }
+
+
+def everything() -> dict[str, list[Entry]]:
+    nothing = {
+        "name": NO_CONSTRAINT,
+        "about": "The task alone (eq. 4).",
+        "needs": (),
+        "gives": (),
+        "params": {},
+    }
+    return {
+        "tasks": [_part(task) for task in TASKS.values()],
+        "constraints": [nothing, *map(_part, CONSTRAINTS.values())],
+        "shared": [_part(part) for part in (OptimizerSettings, ModelSettings, Augment)],
+        "presets": [{"name": name, "about": preset.about} for name, preset in PRESETS.items()],
+        "metrics": [{"name": name, "about": _about(metric)} for name, metric in METRICS.items()],
+        "data": [{"name": name, "about": _about(simulator)} for name, simulator in SIMULATORS.items()],
+    }
+
+
+def listing_text(sections: dict[str, list[Entry]]) -> str:
+    lines = []
+    for title, entries in sections.items():
+        lines += ["", title.capitalize()]
+        for entry in entries:
+            needs = f" Needs {', '.join(entry['needs'])}." if entry.get("needs") else ""
+            lines.append(f"  {entry['name']:20} {entry['about']}{needs}")
+            for key, param in entry.get("params", {}).items():
+                searched = f", searched over {param['range']}" if param["range"] else ""
+                about = f"  ({param['about']})" if param["about"] else ""
+                lines.append(f"  {'':20}   {key} = {param['default']}{searched}{about}")
+    return "\n".join(lines[1:])

@@ -1,0 +1,156 @@
+"""One task with its constraints, and whether they fit together on given data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pairsmith.core.catalog import OwnParts, find
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.errors import InputError, listing, unknown
+from pairsmith.core.objective import Objective
+from pairsmith.core.params import Param, Setting
+from pairsmith.core.parts import Constraint, Encoder, Part, Task
+from pairsmith.core.ranges import Range, Value
+from pairsmith.core.settings import Augment, ModelSettings, OptimizerSettings
+from pairsmith.core.shape import Shape
+from pairsmith.spaces.config import Config, constraint_label, pair_label
+
+_WANTED = {
+    "views": "views, not time steps",
+    "time": "time steps",
+    "domains": "two or more domains",
+    "labels": "labels",
+    "interventions": "intervention targets",
+    "decoder": "a task with a decoder",
+    "prior": "a constraint with a prior",
+}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A task, its constraints and the parts that every pair has. Parameters go by `<part>.<name>`."""
+
+    task: Task
+    constraints: tuple[Constraint, ...]
+    encoder: Encoder
+    model: ModelSettings = field(default_factory=ModelSettings)
+    optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
+    augment: Augment = field(default_factory=Augment)
+
+    @classmethod
+    def named_in(cls, config: Config, own: OwnParts = ()) -> "Pair":
+        """The parts that `config` names, looked up among a user's `own` and the built-in ones."""
+        constraints = tuple(find(Constraint, name, own) for name in config.constraints)
+        return cls(find(Task, config.task, own), constraints, find(Encoder, config.encoder, own))
+
+    def config(self, params: Mapping[str, Value], seed: int, steps: int) -> Config:
+        return Config(
+            task=self.task.name,
+            constraints=tuple(constraint.name for constraint in self.constraints),
+            encoder=self.encoder.name,
+            params=dict(params),
+            seed=seed,
+            steps=steps,
+        )
+
+    @property
+    def constraint(self) -> str:
+        return constraint_label([constraint.name for constraint in self.constraints])
+
+    @property
+    def label(self) -> str:
+        return pair_label(self.task.name, self.constraint)
+
+    @property
+    def needs(self) -> set[str]:
+        return {trait for part in (self.task, *self.constraints) for trait in part.needs}
+
+    def augments(self, data: Data) -> bool:
+        return data.layout == "single" and "views" in self.needs
+
+    def parts(self, data: Data | None = None) -> list[Part]:
+        """The parts in use on `data`, or all of them."""
+        shared: list[Part] = [self.augment] if data is None or self.augments(data) else []
+        return [self.task, *self.constraints, *shared, self.optimizer, self.encoder, self.model]
+
+    def declared(self) -> dict[str, Param]:
+        return {f"{part.name}.{name}": param for part in self.parts() for name, param in part.declared().items()}
+
+    def with_settings(self, settings: Mapping[str, object]) -> "Pair":
+        """Fresh copies of the parts, with `settings` on top of their own."""
+        for key in settings.keys() - self.declared().keys():
+            raise unknown("parameter", key, self.declared(), f"of {self.label}")
+        names = [(*key.split(".", 1), setting) for key, setting in settings.items()]
+
+        def own(part: Part) -> dict[str, object]:
+            return {name: setting for owner, name, setting in names if owner == part.name}
+
+        return Pair(
+            self.task.with_settings(own(self.task)),
+            tuple(constraint.with_settings(own(constraint)) for constraint in self.constraints),
+            self.encoder.with_settings(own(self.encoder)),
+            self.model.with_settings(own(self.model)),
+            self.optimizer.with_settings(own(self.optimizer)),
+            self.augment.with_settings(own(self.augment)),
+        )
+
+    def settings(self, data: Data) -> dict[str, Setting]:
+        """The value or range of every parameter that this pair uses on `data`."""
+        settings: dict[str, Setting] = {}
+        for part in self.parts(data):
+            declared = part.declared()
+            own = {name: param.search or param.default for name, param in declared.items()}
+            for name, value in part.defaults_for(data).items():
+                if value is None:
+                    del own[name]
+                elif not isinstance(own[name], Range):
+                    own[name] = value
+            own |= {name: setting for name, setting in part.settings.items() if name in own}
+            settings |= {
+                f"{part.name}.{name}": setting
+                for name, setting in own.items()
+                if own.get(declared[name].only_if or "", True)
+            }
+        return settings
+
+    def defaults(self, data: Data) -> dict[str, Value]:
+        declared = self.declared()
+        return {key: declared[key].default_within(setting) for key, setting in self.settings(data).items()}
+
+    def pinned(self, data: Data, params: Mapping[str, Value] | None = None) -> "Pair":
+        """Fresh parts that hold `params`, and defaults for the rest."""
+        return self.with_settings({**self.defaults(data), **(params or {})})
+
+    def shape(self, data: Data) -> Shape:
+        """The sizes that this pinned pair is built to."""
+        shape = self.model.shape_for(data)
+        for constraint in self.constraints:
+            shape = constraint.reshape(shape)
+        return shape
+
+    def invalid(self, data: Data, params: Mapping[str, Value] | None = None) -> str | None:
+        """Why this pair cannot train on `data`, if it cannot."""
+        givers: dict[str, str] = {}
+        for part in (self.task, *self.constraints):
+            for trait in part.gives:
+                if trait in givers:
+                    return f"{givers[trait]} and {part.name} each give a {trait}, and a pair can have one"
+                givers[trait] = part.name
+        for part in (self.task, *self.constraints):
+            missing = [trait for trait in part.needs if trait not in data.traits and trait not in givers]
+            if missing:
+                return f"{part.name} needs {listing(_WANTED.get(trait, trait) for trait in missing)}"
+        pinned = self.pinned(data, params)
+        shape = pinned.shape(data)
+        return next(filter(None, (part.misfit(shape) for part in pinned.parts(data))), None)
+
+    def supervised(self, data: Data) -> bool:
+        """Whether this pair trains on something that is also a true factor."""
+        read = self.needs | {trait for part in (self.task, *self.constraints) for trait in part.reads}
+        return bool(read & data.supervising)
+
+    def objective(self, data: Data) -> Objective:
+        """Build this pinned pair on the shared model."""
+        if reason := self.invalid(data):
+            raise InputError(f"{self.label} cannot train on this data: {reason}.")
+        augment = self.augment if self.augments(data) else None
+        return Objective(self.shape(data), self.encoder, self.task, self.constraints, augment)

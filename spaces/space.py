@@ -1,0 +1,141 @@
+"""A search space: which pairs to try, and over which ranges."""
+
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
+
+from pairsmith.core.catalog import CONSTRAINTS, OwnParts, find
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.read import split_names
+from pairsmith.core.errors import InputError, listing, unknown
+from pairsmith.core.model import MLPEncoder
+from pairsmith.core.parts import Constraint, Encoder, Part, Task
+from pairsmith.core.ranges import Range
+from pairsmith.spaces.config import NO_CONSTRAINT, constraint_label
+from pairsmith.spaces.notation import parse_settings
+from pairsmith.spaces.pair import Pair
+from pairsmith.spaces.presets import PRESETS, default_constraints, default_tasks
+
+P = TypeVar("P", bound=Part)
+TaskEntry = str | Task | type[Task]
+OneConstraint = str | Constraint | type[Constraint]
+ConstraintEntry = OneConstraint | Sequence[OneConstraint] | None
+
+
+def _part(kind: type[P], entry: object) -> P:
+    if isinstance(entry, str):
+        if kind is Constraint and entry.strip().lower() not in CONSTRAINTS:
+            raise unknown("constraint", entry, [NO_CONSTRAINT, *CONSTRAINTS])
+        return find(kind, entry.strip().lower())
+    part = entry() if isinstance(entry, type) and issubclass(entry, Part) else entry
+    if not isinstance(part, kind):
+        word = kind.__name__.lower()
+        raise InputError(f"{part!r} is not a {word}. Give a {word}'s name or a pairsmith.{kind.__name__}.")
+    return part
+
+
+def _entries(given: object) -> list[object]:
+    if isinstance(given, str):
+        return list(split_names(given))
+    return list(given) if isinstance(given, Sequence) else [given]
+
+
+def _require_distinct(kind: str, names: list[str]) -> None:
+    if not names:
+        raise InputError(f"The space has no {kind}. Name at least one, or leave the list out for the default.")
+    for name in {name for name in names if names.count(name) > 1}:
+        raise InputError(f"The {kind} '{name}' is listed twice. To try several values, use choice(...) in one.")
+
+
+def _tasks(given: object) -> list[Task]:
+    tasks = [_part(Task, entry) for entry in _entries(given)]
+    _require_distinct("task", [task.name for task in tasks])
+    return tasks
+
+
+def _summed(entry: object) -> tuple[Constraint, ...]:
+    if isinstance(entry, str):
+        terms = [term for term in entry.split("+") if term.strip().lower() != NO_CONSTRAINT]
+        return tuple(_part(Constraint, term) for term in terms)
+    if isinstance(entry, Sequence):
+        return tuple(constraint for term in entry for constraint in _summed(term))
+    return () if entry is None else (_part(Constraint, entry),)
+
+
+def _constraints(given: object) -> list[tuple[Constraint, ...]]:
+    sums = [_summed(entry) for entry in _entries(given)]
+    for terms in filter(None, sums):
+        _require_distinct("constraint", [term.name for term in terms])
+    _require_distinct("constraint", [constraint_label(sorted(term.name for term in terms)) for terms in sums])
+    return sums
+
+
+class Space:
+    """Every task paired with every constraint.
+
+    Args:
+        tasks: Tasks or their names. By default the preset's.
+        constraints: Each entry is a constraint, a list of them to sum, a name such as
+            "kl+jacobian-sparsity", or None for no constraint. By default the preset's.
+        params: Values or ranges by `<part>.<name>`, for every pair that has the parameter.
+        encoder: Your own encoder, in place of the MLP.
+        preset: The preset that fills in whatever is left out.
+    """
+
+    def __init__(
+        self,
+        tasks: TaskEntry | Sequence[TaskEntry] | None = None,
+        constraints: OneConstraint | Sequence[ConstraintEntry] | None = None,
+        *,
+        params: Mapping[str, object] | None = None,
+        encoder: Encoder | type[Encoder] | None = None,
+        preset: str = "default",
+    ) -> None:
+        if preset not in PRESETS:
+            raise unknown("preset", preset, PRESETS)
+        self._preset = PRESETS[preset]
+        tasks = self._preset.tasks if tasks is None else tasks
+        constraints = self._preset.constraints if constraints is None else constraints
+        self._tasks = None if tasks is None else _tasks(tasks)
+        self._constraints = None if constraints is None else _constraints(constraints)
+        self._encoder = _part(Encoder, MLPEncoder if encoder is None else encoder)
+        self._params = parse_settings(params or {})
+        if isinstance(self._params.get("model.latent_dim"), Range):
+            raise InputError("model.latent_dim cannot be searched, as spare dimensions raise MCC. Give one value.")
+
+    @property
+    def allocation(self) -> str:
+        return self._preset.allocation
+
+    @property
+    def shared_setting(self) -> bool:
+        return self._preset.shared_setting
+
+    def pairs(self, data: Data) -> tuple[list[Pair], list[tuple[Pair, str]]]:
+        """The pairs that can train on `data`, and the others, each with its reason."""
+        tasks = self._tasks or _tasks(default_tasks(data))
+        sums = self._constraints or _constraints(default_constraints(data))
+        pairs = [Pair(task, terms, self._encoder) for task in tasks for terms in sums]
+        _require_one_class_per_name([part for pair in pairs for part in pair.parts()])
+        params = {**self._preset.params, **self._params}
+        pairs = [pair.with_settings({key: params[key] for key in pair.declared() if key in params}) for pair in pairs]
+        used = {key for pair in pairs for key in pair.settings(data)}
+        for key in self._params.keys() - used:
+            if any(key in pair.declared() for pair in pairs):
+                raise InputError(f"No pair uses {key} on this data with these settings. Leave it out.")
+            raise unknown("parameter", key, sorted(used), "in this space")
+
+        reasons = [pair.invalid(data) for pair in pairs]
+        valid = [pair for pair, reason in zip(pairs, reasons, strict=True) if reason is None]
+        if not valid:
+            raise InputError(
+                f"There is no valid pair for this data (layout {data.layout}): "
+                f"{listing(dict.fromkeys(reasons), 4)}. `pairsmith list` shows what each part needs."
+            )
+        return valid, [(pair, reason) for pair, reason in zip(pairs, reasons, strict=True) if reason]
+
+
+def _require_one_class_per_name(parts: OwnParts) -> None:
+    classes: dict[str, type] = {}
+    for part in parts:
+        if classes.setdefault(part.name, type(part)) is not type(part):
+            raise InputError(f"Two different parts are called '{part.name}'. Give yours another `name`.")

@@ -1,0 +1,65 @@
+"""What an export's config.json holds: a config, and where its model came from."""
+
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, Field
+
+from pairsmith.core.data.source import Source
+from pairsmith.spaces.config import Config
+
+if TYPE_CHECKING:
+    from pairsmith.core.data.dataset import Data
+
+CONFIG_FORMAT = 1
+
+
+def versions(*packages: str) -> dict[str, str]:
+    return {package: version(package) for package in ("pairsmith", "torch", "numpy", *packages)}
+
+
+class DataCard(BaseModel):
+    """Enough about a data set to recognise it, and to read it again."""
+
+    source: Source | None
+    fingerprint: str
+    layout: str
+    samples: int
+    slots: int
+    features: list[str]
+    factors: list[str]
+    scored: list[str]
+    domains: int
+
+    @classmethod
+    def of(cls, data: "Data") -> "DataCard":
+        return cls(
+            source=data.source,
+            fingerprint=data.fingerprint,
+            layout=data.layout,
+            samples=data.samples,
+            slots=data.slots,
+            features=list(data.feature_names),
+            factors=list(data.factor_names),
+            scored=[data.factor_names[column] for column in data.scored],
+            domains=data.domain_count,
+        )
+
+    @property
+    def name(self) -> str:
+        return self.source.location.replace("\\", "/").rsplit("/", 1)[-1] if self.source else "arrays"
+
+
+class StoredConfig(Config):
+    """A config with its history. Only the config's own fields affect training."""
+
+    format_version: int = CONFIG_FORMAT
+    metric: str = "mcc"
+    device: str = "cpu"
+    scores: dict[str, Any] = Field(default_factory=dict)
+    data: DataCard | None = None
+    versions: dict[str, str] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, config: Config, **history: Any) -> "StoredConfig":
+        return cls(**{name: getattr(config, name) for name in Config.model_fields}, **history)

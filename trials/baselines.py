@@ -1,0 +1,79 @@
+"""The floors that a learned code must beat, and the supervised ceiling."""
+
+import warnings
+
+import numpy as np
+import torch
+from sklearn.decomposition import PCA, FastICA
+from sklearn.exceptions import ConvergenceWarning
+
+from pairsmith.core.catalog import OwnParts
+from pairsmith.core.formulas import squared_error
+from pairsmith.core.metrics.correlation import standardise
+from pairsmith.core.metrics.selection import mcc
+from pairsmith.core.metrics.truth import scored_rows
+from pairsmith.core.model import Model
+from pairsmith.spaces.config import Config
+from pairsmith.spaces.pair import Pair
+from pairsmith.trials.feed import Feed
+from pairsmith.trials.optimizers import Optimizer, rate_share
+from pairsmith.trials.randomness import Randomness
+from pairsmith.trials.trainer import encode
+
+FITTING_ROWS = 20_000
+UNTRAINED_SEEDS = 3
+PROBE_STEPS = 1000
+PROBE_ROWS = 256
+PROBE_LR = 1e-2
+
+
+def _fresh_model(config: Config, feed: Feed, own: OwnParts) -> Model:
+    pair = Pair.named_in(config, own).pinned(feed.data, config.params)
+    model = Model(pair.model.shape_for(feed.data), pair.encoder).to(feed.device)
+    feed.set_scaling(model)
+    return model
+
+
+def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, float]:
+    """Test MCC of codes that need no search, at the width of `config`'s model. Fits see training rows only."""
+    data = feed.data
+    rows, truth = scored_rows(data, data.splits.test)
+    untrained = []
+    for seed in range(UNTRAINED_SEEDS):
+        with Randomness(seed, feed.device).active():
+            model = _fresh_model(config, feed, own)
+        untrained.append(mcc(encode(model, rows), truth))
+
+    train = data.x[data.splits.train].reshape(-1, data.features)
+    train = train[np.random.RandomState(0).permutation(len(train))[:FITTING_ROWS]]
+    known, new = standardise(train), standardise(rows, like=train)
+    pca = PCA(min(model.shape.latent, *known.shape), random_state=0).fit(known)
+    # FastICA divides by each direction's variance, so it gets only those that have some.
+    rank = int((pca.explained_variance_ratio_ > 1e-10).sum())
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        ica = FastICA(rank, random_state=0, max_iter=400).fit(pca.transform(known)[:, :rank])
+    return {
+        "raw": mcc(rows, truth),
+        "pca": mcc(pca.transform(new), truth),
+        "fastica": mcc(ica.transform(pca.transform(new)[:, :rank]), truth),
+        "untrained": float(np.mean(untrained)),
+    }
+
+
+def ceiling(config: Config, feed: Feed, own: OwnParts = ()) -> float:
+    """Test MCC of `config`'s model, trained on the true factors themselves and then thrown away."""
+    data = feed.data
+    rows, truth = scored_rows(data, data.splits.train)
+    with Randomness(0, feed.device).active():
+        model = _fresh_model(config, feed, own)
+        inputs = torch.tensor(rows, device=feed.device)
+        targets = torch.tensor(standardise(truth.factors), dtype=torch.float32, device=feed.device)
+        shared = min(model.shape.latent, targets.shape[1])
+        optimizer = Optimizer("soap", list(model.parameters()))
+        for step in range(PROBE_STEPS):
+            chosen = torch.randint(len(inputs), (PROBE_ROWS,), device=feed.device)
+            optimizer.zero_grad()
+            squared_error(model(inputs[chosen])[:, :shared], targets[chosen, :shared]).backward()
+            optimizer.step(PROBE_LR * rate_share(step, PROBE_STEPS))
+    rows, truth = scored_rows(data, data.splits.test)
+    return mcc(encode(model, rows), truth)

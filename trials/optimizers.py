@@ -1,0 +1,146 @@
+"""AdamW and SOAP over one flat buffer, and their schedule.
+
+The models are so small that a library's loop over tensors costs more than the arithmetic. Here matrices of
+one shape are stacked, and the elementwise work is done once for all parameters. The tests hold both
+optimisers to the libraries' results.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+WARM_UP_SHARE = 0.03
+WEIGHT_DECAY = 1e-4
+BETAS = {"adamw": (0.9, 0.999), "soap": (0.95, 0.95)}
+EPSILON = 1e-8
+BASIS_EVERY = 20
+# Above this size, an axis costs more to precondition than it gains.
+LARGEST_AXIS = 512
+
+
+def rate_share(step: int, steps: int) -> float:
+    """The share of the peak learning rate for step `step` of `steps`, counted from 0."""
+    return min(1.0, (step + 1) / (WARM_UP_SHARE * steps)) * (1 - step / steps)
+
+
+class _Stack:
+    """Matrices of one shape, as views of the flat buffers, with the eigenbases that SOAP works in."""
+
+    def __init__(self, buffers: Tensor, size: tuple[int, ...]) -> None:
+        self.gradient, self.rotated, self.mean, self.square, self.update = (
+            buffer.view(-1, *size) for buffer in buffers
+        )
+        self.axes = [axis for axis in (1, 2) if 1 < self.gradient.shape[axis] <= LARGEST_AXIS]
+        sizes = {axis: (len(self.gradient), size[axis - 1], size[axis - 1]) for axis in self.axes}
+        self.covariances = {axis: buffers.new_zeros(shape) for axis, shape in sizes.items()}
+        self.bases = {axis: buffers.new_zeros(shape) for axis, shape in sizes.items()}
+
+    def rotate(self, matrices: Tensor, *, back: bool = False) -> Tensor:
+        for axis, basis in self.bases.items():
+            basis = basis.mT if back else basis
+            matrices = torch.bmm(basis.mT, matrices) if axis == 1 else torch.bmm(matrices, basis)
+        return matrices
+
+    def observe(self, decay: float) -> None:
+        for axis, covariance in self.covariances.items():
+            rows = self.gradient if axis == 1 else self.gradient.mT
+            covariance.baddbmm_(rows, rows.mT, beta=decay, alpha=1 - decay)
+
+    def first_bases(self) -> None:
+        for axis, covariance in self.covariances.items():
+            self.bases[axis].copy_(torch.linalg.eigh(covariance.double())[1].flip(-1))
+
+    def refine_bases(self) -> None:
+        """One round of power iteration. The moments follow their axes."""
+        mean = self.rotate(self.mean, back=True)
+        for axis, basis in self.bases.items():
+            product = self.covariances[axis] @ basis
+            order = (basis * product).sum(1).argsort(descending=True)
+            self.square.copy_(self.square.take_along_dim(order.unsqueeze(3 - axis), axis))
+            basis.copy_(torch.linalg.qr(product.take_along_dim(order[:, None], 2))[0])
+        self.mean.copy_(self.rotate(mean))
+
+
+class Optimizer:
+    """AdamW, or SOAP (Vyas et al., 2024): AdamW in the eigenbasis of each weight matrix's gradients."""
+
+    def __init__(self, kind: str, parameters: Sequence[nn.Parameter]) -> None:
+        self.kind = kind
+        self.parameters = list(parameters)
+        self._arrange([])
+
+    def _matrix_size(self, parameter: Tensor) -> tuple[int, ...]:
+        if self.kind != "soap" or parameter.dim() < 2:
+            return ()
+        # Three axes are a stack of matrices; more are a convolution's kernel.
+        return tuple((parameter if parameter.dim() <= 3 else parameter.flatten(1)).shape[-2:])
+
+    def _arrange(self, used: list[int]) -> None:
+        """Lay out the parameters that get gradients; a pair leaves the others alone."""
+        self._used = sorted(used, key=lambda index: self._matrix_size(self.parameters[index]))
+        self._active = [self.parameters[index] for index in self._used]
+        self._idle = [p for index, p in enumerate(self.parameters) if index not in used]
+        self._count = 0
+        self._buffers = self.parameters[0].new_zeros(5, sum(p.numel() for p in self._active))
+        pieces = self._buffers[-1].split([p.numel() for p in self._active]) if used else ()
+        self._updates = [piece.view_as(p) for piece, p in zip(pieces, self._active, strict=True)]
+        elements: dict[tuple[int, ...], int] = {}
+        for parameter in self._active:
+            size = self._matrix_size(parameter)
+            elements[size] = elements.get(size, 0) + parameter.numel()
+        spans = self._buffers.split(list(elements.values()), dim=1) if used else ()
+        self._stacks = [_Stack(span, size or (1, 1)) for span, size in zip(spans, elements, strict=True)]
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+
+    @torch.no_grad()
+    def step(self, lr: float) -> None:
+        if any(parameter.grad is not None for parameter in self._idle):
+            self._arrange([i for i, p in enumerate(self.parameters) if p.grad is not None or i in self._used])
+        if not self._active:
+            return
+        gradient, rotated, mean, square, update = self._buffers
+        pieces = [(torch.zeros_like(p) if p.grad is None else p.grad).reshape(-1) for p in self._active]
+        torch.cat(pieces, out=gradient)
+        first, second = BETAS[self.kind]
+        self._count += 1
+        # SOAP spends its first gradient on finding the bases.
+        taken = self._count - (self.kind == "soap")
+        if taken:
+            for stack in self._stacks:
+                stack.rotated.copy_(stack.rotate(stack.gradient))
+            mean.lerp_(rotated, 1 - first)
+            square.mul_(second).addcmul_(rotated, rotated, value=1 - second)
+            correction = math.sqrt(1 - second**taken)
+            torch.div(mean, square.sqrt().add_(EPSILON * correction), out=update)
+            for stack in self._stacks:
+                stack.update.copy_(stack.rotate(stack.update, back=True))
+            torch._foreach_mul_(self._active, 1 - lr * WEIGHT_DECAY)
+            torch._foreach_add_(self._active, self._updates, alpha=-lr * correction / (1 - first**taken))
+        for stack in self._stacks:
+            stack.observe(second)
+            if not taken:
+                stack.first_bases()
+            elif taken % BASIS_EVERY == 0:
+                stack.refine_bases()
+
+    def _tensors(self) -> list[Tensor]:
+        tables = (table for stack in self._stacks for table in (stack.covariances, stack.bases))
+        return [self._buffers[2:4], *(tensor for table in tables for tensor in table.values())]
+
+    def save(self) -> dict[str, Tensor]:
+        layout = {
+            "used": torch.tensor(sorted(self._used), dtype=torch.long),
+            "count": torch.tensor(self._count),
+        }
+        return layout | {str(index): tensor for index, tensor in enumerate(self._tensors())}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        self._arrange(state["used"].tolist())
+        self._count = int(state["count"])
+        for index, tensor in enumerate(self._tensors()):
+            tensor.copy_(state[str(index)])

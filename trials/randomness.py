@@ -1,0 +1,43 @@
+"""A private stream of torch's global random numbers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+
+class Randomness:
+    """Parts draw from torch's global generator. This swaps a trial's own state in and out of it.
+
+    It also holds torch to one thread, as sums depend on the number of threads in their last bits.
+    """
+
+    def __init__(self, seed: int, device: torch.device | None = None) -> None:
+        self._devices = [torch.device("cpu"), *([device] if device and device.type == "cuda" else [])]
+        self.states = [torch.Generator(each).manual_seed(seed).get_state() for each in self._devices]
+
+    def _swap(self) -> None:
+        outer = [torch.get_rng_state(), *map(torch.cuda.get_rng_state, self._devices[1:])]
+        torch.set_rng_state(self.states[0])
+        for state, device in zip(self.states[1:], self._devices[1:], strict=True):
+            torch.cuda.set_rng_state(state, device)
+        self.states = outer
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        self._swap()
+        try:
+            with one_thread():
+                yield
+        finally:
+            self._swap()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

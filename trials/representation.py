@@ -1,0 +1,94 @@
+"""A trained encoder, and its export folder."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from safetensors import SafetensorError
+
+from pairsmith.core.catalog import OwnParts, find
+from pairsmith.core.data import arrays
+from pairsmith.core.errors import InputError
+from pairsmith.core.model import Model
+from pairsmith.core.parts import Encoder
+from pairsmith.core.shape import Shape
+from pairsmith.core.text import existing
+from pairsmith.spaces.documents import checked, read_document, require_version
+from pairsmith.spaces.notation import parse_settings
+from pairsmith.spaces.stored import CONFIG_FORMAT, StoredConfig
+from pairsmith.trials import export
+from pairsmith.trials.randomness import Randomness
+from pairsmith.trials.tensor_files import under, unpack
+from pairsmith.trials.trainer import encode
+
+
+class Representation:
+    """A trained encoder, as `load` and `train` return it.
+
+    Attributes:
+        config: The pair, parameters, seed and steps that trained it, with its `scores`.
+        module: The torch module, from raw float32 rows `[n, features]` to codes `[n, latent]`.
+    """
+
+    def __init__(self, config: StoredConfig, weights: bytes, own: OwnParts = ()) -> None:
+        tensors, about = unpack(weights)
+        try:
+            encoder = find(Encoder, config.encoder, own)
+        except InputError:
+            raise InputError(
+                f"This model has its own encoder, '{config.encoder}'. Pass its class in Python, with "
+                f"parts=[...], or use an export's {export.ENCODER}, which needs no class."
+            ) from None
+        with Randomness(0).active():
+            self.module = Model(Shape(**about["shape"]), encoder.with_settings(under(encoder.name, config.params)))
+        self.module.load_state_dict(under("model", tensors))
+        self.module.eval()
+        self.config = config.model_copy(update={"device": about["device"]})
+        self._weights = weights
+
+    def encode(self, x: ArrayLike) -> np.ndarray:
+        """Codes `[..., latent]` for raw observations `[..., features]`."""
+        names = self.config.data.features if self.config.data else []
+        if names and set(names) <= set(getattr(x, "columns", ())):
+            x = x[names]  # type: ignore[call-overload,index]
+        rows, shape = arrays.numbers("x", x), self.module.shape
+        if rows.shape[-1] != shape.features:
+            raise InputError(f"This encoder takes {shape.features} features, but x has shape {rows.shape}.")
+        return encode(self.module, rows.reshape(-1, shape.features)).reshape(*rows.shape[:-1], shape.latent)
+
+    def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write an export folder. Only another export can be overwritten, and only on request."""
+        return export.write(Path(folder).expanduser(), self.config, self._weights, self.module, overwrite)
+
+    def __repr__(self) -> str:
+        shape = self.module.shape
+        return f"Representation({self.config.label}, {shape.features} features to {shape.latent} codes)"
+
+
+def read_config(location: str | os.PathLike[str]) -> StoredConfig:
+    """The config of an export folder, or of a config file."""
+    path = existing(os.fspath(location), "config file or export folder")
+    if path.is_dir():
+        if not (path / export.CONFIG).exists():
+            raise InputError(f"'{path}' has no {export.CONFIG}. Make an export with `pairsmith export`.")
+        path = path / export.CONFIG
+    document = read_document(path)
+    require_version(document.get("format_version", CONFIG_FORMAT), CONFIG_FORMAT, path)
+    if isinstance(document.get("params"), dict):
+        document["params"] = parse_settings(document["params"])
+    return checked(StoredConfig, document, path)
+
+
+def restore(config: StoredConfig, weights: Path, own: OwnParts) -> Representation:
+    try:
+        return Representation(config, weights.read_bytes(), own)
+    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+        problem = " ".join(str(error).split())
+        raise InputError(f"'{weights}' is missing or damaged ({problem}). Restore it from a copy.") from None
+
+
+def load(folder: str | os.PathLike[str], *, parts: OwnParts = ()) -> Representation:
+    """Open an export. This reads JSON and safetensors only, so a custom encoder's class goes in `parts`."""
+    path = existing(os.fspath(folder), "export folder")
+    return restore(read_config(path), (path if path.is_dir() else path.parent) / export.WEIGHTS, parts)

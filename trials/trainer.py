@@ -1,0 +1,127 @@
+"""The one trainer: for notebooks, Ray workers, confirmation and `pairsmith train`."""
+
+import math
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pairsmith.core.catalog import OwnParts
+from pairsmith.core.errors import SearchError
+from pairsmith.core.metrics.selection import Metric
+from pairsmith.core.model import Model
+from pairsmith.spaces.config import Config
+from pairsmith.spaces.pair import Pair
+from pairsmith.trials.feed import Feed
+from pairsmith.trials.optimizers import Optimizer, rate_share
+from pairsmith.trials.randomness import Randomness, one_thread
+from pairsmith.trials.tensor_files import pack, under, unpack
+
+ROWS_PER_PASS = 8192
+# Looking at the loss waits for a GPU, so it is not done at every step.
+STEPS_PER_LOOK = 25
+CRITIC_LR = 2e-3
+
+
+class Diverged(SearchError):
+    """The loss or the codes stopped being finite."""
+
+
+@torch.no_grad()
+def encode(model: Model, rows: np.ndarray) -> np.ndarray:
+    """Codes `[rows, latent]` for raw rows `[rows, features]`."""
+    model.eval()
+    with one_thread():
+        chunks = torch.tensor(rows, device=model.centre.device).split(ROWS_PER_PASS)
+        return torch.cat([model(chunk) for chunk in chunks]).cpu().numpy()
+
+
+class Trainer:
+    """Trains one config. The result does not depend on how the steps are divided among calls."""
+
+    def __init__(self, config: Config, feed: Feed, own: OwnParts = ()) -> None:
+        self.config = config
+        self.feed = feed
+        self.step = 0
+        self.pair = Pair.named_in(config, own).pinned(feed.data, config.params)
+        self._randomness = Randomness(config.seed, feed.device)
+        with self._randomness.active():
+            self.objective = self.pair.objective(feed.data).to(feed.device)
+        self.model = self.objective.model
+        feed.set_scaling(self.model)
+
+        self._critic = self.objective.critic_parameters()
+        taken = set(self._critic)
+        self._learned = [p for p in self.objective.parameters() if p.requires_grad and p not in taken]
+        self._optimizers = [Optimizer(self.pair.optimizer.kind, self._learned)]
+        if self._critic:
+            self._optimizers.append(Optimizer("adamw", self._critic))
+
+    def advance(self, until: int) -> dict[str, float]:
+        """Train up to step `until`, and return each loss term's mean over those steps."""
+        self.objective.train()
+        totals: dict[str, Tensor] = {}
+        first = self.step
+        with self._randomness.active(), torch.enable_grad():
+            while self.step < until:
+                for name, value in self._train_one_batch().items():
+                    totals[name] = totals[name] + value if name in totals else value
+                self.step += 1
+                if (self.step % STEPS_PER_LOOK == 0 or self.step == until) and not totals["loss"].isfinite():
+                    raise Diverged(f"The loss was not finite by step {self.step}.")
+        return {name: float(total) / (self.step - first) for name, total in totals.items()}
+
+    def _train_one_batch(self) -> dict[str, Tensor]:
+        batch = self.feed.draw(self.pair.optimizer.batch_size)
+        out = self.objective.run(batch, self.step / self.config.steps)
+        loss = self.objective.loss(out)
+        for optimizer in self._optimizers:
+            optimizer.zero_grad()
+        loss.backward(inputs=self._learned)
+        if self._critic:
+            self.objective.critic_loss(out).backward(inputs=self._critic)
+        share = rate_share(self.step, self.config.steps)
+        try:
+            for optimizer, lr in zip(self._optimizers, (self.pair.optimizer.lr, CRITIC_LR), strict=False):
+                optimizer.step(lr * share)
+        except torch.linalg.LinAlgError as error:
+            raise Diverged(f"The gradients were not finite at step {self.step + 1}.") from error
+        return out.terms
+
+    def codes(self, rows: np.ndarray) -> np.ndarray:
+        codes = encode(self.model, rows)
+        if not np.isfinite(codes).all():
+            raise Diverged(f"The codes were not finite at step {self.step}.")
+        return codes
+
+    def validate(self, metric: Metric) -> float:
+        """The score on the validation split: the only score that a search sees."""
+        assert self.feed.validation is not None
+        rows, truth = self.feed.validation
+        score = float(metric(self.codes(rows), truth))
+        if not math.isfinite(score):
+            raise Diverged(f"The score was {score} at step {self.step}.")
+        return score
+
+    def weights(self) -> bytes:
+        """Every learned tensor as a safetensors file, which also says how to build the model."""
+        about = {"shape": asdict(self.model.shape), "device": self.feed.device.type}
+        return pack(self.objective.state_dict(), about)
+
+    def save(self) -> bytes:
+        """Everything that `restore` needs to continue exactly from here, as a safetensors file."""
+        tensors = {f"weights.{name}": value for name, value in self.objective.state_dict().items()}
+        tensors |= {f"random.{index}": state for index, state in enumerate(self._randomness.states)}
+        for index, optimizer in enumerate(self._optimizers):
+            tensors |= {f"optimizer{index}.{name}": value for name, value in optimizer.save().items()}
+        return pack(tensors, {"step": self.step})
+
+    def restore(self, saved: bytes) -> None:
+        tensors, about = unpack(saved)
+        self.step = about["step"]
+        self.objective.load_state_dict(under("weights", tensors))
+        for index, optimizer in enumerate(self._optimizers):
+            optimizer.restore(under(f"optimizer{index}", tensors))
+        states = self._randomness.states
+        self._randomness.states = [tensors.get(f"random.{index}", own) for index, own in enumerate(states)]

@@ -1,0 +1,100 @@
+"""Training one config without a search."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pairsmith.core.catalog import OwnParts
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.read import is_built_in, read_data, read_source
+from pairsmith.core.errors import InputError, unknown
+from pairsmith.core.metrics.cautions import require_scorable
+from pairsmith.core.metrics.selection import METRICS
+from pairsmith.spaces.config import Config
+from pairsmith.spaces.stored import DataCard, StoredConfig, versions
+from pairsmith.trials import export
+from pairsmith.trials.evaluation import scores_on_test
+from pairsmith.trials.feed import Feed
+from pairsmith.trials.representation import Representation, read_config
+from pairsmith.trials.trainer import Trainer
+
+DEVICES = ("auto", "cpu", "cuda")
+
+
+def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
+    """The data at `location`, else the config's own. Without `columns`, a file is read as that one was."""
+    source = config.data and config.data.source
+    if location is not None:
+        alike = source and not columns and Path(source.location).suffix == Path(location).suffix
+        if source and alike and not any(map(is_built_in, (source.location, os.fspath(location)))):
+            return read_source(replace(source, location=os.fspath(location)))
+        same = source and source.location == location
+        return read_data(location, **({"score": source.score} if source and same else {}) | dict(columns))
+    if config.data is None or source is None:
+        raise InputError("This config does not say where its data is. Give the data too.")
+    if columns:
+        return read_data(source.location, **columns)
+    data = read_source(source)
+    if data.fingerprint != config.data.fingerprint:
+        raise InputError(
+            f"{source.location} has changed since this config was trained on it. "
+            "To train on it as it is now, give it as the data."
+        )
+    return data
+
+
+def _device(device: str, before: str) -> str:
+    if device not in DEVICES:
+        raise unknown("device", device, DEVICES)
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("torch finds no CUDA device here. Use the device 'cpu' or 'auto'.")
+    if device == "auto":
+        return before if torch.cuda.is_available() else "cpu"
+    return device
+
+
+def train(
+    config: Config | str | os.PathLike[str],
+    data: Data | str | os.PathLike[str] | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    device: str = "auto",
+    parts: OwnParts = (),
+    overwrite: bool = False,
+) -> Representation:
+    """Train one config in this process, and score it if the data has factors.
+
+    Args:
+        config: A `Config`, a config file or an export folder.
+        data: By default, the data that an exported config was trained on.
+        out: An export folder to write.
+        device: "cpu", "cuda", or "auto": an exported config's own device, else a GPU if there is one.
+        parts: Your own tasks, constraints and encoder, if the config names any.
+        overwrite: Replace an export that is already in `out`.
+    """
+    config = config if isinstance(config, Config) else read_config(config)
+    stored = config if isinstance(config, StoredConfig) else StoredConfig.of(config)
+    folder = None if out is None else Path(out).expanduser()
+    if folder and export.occupied(folder) and not overwrite:
+        raise export.refusal(folder)
+    device = _device(device, stored.device if stored.data else "cuda")
+    data = data if isinstance(data, Data) else data_for(stored, data, {})
+    if data.labelled.any():
+        require_scorable(data)
+
+    trainer = Trainer(stored, Feed(data, device), parts)
+    trainer.advance(stored.last_step)
+    metric = stored.metric if stored.metric in METRICS else "mcc"
+    scores = {}
+    if data.labelled.any():
+        scores = {"validation": trainer.validate(METRICS[metric]), "test": scores_on_test(trainer)}
+    complete = stored.model_copy(update={"params": trainer.pair.defaults(data)})
+    trained = StoredConfig.of(complete, metric=metric, scores=scores, data=DataCard.of(data), versions=versions())
+    representation = Representation(trained, trainer.weights(), parts)
+    if folder:
+        representation.export(folder, overwrite=overwrite)
+    return representation
