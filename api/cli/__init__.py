@@ -1,0 +1,75 @@
+"""The `pairsmith` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import io
+import signal
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Annotated, Any
+
+import typer
+
+import pairsmith
+from pairsmith.cli import browsing, running
+from pairsmith.core.errors import InputError, SearchError
+
+app = typer.Typer(
+    name="pairsmith",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+
+def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+            return
+        except BrokenPipeError:
+            raise
+        except (InputError, SearchError, OSError) as error:
+            message, status = f"Error: {error}", 2 if isinstance(error, InputError) else 1
+        except KeyboardInterrupt as stop:
+            advice = " Run the same command again to continue." if command is running.run else ""
+            message, status = f"Stopped.{advice}", 128 + getattr(stop, "number", signal.SIGINT)
+        typer.echo(message, err=True)
+        raise typer.Exit(status)
+
+    return guarded
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"pairsmith {pairsmith.__version__}")  # type: ignore[attr-defined]
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Find the task, constraint and weights that recover your data's factors best."""
+
+
+for _name, _command in {
+    "run": running.run,
+    "inspect": browsing.inspect,
+    "show": browsing.show,
+    "export": browsing.export,
+    "train": running.train,
+    "ui": browsing.ui,
+    "sync": browsing.sync,
+    "list": browsing.list_names,
+}.items():
+    app.command(_name)(_with_exit_status(_command))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    app(prog_name="pairsmith")

@@ -1,0 +1,78 @@
+"""The commands that look at data, searches and parts."""
+
+import json
+from typing import Annotated
+
+import typer
+
+import pairsmith as ps
+from pairsmith.cli import options as o
+
+
+def inspect(
+    data: Annotated[str, typer.Argument(help=o.DATA_HELP, show_default=False)],
+    as_json: o.Json = False,
+    observations: o.Observations = None,
+    factors: o.Factors = None,
+    label: o.Label = None,
+    domain: o.Domain = None,
+    id: o.Id = None,
+    view: o.View = None,
+    time: o.Time = None,
+    layout: o.Layout = None,
+    score: o.Score = None,
+) -> None:
+    """Show what is read from DATA, with warnings about it."""
+    columns = o.given(locals(), o.COLUMN_OPTIONS)
+    from pairsmith.core.metrics.inspection import describe, description_text
+
+    description = describe(ps.read_data(data, **columns))
+    typer.echo(json.dumps(description, indent=2) if as_json else description_text(description))
+
+
+def show(
+    folder: o.Folder,
+    format: Annotated[str, o.text("How to print it. Default: table.", "table|json|csv|markdown|latex")] = "table",
+) -> None:
+    """Print a search's result, finished or not."""
+    typer.echo(ps.Result(folder).table(format))
+
+
+def export(
+    folder: o.Folder,
+    to: Annotated[str, o.text("The export folder to write.", "DIR")],
+    pair: Annotated[str | None, o.text("Export this pair, not the best.", "TASK:CONSTRAINT")] = None,
+    overwrite: o.Overwrite = False,
+) -> None:
+    """Write the best model's config, weights and a torch-only encoder."""
+    result = ps.Result(folder)
+    chosen = result.best if pair is None else result.pair(*pair.partition(":")[::2])
+    chosen.export(to, overwrite=overwrite)
+    typer.echo(
+        f"Exported {chosen.task} × {chosen.constraint} ({chosen.status}) to {to}. Its README shows how to use it."
+    )
+
+
+def ui(folder: o.Folder, port: Annotated[int | None, o.text("Default: 5000, or a free one.", "N")] = None) -> None:
+    """Open a search in the MLflow UI, on loopback."""
+    from pairsmith.search.folder import search_folder
+    from pairsmith.search.tracking.ui import serve
+
+    found = search_folder(folder)
+    typer.echo("Starting MLflow...", err=True)
+    serve(found, port, lambda address: typer.echo(f"Open {address}\nCtrl-C stops it."))
+
+
+def sync(folder: o.Folder, tracking_uri: o.Server = None) -> None:
+    """Fill in what MLflow missed, or copy a search to a server."""
+    from pairsmith.search.tracking import process
+
+    for destination in process.sync(folder, tracking_uri):
+        typer.echo(f"{destination} is up to date.")
+
+
+def list_names(as_json: o.Json = False) -> None:
+    """List the tasks, constraints, presets, metrics and data sets."""
+    from pairsmith.spaces.listing import everything, listing_text
+
+    typer.echo(json.dumps(everything(), indent=2) if as_json else listing_text(everything()))

@@ -1,0 +1,3 @@
+"""The built-in constraints."""
+
+from pairsmith.core.constraints import *

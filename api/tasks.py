@@ -1,0 +1,3 @@
+"""The built-in tasks."""
+
+from pairsmith.core.tasks import *

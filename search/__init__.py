@@ -1,0 +1,1 @@
+"""Proposing, scheduling, pruning, the record, confirmation and reports."""

@@ -1,0 +1,52 @@
+"""Choosing the next trial, and judging running ones: a study and a ladder for each group of pairs."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from pairsmith.core.data.dataset import Data
+from pairsmith.search.history import History, Run
+from pairsmith.search.proposals import Proposer
+from pairsmith.search.pruning import Ladder
+from pairsmith.spaces.config import Config
+from pairsmith.spaces.pair import Pair
+
+
+class Allocator:
+    def __init__(self, history: History, pairs: Sequence[Pair], data: Data) -> None:
+        self._plan, self._data = history.plan, data
+        self._pairs = {pair.label: pair for pair in pairs}
+        self.group_of = {pair.label: pair.group for pair in self._plan.pairs}
+        groups = range(len(self._plan.first_rungs))
+        self.proposers = [
+            Proposer([pair for pair in pairs if self.group_of[pair.label] == group], data) for group in groups
+        ]
+        self._ladders = [Ladder(self._plan, group) for group in groups]
+        self._tried = Counter(run.config.label for run in history.trials)
+        for run in history.trials:
+            self.proposers[self.group_of[run.config.label]].adopt(run.number, run.config.label, run.config.params)
+            self.keeps(run, [])
+            if run.state != "running":
+                self.tell(run)
+
+    def propose(self, number: int) -> tuple[Config, bool]:
+        """The config of trial `number`, and whether it is a pair's defaults, which run first."""
+        seed = self._plan.trial_seed(number)
+        label = min(self.group_of, key=self._tried.__getitem__)
+        is_default = not self._tried[label]
+        if is_default:
+            pair, params = self._pairs[label], self._pairs[label].defaults(self._data)
+            self.proposers[self.group_of[label]].adopt(number, label, params)
+        else:
+            group = self.group_of[label] if self._plan.allocation == "equal" else 0
+            pair, params = self.proposers[group].propose(number, seed)
+        self._tried[pair.label] += 1
+        return pair.config(params, seed, self._plan.steps), is_default
+
+    def keeps(self, run: Run, new_points: list[tuple[int, float]]) -> bool:
+        curve = [(point.step, point.score) for point in run.curve] + new_points
+        kept = self._ladders[self.group_of[run.config.label]].keeps(run.name, curve)
+        # Defaults that are shown or compared as such must have had the whole budget.
+        return kept or (run.is_default and (self._plan.allocation == "equal" or self._plan.shared_setting))
+
+    def tell(self, run: Run) -> None:
+        self.proposers[self.group_of[run.config.label]].tell(run)

@@ -1,0 +1,83 @@
+"""Starting or joining Ray. This is the one place that reaches into Ray's private parts."""
+
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from unittest.mock import patch
+
+import ray
+from ray._private import ray_constants, services, utils
+
+from pairsmith.core.errors import InputError
+from pairsmith.search.environment import silenced, variables
+
+NO_REPORTING = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    # Under `uv run`, Ray would otherwise build each worker a new environment.
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+# Ray otherwise finds its own address by way of a public DNS server, and listens on it.
+LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray's sockets lie in its temporary folder, and a socket's path holds 107 bytes.
+LONGEST_TEMP_PATH = 25
+
+
+@contextmanager
+def _connection(environment: dict[str, str]) -> Iterator[ExitStack]:
+    with ExitStack() as stack:
+        stack.enter_context(variables(NO_REPORTING | environment))
+        stack.enter_context(silenced("ray"))
+        # Ray read these when it was imported.
+        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        # Ray's own handler would exit at once, with the wrong status.
+        stack.enter_context(patch.object(utils, "set_sigterm_handler", lambda handler: None))
+        stack.enter_context(patch.object(sys, "excepthook", sys.excepthook))
+        try:
+            yield stack
+        finally:
+            ray.shutdown()
+
+
+@contextmanager
+def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
+    """A private Ray on loopback, which contacts nothing outside this machine."""
+    with _connection(LOOPBACK_ONLY) as stack:
+        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
+        parent = os.environ.get("RAY_TMPDIR", tempfile.gettempdir())
+        folder = tempfile.mkdtemp(prefix="ps", dir=parent if len(parent.encode()) <= LONGEST_TEMP_PATH else "/tmp")
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        # The dashboard's process starts even when it is not wanted, and probes cloud metadata addresses.
+        with patch.object(services, "start_api_server", lambda *args, **kwargs: ("", None)):
+            ray.init(
+                address="local",
+                num_cpus=cpus,
+                num_gpus=gpus,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.CRITICAL,
+                _temp_dir=folder,
+            )
+        yield
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    """The Ray that this process already has, else the cluster at `address`, else a private local one."""
+    address = address or os.environ.get("RAY_ADDRESS")
+    if ray.is_initialized():
+        yield
+    elif address and address != "local":
+        with _connection({}):
+            try:
+                ray.init(address=address, log_to_driver=False, logging_level=logging.CRITICAL)
+            except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
+                raise InputError(f"Cannot join the Ray cluster at '{address}': {error}") from None
+            yield
+    else:
+        with local_ray():
+            yield

@@ -1,0 +1,66 @@
+"""A search folder: where things lie in it, and who may write there."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pairsmith.core.errors import InputError, listing
+from pairsmith.core.files import visible_entries
+from pairsmith.core.text import existing
+from pairsmith.search.plan import Plan
+from pairsmith.search.record import RECORD, Record
+
+LOCK = ".search.lock"
+
+
+def weights_path(folder: Path, run: str) -> Path:
+    return folder / "weights" / f"{run}.safetensors"
+
+
+def checkpoint_path(folder: Path, run: str) -> Path:
+    return folder / "checkpoints" / f"{run}.safetensors"
+
+
+def search_folder(location: str | os.PathLike[str]) -> Path:
+    folder = existing(os.fspath(location), "search folder")
+    if not (folder / RECORD).is_file():
+        inner = sorted(record.parent for record in folder.glob(f"*/{RECORD}"))
+        hint = f"Did you mean '{inner[0]}'?" if inner else "Give the --out folder of `pairsmith run`."
+        raise InputError(f"'{folder}' holds no search: it has no {RECORD}. {hint}")
+    return folder
+
+
+@contextmanager
+def claim(folder: Path, plan: Plan) -> Iterator[Record]:
+    """Lock `folder` and give its record: a new one, or that of the same search."""
+    entries = visible_entries(folder, "--out")
+    if entries and RECORD not in entries:
+        raise InputError(f"'{folder}' holds other files ({listing(entries, 3)}) and no search. Choose a new --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another search is running in '{folder}'. Wait for it, or choose a new --out.") from None
+    try:
+        record = Record(folder) if (folder / RECORD).exists() else Record.create(folder, plan)
+        if differences := record.history.plan.differences(plan):
+            raise InputError(
+                f"'{folder}' holds a different search: {'; '.join(differences[:6])}"
+                f"{' and more' if len(differences) > 6 else ''}. "
+                "Repeat its settings to resume it, or choose a new --out."
+            )
+        yield record
+    finally:
+        lock.release()
+
+
+def is_running(folder: Path) -> bool:
+    try:
+        with FileLock(folder / LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True

@@ -1,0 +1,152 @@
+"""`tune`: check everything, then run a search or continue one."""
+
+import math
+import os
+import time
+from numbers import Integral, Real
+from pathlib import Path
+
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.read import read_data
+from pairsmith.core.errors import InputError, SearchError, unknown
+from pairsmith.core.metrics.cautions import require_scorable
+from pairsmith.core.metrics.selection import Metric, find_metric, metric_name
+from pairsmith.search import wording
+from pairsmith.search.environment import Signals
+from pairsmith.search.folder import claim
+from pairsmith.search.history import History
+from pairsmith.search.plan import MOST_CONFIRM_SEEDS, Budget
+from pairsmith.search.planning import default_trials, make_plan
+from pairsmith.search.progress import Display, duration
+from pairsmith.search.result import Result
+from pairsmith.search.session import Hardware, run_session
+from pairsmith.search.tracking.process import configured_server, tracked
+from pairsmith.spaces.space import Space
+from pairsmith.trials.training import DEVICES
+
+
+def _count(name: str, value: object, least: int, most: float = math.inf) -> None:
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if value is not None and not (whole and least <= int(value) <= most):  # type: ignore[call-overload]
+        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most:,.0f}"
+        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
+
+
+def _data(data: object) -> Data:
+    if isinstance(data, str | os.PathLike):
+        data = read_data(data)
+    if not isinstance(data, Data):
+        raise InputError(f"data must be a Data or a path, not {type(data).__name__}. Use Data.from_arrays(x, ...).")
+    require_scorable(data)
+    return data
+
+
+def _space(space: object) -> Space:
+    if space is None or isinstance(space, str):
+        return Space(preset=space or "default")
+    if not isinstance(space, Space):
+        raise InputError(f"space must be a Space or a preset's name, not {type(space).__name__}.")
+    return space
+
+
+def default_folder(data: Data) -> Path:
+    name = Path(data.source.location).stem.removeprefix("sim:") if data.source else data.fingerprint[:8]
+    return Path("runs") / name
+
+
+def _introduce(display: Display, history: History, budget: Budget) -> None:
+    plan = history.plan
+    pairs = wording.counted(len(plan.pairs), "pair")
+    display.say(
+        f"Searching {pairs} on {plan.data.name}: {wording.counted(budget.trials, 'trial')} of up to "
+        f"{plan.steps:,} steps, {plan.allocation} allocation, maximising validation {plan.metric}."
+    )
+    if done := sum(run.state != "running" for run in history.trials):
+        display.say(f"Resuming: {wording.counted(done, 'trial')} already done.")
+    cautions = list(plan.cautions)
+    if (untried := len(plan.pairs) - max(budget.trials, len(history.trials))) > 0:
+        cautions.append(f"There are fewer trials than pairs, so {untried} of the {pairs} will stay untried.")
+    for caution in cautions:
+        display.warn(caution)
+
+
+def _require_a_usable_trial(history: History) -> None:
+    if history.leaders():
+        return
+    failed = next((run for run in history.trials if run.state == "failed"), None)
+    if failed:
+        raise SearchError(f"No trial succeeded. Trial {failed.number} ({failed.config.label}) failed:\n{failed.error}")
+    raise SearchError("Every trial diverged. Lower optimizer.lr or the weights, in a new folder.")
+
+
+def tune(
+    data: Data | str | os.PathLike[str],
+    space: Space | str | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    trials: int | None = None,
+    steps: int | None = None,
+    confirm_seeds: int = 5,
+    seed: int = 0,
+    allocation: str | None = None,
+    metric: str | Metric = "mcc",
+    time_budget: float | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    trials_per_gpu: int | None = None,
+    address: str | None = None,
+    tracking_uri: str | None = None,
+    progress: bool = True,
+) -> Result:
+    """Search `space` on `data`, confirm the finalists and return the result. The same call again resumes.
+
+    Args:
+        data: A `Data`, a path or a built-in name.
+        space: A `Space` or a preset's name. By default, one that suits the data's layout.
+        out: The search folder. By default `runs/<data's name>`.
+        trials: The total for the search, so raising it extends a finished one.
+        steps: Each trial's step budget. By default, what the slowest part needs.
+        confirm_seeds: Fresh seeds for each finalist; 0 skips confirmation.
+        allocation: "joint" finds the winner soonest; "equal" gives every pair the same number of trials.
+        metric: What to maximise on validation data: a name, or a function of `(codes, truth)`.
+        time_budget: Seconds after which this call stops searching and confirms what it has.
+        device: "auto", "cpu" or "cuda".
+        workers: The most trials to run at once. By default, one for each CPU.
+        trials_per_gpu: How many trials share a GPU. By default up to 4.
+        address: A Ray cluster to join. A Ray that this process already has comes first.
+        tracking_uri: An MLflow server to log to as well. By default MLFLOW_TRACKING_URI, if set.
+        progress: Show progress on standard error.
+
+    Raises:
+        InputError: Before anything starts or is written, for bad input.
+        SearchError: If no trial succeeded.
+    """
+    for name, value in (
+        ("trials", trials),
+        ("steps", steps),
+        ("workers", workers),
+        ("trials_per_gpu", trials_per_gpu),
+    ):
+        _count(name, value, 1)
+    _count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS)
+    _count("seed", seed, 0, 2**32)
+    if time_budget is not None and not (isinstance(time_budget, Real) and time_budget > 0):
+        raise InputError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
+    if device not in DEVICES:
+        raise unknown("device", device, DEVICES)
+    began = time.monotonic()
+    metric, space, data = find_metric(metric), _space(space), _data(data)
+    plan, pairs = make_plan(data, space, allocation=allocation, metric=metric_name(metric), seed=seed, steps=steps)
+    budget = Budget(trials or default_trials(plan), confirm_seeds, began + (time_budget or math.inf))
+    hardware = Hardware(device, workers, trials_per_gpu, address)
+    folder = default_folder(data) if out is None else Path(out).expanduser()
+
+    signals = Signals()
+    with claim(folder, plan) as record, signals.caught():
+        display = Display(record.history, budget.trials, confirm_seeds, progress)
+        _introduce(display, record.history, budget)
+        with tracked(folder, configured_server(tracking_uri), display.warn), display.showing():
+            run_session(record, pairs, data, metric, budget, hardware, display, signals)
+        _require_a_usable_trial(record.history)
+    display.say(f"Done in {duration(time.monotonic() - began)}. The search is in {folder}.")
+    return Result(folder, parts=[pairs[0].encoder])

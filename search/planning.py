@@ -1,0 +1,63 @@
+"""From a space and data to a plan."""
+
+import math
+import uuid
+
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.errors import unknown
+from pairsmith.core.metrics.cautions import data_cautions
+from pairsmith.search.plan import Plan, PlannedPair, SkippedPair
+from pairsmith.spaces.pair import Pair
+from pairsmith.spaces.space import Space
+from pairsmith.spaces.stored import DataCard, versions
+
+ALLOCATIONS = ("joint", "equal")
+
+
+def default_trials(plan: Plan) -> int:
+    pairs = len(plan.pairs)
+    return 8 * pairs if plan.allocation == "equal" else 12 + 2 * pairs
+
+
+def make_plan(
+    data: Data, space: Space, *, allocation: str | None, metric: str, seed: int, steps: int | None
+) -> tuple[Plan, list[Pair]]:
+    allocation = allocation or space.allocation
+    if allocation not in ALLOCATIONS:
+        raise unknown("allocation", allocation, ALLOCATIONS)
+    pairs, skipped = space.pairs(data)
+    steps = steps or max(part.steps for pair in pairs for part in pair.parts(data))
+    supervised = [pair.supervised(data) for pair in pairs]
+    # Supervised pairs stand apart, or they would set the bar for pruning and draw every proposal.
+    keys = list(range(len(pairs))) if allocation == "equal" else [int(each) for each in supervised]
+    groups = [sorted(set(keys)).index(key) for key in keys]
+    shares = [max(part.first_rung for part in pair.parts(data)) for pair in pairs]
+    first_rungs = [
+        max(math.ceil(steps * share) for share, own in zip(shares, groups, strict=True) if own == group)
+        for group in range(max(groups) + 1)
+    ]
+    plan = Plan(
+        id=uuid.uuid4().hex,
+        data=DataCard.of(data),
+        pairs=[
+            PlannedPair(
+                task=pair.task.name,
+                constraint=pair.constraint,
+                settings={key: str(setting) for key, setting in pair.settings(data).items()},
+                encoder=pair.encoder.name,
+                supervised=marked,
+                group=group,
+            )
+            for pair, marked, group in zip(pairs, supervised, groups, strict=True)
+        ],
+        skipped=[SkippedPair(task=pair.task.name, constraint=pair.constraint, reason=why) for pair, why in skipped],
+        allocation="equal" if allocation == "equal" else "joint",
+        shared_setting=space.shared_setting,
+        metric=metric,
+        seed=seed,
+        steps=steps,
+        first_rungs=[max(1, step) for step in first_rungs],
+        cautions=data_cautions(data),
+        versions=versions("ray", "optuna"),
+    )
+    return plan, pairs

@@ -1,0 +1,66 @@
+"""One sitting of a search: bring up Ray if there is work, and run the conductor's jobs on it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.errors import InputError, SearchError
+from pairsmith.core.metrics.selection import Metric
+from pairsmith.search.environment import Signals, silenced
+from pairsmith.search.jobs import Workload
+from pairsmith.search.placement import place
+from pairsmith.search.plan import Budget
+from pairsmith.search.progress import Display
+from pairsmith.search.record import Record
+from pairsmith.spaces.pair import Pair
+
+
+@dataclass(frozen=True)
+class Hardware:
+    device: str
+    workers: int | None
+    trials_per_gpu: int | None
+    address: str | None
+
+
+def run_session(
+    record: Record,
+    pairs: Sequence[Pair],
+    data: Data,
+    metric: Metric,
+    budget: Budget,
+    hardware: Hardware,
+    display: Display,
+    signals: Signals,
+) -> None:
+    # Imported late, so that bad input is refused without the wait for Ray.
+    import ray
+
+    from pairsmith.search.cluster import connected
+    from pairsmith.search.conductor import Conductor
+    from pairsmith.search.tuning import run_jobs
+
+    workload = Workload(data, {pair.label: pair.parts() for pair in pairs}, metric)
+    try:
+        ray.cloudpickle.dumps((workload.parts, metric))
+    except Exception as error:
+        raise InputError(
+            f"Your parts or metric cannot be sent to a worker: {error}. Keep open files, locks and "
+            "connections out of them."
+        ) from None
+    with silenced("optuna"):
+        conductor = Conductor(record, pairs, data, budget, display.update)
+        if not conductor.exhausted:
+            signals.check()
+            with connected(hardware.address):
+                signals.check()
+                nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+                placement = place(nodes, hardware.device, hardware.workers, hardware.trials_per_gpu)
+                display.slots = placement.slots
+                display.say(f"Trials run {placement}.")
+                run_jobs(conductor, workload, placement, stop=lambda: signals.received is not None)
+            signals.check()
+        if not conductor.exhausted:
+            raise SearchError("Ray Tune stopped before the search was done. Run it again to continue.")
+    if not record.history.finished:
+        record.append("finished")

@@ -1,0 +1,84 @@
+"""A search's result as one JSON document. Tables, MLflow and `Result` all show this."""
+
+from typing import Any
+
+from pairsmith.search.history import BASELINES, History, Run
+from pairsmith.search.standings import Standing, standings
+
+Summary = dict[str, Any]
+UNCONFIRMED: dict[str, Any] = {
+    **dict.fromkeys(("test_mcc", "interval", "test_r2", "validation")),
+    "test_scores": {},
+    "factor_mcc": {},
+    "seeds": [],
+}
+
+
+def _trial(run: Run) -> dict[str, Any]:
+    return {
+        "number": run.number,
+        "task": run.config.task,
+        "constraint": run.config.constraint,
+        "params": run.config.params,
+        "state": run.state,
+        "step": run.step,
+        "score": run.score,
+        "best_step": run.best and run.best.step,
+        "seed": run.config.seed,
+        "default": run.is_default,
+        "seconds": round(run.seconds, 3),
+        "error": run.error,
+    }
+
+
+def _pair(row: Standing, rank: int) -> dict[str, Any]:
+    trial = row.trial
+    return {
+        "rank": rank if trial and not row.pair.supervised else None,
+        "task": row.pair.task,
+        "constraint": row.pair.constraint,
+        "status": row.status,
+        "supervised": row.pair.supervised,
+        "params": trial.config.params if trial else {},
+        "trial": trial and trial.number,
+        "stop_step": trial and trial.best and trial.best.step,
+        "search_score": trial and trial.score,
+        **(row.confirmed.summary() if row.confirmed else UNCONFIRMED),
+        "trials": row.states.total() - row.states["running"],
+        "states": {state: row.states[state] for state in ("complete", "pruned", "diverged", "failed")},
+        "shared": row.shared and {"params": row.shared.trial.config.params, **row.shared.summary()},
+    }
+
+
+def summarise(history: History) -> Summary:
+    plan = history.plan
+    pairs = [_pair(row, rank) for rank, row in enumerate(standings(history), start=1)]
+    baselines = history.runs.get(BASELINES)
+    measured = (baselines and baselines.test) or {}
+    confirmation = history.confirmed
+    return {
+        "best": pairs[0] if pairs[0]["rank"] else None,
+        "pairs": pairs,
+        "skipped": [pair.model_dump() for pair in plan.skipped],
+        "floors": measured.get("floors", {}),
+        "ceiling": measured.get("ceiling"),
+        "baselines_error": baselines and baselines.error,
+        "protocol": "strict",
+        "finished": history.finished,
+        "confirm_seeds": confirmation.seeds if confirmation else 0,
+        "confirmed_after": confirmation.trials if confirmation else 0,
+        **plan.model_dump(
+            mode="json",
+            include={
+                "metric",
+                "allocation",
+                "shared_setting",
+                "seed",
+                "steps",
+                "data",
+                "cautions",
+                "versions",
+            },
+        ),
+        "trials": [_trial(run) for run in history.trials if run.state != "running"],
+    }

@@ -1,0 +1,1 @@
+"""MLflow, derived from the record by a process of its own."""

@@ -1,0 +1,152 @@
+"""Copying a search's history into MLflow. Doing it again changes nothing."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag, ViewType
+
+from pairsmith.search import tables
+from pairsmith.search.history import History, Run
+from pairsmith.search.summary import summarise
+from pairsmith.search.tracking.store import EXPERIMENT
+
+STATUS = {
+    "running": "RUNNING",
+    "complete": "FINISHED",
+    "pruned": "KILLED",
+    "interrupted": "KILLED",
+    "diverged": "FAILED",
+    "failed": "FAILED",
+}
+PARENT = "search"
+METRICS_PER_BATCH = 800
+# Without this, the UI opens the experiment in its GenAI view.
+EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
+
+
+def _key(name: str) -> str:
+    """MLflow rejects a whole batch for one bad key."""
+    return re.sub(r"[^\w\-. ]", "_", name)[:240]
+
+
+def _milliseconds(time: float) -> int:
+    return int(time * 1000)
+
+
+def _metrics(values: Mapping[str, Any], time: float, step: int = 0, prefix: str = "") -> list[Metric]:
+    numbers = {name: value for name, value in values.items() if isinstance(value, float)}
+    return [Metric(_key(prefix + name), value, _milliseconds(time), step) for name, value in numbers.items()]
+
+
+class Mirror:
+    def __init__(self, history: History, name: str, uri: str, artifacts: Path | None) -> None:
+        self._history, self._name = history, name
+        self._client = MlflowClient(uri)
+        found = self._client.get_experiment_by_name(EXPERIMENT)
+        location = artifacts and artifacts.resolve().as_uri()
+        self.experiment: str = (
+            found.experiment_id if found else self._client.create_experiment(EXPERIMENT, location, EXPERIMENT_TAGS)
+        )
+        self._ids: dict[str, str] = {}
+        #: How far each run has been copied. It is stored last, so a copy that was cut short is redone.
+        self._marks: dict[str, str] = {}
+        self._points: dict[str, int] = {}
+        self._deleted: set[str] = set()
+        self._find_runs()
+
+    def _find_runs(self) -> None:
+        ours, page = f"tags.`pairsmith.search` = '{self._history.plan.id}'", None
+        while page is None or page.token:
+            page = self._client.search_runs([self.experiment], ours, ViewType.ALL, page_token=page and page.token)
+            for run in page:
+                name = run.data.tags["pairsmith.run"]
+                self._ids[name], self._marks[name] = (
+                    run.info.run_id,
+                    run.data.tags.get("pairsmith.copied", ""),
+                )
+                if run.info.lifecycle_stage == "deleted":
+                    self._deleted.add(name)
+
+    def sync(self, alive: bool) -> None:
+        """Copy what is new. Unless the search is `alive`, nothing is left marked as running."""
+        history, open_state = self._history, "running" if alive else "interrupted"
+        self._copy_parent("complete" if history.finished else open_state)
+        for run in history.runs.values():
+            started = run.curve or run.state != "running"
+            if run.kind != "baselines" and started:
+                self._copy_run(run, open_state if run.state == "running" else run.state)
+
+    def _due(self, name: str, mark: str) -> bool:
+        return self._marks.get(name) != mark and name not in self._deleted
+
+    def _create(self, name: str, title: str, began: float, tags: Mapping[str, str]) -> str:
+        if name not in self._ids:
+            tags = {"pairsmith.search": self._history.plan.id, "pairsmith.run": name, **tags}
+            self._ids[name] = self._client.create_run(self.experiment, _milliseconds(began), tags, title).info.run_id
+        return self._ids[name]
+
+    def _log(self, run_id: str, metrics: list[Metric], params: Mapping[str, Any]) -> None:
+        logged = [Param(_key(name), str(value)[:6000]) for name, value in params.items()]
+        for start in range(0, max(len(metrics), 1), METRICS_PER_BATCH):
+            self._client.log_batch(run_id, metrics[start : start + METRICS_PER_BATCH], [] if start else logged)
+
+    def _close(self, name: str, mark: str, state: str, time: float, tags: Mapping[str, str]) -> None:
+        if state == "running":
+            self._client.update_run(self._ids[name], STATUS[state])
+        else:
+            self._client.set_terminated(self._ids[name], STATUS[state], _milliseconds(time))
+        every = {**tags, "state": state, "pairsmith.copied": mark}
+        self._client.log_batch(self._ids[name], tags=[RunTag(key, value) for key, value in every.items()])
+        self._marks[name] = mark
+
+    def _copy_run(self, run: Run, state: str) -> None:
+        mark = f"{state} {run.step}"
+        if not self._due(run.name, mark):
+            return
+        config, metric = run.config, self._history.plan.metric.replace("-", "_")
+        which = f"#{run.number}" if run.kind == "trial" else f"confirm #{run.number} seed {config.seed}"
+        tags = {"mlflow.parentRunId": self._ids[PARENT], "kind": run.kind}
+        run_id = self._create(run.name, f"{config.label} {which}", run.began, tags)
+        metrics = [
+            each
+            for point in run.curve[self._points.get(run.name, 0) :]
+            for each in _metrics({f"validation_{metric}": point.score, **point.terms}, point.time, point.step)
+        ]
+        if run.state != "running":
+            metrics += _metrics({"score": run.score}, run.updated, run.step)
+            metrics += _metrics(run.test or {}, run.updated, run.step, "test_")
+        params = {"task": config.task, "constraint": config.constraint, **config.params}
+        params |= {"trial": run.number, "seed": config.seed, "steps": config.steps}
+        params |= {"stop_step": config.stop_step} if config.stop_step else {}
+        self._log(run_id, metrics, {} if run.name in self._points else params)
+        self._points[run.name] = len(run.curve)
+        self._close(run.name, mark, state, run.updated, {"error": run.error[-4000:]} if run.error else {})
+
+    def _copy_parent(self, state: str) -> None:
+        history, plan = self._history, self._history.plan
+        mark = state if state == "running" else f"{state} {history.updated}"
+        if not self._due(PARENT, mark):
+            return
+        run_id = self._create(PARENT, self._name, history.began, {"kind": "search"})
+        params = plan.model_dump(include={"allocation", "metric", "seed", "steps"})
+        params |= {"data": plan.data.name, "data.fingerprint": plan.data.fingerprint}
+        params |= {f"version.{package}": number for package, number in plan.versions.items()}
+        metrics, tags = [], {}
+        if state == "complete":
+            summary = summarise(history)
+            best, step = summary["best"] or {}, len(history.trials)
+            metrics += _metrics(best.get("test_scores", {}), history.updated, step, "best_test_")
+            metrics += _metrics(summary["floors"], history.updated, step, "floor_")
+            metrics += _metrics({"ceiling": summary["ceiling"]}, history.updated, step)
+            tags = {f"best.{key}": best[key] for key in ("task", "constraint") if best}
+            tags["mlflow.note.content"] = tables.markdown(summary)[:7900]
+            for file, format in (("result.md", "markdown"), ("result.csv", "csv"), ("result.json", "json")):
+                self._client.log_text(run_id, tables.render(summary, format), file)
+            space = {pair.label: pair.settings for pair in plan.pairs}
+            self._client.log_text(run_id, json.dumps(space, indent=2, ensure_ascii=False), "space.json")
+        self._log(run_id, metrics, params)
+        self._close(PARENT, mark, state, history.updated, tags)

@@ -1,0 +1,52 @@
+"""The SQLite store in a search folder."""
+
+import os
+import sqlite3
+import tempfile
+from contextlib import closing, suppress
+from importlib.metadata import version
+from pathlib import Path
+
+from pairsmith.core.files import write_whole
+
+DATABASE = "mlflow.db"
+ARTIFACTS = "mlflow-artifacts"
+EXPERIMENT = "pairsmith"
+
+
+def sqlite_uri(database: Path) -> str:
+    # SQLAlchemy unquotes the path, and would end it at a question mark.
+    return "sqlite:///" + str(database.resolve()).replace("%", "%25").replace("?", "%3F")
+
+
+def _empty_store() -> bytes:
+    """A new store's bytes. Its migrations take seconds, so the result is cached for each MLflow version."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cached = cache / "pairsmith" / f"mlflow-{version('mlflow')}.db"
+    with suppress(OSError):
+        return cached.read_bytes()
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    with tempfile.TemporaryDirectory() as scratch:
+        database = Path(scratch) / DATABASE
+        SqlAlchemyStore(sqlite_uri(database), str(Path(scratch) / ARTIFACTS)).engine.dispose()
+        content = database.read_bytes()
+    with suppress(OSError):
+        write_whole(cached, content)
+    return content
+
+
+def open_store(folder: Path) -> str:
+    """The URI of the folder's store, which is created whole or not at all, and pointed at its artifacts."""
+    database = folder / DATABASE
+    if not database.exists():
+        write_whole(database, _empty_store())
+    root = (folder / ARTIFACTS).resolve().as_uri()
+    # MLflow stores absolute artifact paths and has no call to change them, but a folder may move.
+    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
+        for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+            for row, location in connection.execute(f"SELECT rowid, {column} FROM {table}").fetchall():
+                _, found, rest = location.rpartition(f"/{ARTIFACTS}")
+                if found and location != root + rest:
+                    connection.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (root + rest, row))
+    return sqlite_uri(database)
