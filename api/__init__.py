@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from pairsmith.core.data.read import read_data as read_data
     from pairsmith.core.errors import InputError as InputError
     from pairsmith.core.errors import SearchError as SearchError
+    from pairsmith.core.forward import Batch as Batch
+    from pairsmith.core.forward import Forward as Forward
     from pairsmith.core.metrics.scoring import score as score
+    from pairsmith.core.metrics.truth import Truth as Truth
     from pairsmith.core.params import Param as Param
     from pairsmith.core.parts import Constraint as Constraint
     from pairsmith.core.parts import Encoder as Encoder
@@ -21,24 +24,31 @@ if TYPE_CHECKING:
     from pairsmith.core.ranges import choice as choice
     from pairsmith.core.ranges import loguniform as loguniform
     from pairsmith.core.ranges import uniform as uniform
+    from pairsmith.core.shape import Shape as Shape
     from pairsmith.search.launch import tune as tune
     from pairsmith.search.result import Result as Result
     from pairsmith.spaces.config import Config as Config
     from pairsmith.spaces.space import Space as Space
+    from pairsmith.trials.conformance import check as check
     from pairsmith.trials.representation import load as load
     from pairsmith.trials.training import train as train
 
 _HOMES = {
+    "Batch": "core.forward",
     "Config": "spaces.config",
     "Constraint": "core.parts",
     "Data": "core.data.dataset",
     "Encoder": "core.parts",
+    "Forward": "core.forward",
     "InputError": "core.errors",
     "Param": "core.params",
     "Result": "search.result",
     "SearchError": "core.errors",
+    "Shape": "core.shape",
     "Space": "spaces.space",
     "Task": "core.parts",
+    "Truth": "core.metrics.truth",
+    "check": "trials.conformance",
     "choice": "core.ranges",
     "load": "trials.representation",
     "loguniform": "core.ranges",

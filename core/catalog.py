@@ -5,9 +5,9 @@ from types import ModuleType
 from typing import TypeVar
 
 from pairsmith.core import constraints, tasks
-from pairsmith.core.errors import unknown
+from pairsmith.core.errors import InputError, unknown
 from pairsmith.core.model import MLPEncoder
-from pairsmith.core.parts import Constraint, Encoder, Part, Task
+from pairsmith.core.parts import Constraint, Part, Task
 
 P = TypeVar("P", bound=Part)
 OwnParts = Sequence[Part | type[Part]]
@@ -30,7 +30,9 @@ def find(kind: type[P], name: str, own: OwnParts = ()) -> P:
         if issubclass(part if isinstance(part, type) else type(part), kind)
     }
     if name not in known:
-        raise unknown({Task: "task", Constraint: "constraint", Encoder: "encoder"}[kind], name, known)
+        raise InputError(
+            f"{unknown(kind.__name__.lower(), name, known)} A part of your own goes in as an object, in Python."
+        )
     entry = known[name]
     part = entry() if isinstance(entry, type) else entry
     assert isinstance(part, kind)

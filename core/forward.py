@@ -56,7 +56,8 @@ class Forward:
     Attributes:
         features: The encoder's features h.
         mean, log_variance: The posterior.
-        z: The code: a posterior sample when the pair has a prior, else the mean.
+        sample: A draw from the posterior when the pair has a prior, else the mean.
+        z: The code that tasks read: `sample`, after any bottleneck.
         progress: The share of the step budget that is spent.
     """
 
@@ -66,6 +67,7 @@ class Forward:
     features: Tensor
     mean: Tensor
     log_variance: Tensor
+    sample: Tensor
     z: Tensor
     progress: float
     terms: dict[str, Tensor] = field(default_factory=dict)
@@ -80,13 +82,17 @@ class Forward:
         """The code without style dimensions, which is what projection heads read."""
         return self.z[..., : self.shape.content]
 
-    @cached_property
-    def window(self) -> Tensor:
+    def with_history(self, codes: Tensor) -> Tensor:
         """Each code after the `lag` before it, with zeros where there is no history (eq. 73)."""
         if not self.shape.lag:
-            return self.z
-        padded = F.pad(self.z, (0, 0, self.shape.lag, 0))
+            return codes
+        padded = F.pad(codes, (0, 0, self.shape.lag, 0))
         return padded.unfold(1, self.shape.lag + 1, 1).mT.flatten(2)
+
+    @cached_property
+    def window(self) -> Tensor:
+        """What the decoder reads."""
+        return self.with_history(self.z)
 
     @cached_property
     def decoded_features(self) -> Tensor:

@@ -48,10 +48,10 @@ class Objective(nn.Module):
         features, mean, log_variance = (
             rows.unflatten(0, shown.shape[:2]) for rows in self.model.posterior(shown.flatten(0, 1))
         )
-        z = mean + torch.randn_like(mean) * (0.5 * log_variance).exp() if self.stochastic else mean
+        z = sample = mean + torch.randn_like(mean) * (0.5 * log_variance).exp() if self.stochastic else mean
         for constraint in self.constraints:
             z = constraint.bottleneck(z)
-        return Forward(batch, self.model.shape, self.decoder, features, mean, log_variance, z, progress)
+        return Forward(batch, self.model.shape, self.decoder, features, mean, log_variance, sample, z, progress)
 
     def loss(self, out: Forward) -> Tensor:
         total = out.log("task_loss", self.task.loss(out))

@@ -49,6 +49,7 @@ class ModelSettings(Part):
             domains=data.domain_count,
             classes=data.class_count,
             label_values=0 if data.labels is None or data.class_count else data.labels.shape[-1],
+            targets=0 if data.intervened is None else data.intervened.shape[1],
         )
 
 
@@ -57,8 +58,12 @@ class OptimizerSettings(Part):
 
     name = "optimizer"
     kind = Param("soap", choice("adamw", "soap"), options=("adamw", "soap"))
-    lr = Param(5e-3, loguniform(1e-3, 1e-2), "peak learning rate", above=0)
-    batch_size = Param(128, about="samples per step", at_least=2)
+    lr = Param(1e-2, loguniform(2e-3, 2e-2), "peak learning rate", above=0)
+    batch_size = Param(128, about="samples per step; 256 for sequences of up to 4 steps", at_least=2)
+
+    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+        # Short sequences hold one or two transitions each, too few to fit a prior to at 128.
+        return {"batch_size": 256} if data.layout == "time" and data.slots <= 4 else {}
 
 
 class Augment(Part):

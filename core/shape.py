@@ -21,6 +21,8 @@ class Shape:
     domains: int = 0
     classes: int = 0
     label_values: int = 0
+    #: How many variables the data's interventions can target.
+    targets: int = 0
 
     @property
     def code(self) -> int:

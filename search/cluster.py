@@ -11,9 +11,10 @@ from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants, services, utils
+from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 
 from pairsmith.core.errors import InputError
-from pairsmith.search.environment import silenced, variables
+from pairsmith.search.environment import output_discarded, silenced, variables
 
 NO_REPORTING = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -51,6 +52,9 @@ def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None
         parent = os.environ.get("RAY_TMPDIR", tempfile.gettempdir())
         folder = tempfile.mkdtemp(prefix="ps", dir=parent if len(parent.encode()) <= LONGEST_TEMP_PATH else "/tmp")
         stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        # Ray's C++ side announces a new token past all logging settings.
+        with output_discarded():
+            ensure_token_if_auth_enabled()
         # The dashboard's process starts even when it is not wanted, and probes cloud metadata addresses.
         with patch.object(services, "start_api_server", lambda *args, **kwargs: ("", None)):
             ray.init(

@@ -1,7 +1,7 @@
 """What a search found, read from its folder."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,9 @@ class PairResult:
     Attributes:
         test_mcc, test_r2: Means over the fresh seeds.
         interval: The 95% interval of `test_mcc`.
+        test_scores: The means of all test scores, by name.
+        factor_mcc: The mean test correlation of each factor with its code.
+        graph: Learned edge strengths `[lag + 1][cause][effect]` among the exported seed's codes, if any.
         config: The config of the seed that `load` and `export` give, if any trial succeeded.
     """
 
@@ -37,6 +40,9 @@ class PairResult:
     interval: tuple[float, float] | None
     test_r2: float | None
     params: dict[str, Any]
+    test_scores: dict[str, float] = field(repr=False)
+    factor_mcc: dict[str, float] = field(repr=False)
+    graph: list[list[list[float]]] | None = field(repr=False)
     config: StoredConfig | None = field(repr=False)
     _weights: Path | None = field(repr=False)
     _parts: "OwnParts" = field(repr=False)
@@ -88,7 +94,7 @@ class Result:
         self.floors: dict[str, float] = self._summary["floors"]
         self.ceiling: float | None = self._summary["ceiling"]
         self.pairs: list[PairResult] = []
-        shown = ("task", "constraint", "status", "test_mcc", "interval", "test_r2", "params")
+        shown = [each.name for each in fields(PairResult) if each.name in self._summary["pairs"][0]]
         for row, entry in zip(standings(history), self._summary["pairs"], strict=True):
             config, run = _stored(row, history.plan)
             weights = weights_path(self.folder, run) if run else None

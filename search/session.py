@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cloudpickle
+
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.errors import InputError, SearchError
 from pairsmith.core.metrics.selection import Metric
@@ -42,7 +44,7 @@ def run_session(
 
     workload = Workload(data, {pair.label: pair.parts() for pair in pairs}, metric)
     try:
-        ray.cloudpickle.dumps((workload.parts, metric))
+        cloudpickle.dumps((workload.parts, metric))
     except Exception as error:
         raise InputError(
             f"Your parts or metric cannot be sent to a worker: {error}. Keep open files, locks and "

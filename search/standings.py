@@ -66,6 +66,7 @@ class Confirmed:
             "factor_mcc": {
                 name: statistics.fmean(each.get(name, 0.0) for each in per_factor) for name in first["factor_mcc"]
             },
+            "graph": (self.best_seed.test or {}).get("graph"),
             "seeds": [
                 {
                     "seed": run.config.seed,

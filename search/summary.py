@@ -10,6 +10,7 @@ UNCONFIRMED: dict[str, Any] = {
     **dict.fromkeys(("test_mcc", "interval", "test_r2", "validation")),
     "test_scores": {},
     "factor_mcc": {},
+    "graph": None,
     "seeds": [],
 }
 
@@ -60,7 +61,8 @@ def summarise(history: History) -> Summary:
         "best": pairs[0] if pairs[0]["rank"] else None,
         "pairs": pairs,
         "skipped": [pair.model_dump() for pair in plan.skipped],
-        "floors": measured.get("floors", {}),
+        "floors": {name: scores["mcc"] for name, scores in measured.get("floors", {}).items()},
+        "floor_scores": measured.get("floors", {}),
         "ceiling": measured.get("ceiling"),
         "baselines_error": baselines and baselines.error,
         "protocol": "strict",

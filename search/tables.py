@@ -98,9 +98,7 @@ def _notes(summary: Summary) -> list[str]:
 
 
 def terminal(summary: Summary) -> str:
-    opening = [wording.answer(summary)]
-    if best := summary["best"]:
-        opening.append(f"Settings: {wording.settings_text(best['params'])}; stop at step {best['stop_step']:,}.")
+    opening = [wording.answer(summary), *(wording.details(summary["best"]) if summary["best"] else [])]
     blocks = [
         _wrapped(opening),
         *(_aligned(rows) for rows in (_grid(summary), _ranking(summary)) if rows),

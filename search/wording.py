@@ -10,6 +10,15 @@ from pairsmith.search.summary import Summary
 from pairsmith.spaces.config import pair_label
 
 FLOORS = {"raw": "raw features", "pca": "PCA", "fastica": "FastICA", "untrained": "untrained encoder"}
+OTHER_SCORES = {
+    "spearman_mcc": "Spearman MCC",
+    "distinct_mcc": "MCC without near-copies",
+    "nonlinear_r2": "nonlinear R²",
+    "block_r2": "block R² within",
+    "across_block_r2": "across",
+    "nuisance_r2": "nuisance R²",
+    "graph_auroc": "graph AUROC",
+}
 
 
 def label(row: dict[str, Any]) -> str:
@@ -48,6 +57,15 @@ def answer(summary: Summary) -> str:
         doubt = ", but its interval reaches that floor" if best["interval"] and best["interval"][0] <= floor else ""
         text += f" That is {gap:.3f} above {against}{doubt}."
     return text
+
+
+def details(best: dict[str, Any]) -> list[str]:
+    lines = [f"Settings: {settings_text(best['params'])}; stop at step {best['stop_step']:,}."]
+    if scores := best["test_scores"]:
+        lines.append(f"By factor: {listing((f'{name} {mcc:.2f}' for name, mcc in best['factor_mcc'].items()), 12)}.")
+        others = (f"{words} {scores[name]:.3f}" for name, words in OTHER_SCORES.items() if name in scores)
+        lines.append(f"Also: {listing(others)}.")
+    return lines
 
 
 def baselines(summary: Summary) -> list[str]:

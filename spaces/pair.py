@@ -1,6 +1,6 @@
 """One task with its constraints, and whether they fit together on given data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from pairsmith.core.catalog import OwnParts, find
@@ -9,7 +9,7 @@ from pairsmith.core.errors import InputError, listing, unknown
 from pairsmith.core.objective import Objective
 from pairsmith.core.params import Param, Setting
 from pairsmith.core.parts import Constraint, Encoder, Part, Task
-from pairsmith.core.ranges import Range, Value
+from pairsmith.core.ranges import Choice, Range, Value
 from pairsmith.core.settings import Augment, ModelSettings, OptimizerSettings
 from pairsmith.core.shape import Shape
 from pairsmith.spaces.config import Config, constraint_label, pair_label
@@ -116,6 +116,13 @@ class Pair:
         declared = self.declared()
         return {key: declared[key].default_within(setting) for key, setting in self.settings(data).items()}
 
+    def range_ends(self, data: Data) -> Iterator[dict[str, Value]]:
+        """Each end of each range, and each choice, as a setting of that one parameter."""
+        for key, setting in self.settings(data).items():
+            if isinstance(setting, Range):
+                ends = setting.options if isinstance(setting, Choice) else (setting.low, setting.high)
+                yield from ({key: end} for end in ends)
+
     def pinned(self, data: Data, params: Mapping[str, Value] | None = None) -> "Pair":
         """Fresh parts that hold `params`, and defaults for the rest."""
         return self.with_settings({**self.defaults(data), **(params or {})})
@@ -127,7 +134,7 @@ class Pair:
             shape = constraint.reshape(shape)
         return shape
 
-    def invalid(self, data: Data, params: Mapping[str, Value] | None = None) -> str | None:
+    def invalid(self, data: Data) -> str | None:
         """Why this pair cannot train on `data`, if it cannot."""
         givers: dict[str, str] = {}
         for part in (self.task, *self.constraints):
@@ -139,9 +146,15 @@ class Pair:
             missing = [trait for trait in part.needs if trait not in data.traits and trait not in givers]
             if missing:
                 return f"{part.name} needs {listing(_WANTED.get(trait, trait) for trait in missing)}"
-        pinned = self.pinned(data, params)
-        shape = pinned.shape(data)
-        return next(filter(None, (part.misfit(shape) for part in pinned.parts(data))), None)
+        # Only counts and choices change a shape, so continuous ranges need no look.
+        declared = self.declared()
+        ends = [end for end in self.range_ends(data) if not all(isinstance(declared[k].default, float) for k in end)]
+        for params in ({}, *ends):
+            pinned = self.pinned(data, params)
+            shape = pinned.shape(data)
+            if reason := next(filter(None, (part.misfit(shape) for part in pinned.parts(data))), None):
+                return reason
+        return None
 
     def supervised(self, data: Data) -> bool:
         """Whether this pair trains on something that is also a true factor."""

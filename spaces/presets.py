@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from pairsmith.core.catalog import CONSTRAINTS, TASKS
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.ranges import Value
 
@@ -22,6 +23,11 @@ class Preset:
 
 PRESETS = {
     "default": Preset("A few tasks and constraints that suit the data's layout."),
+    "all": Preset(
+        "Every task with every constraint, and with a sparse decoder under each Gaussian prior.",
+        tuple(TASKS),
+        ("none", *CONSTRAINTS, "kl+jacobian-sparsity", "conditional-prior+jacobian-sparsity"),
+    ),
     "paper-image": Preset(
         "The paper's image setting (Table 4b): six tasks under imsda.",
         ("reconstruction", "denoising", "masked", "cross-view", "contrastive", "prototype"),
@@ -59,5 +65,7 @@ def default_constraints(data: Data) -> tuple[str, ...]:
     if data.layout == "time":
         return ("kl", "tdrl")
     if data.layout == "views":
-        return ("none", "kl", "imsda")
-    return ("kl", "kl+jacobian-sparsity", "conditional-prior" if "domains" in data.traits else "none")
+        return ("none", "kl", "intervention" if "interventions" in data.traits else "imsda")
+    if "domains" in data.traits:
+        return ("kl", "conditional-prior", "conditional-prior+jacobian-sparsity")
+    return ("none", "kl", "kl+jacobian-sparsity")

@@ -9,8 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pairsmith.core.catalog import OwnParts
 from pairsmith.core.formulas import squared_error
-from pairsmith.core.metrics.correlation import standardise
+from pairsmith.core.metrics.correlation import correlations, match, standardise
 from pairsmith.core.metrics.selection import mcc
+from pairsmith.core.metrics.summary import summarise
 from pairsmith.core.metrics.truth import scored_rows
 from pairsmith.core.model import Model
 from pairsmith.spaces.config import Config
@@ -34,15 +35,19 @@ def _fresh_model(config: Config, feed: Feed, own: OwnParts) -> Model:
     return model
 
 
-def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, float]:
-    """Test MCC of codes that need no search, at the width of `config`'s model. Fits see training rows only."""
+def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, dict[str, float]]:
+    """Test scores of codes that need no search, at the width of `config`'s model. Fits see training rows only."""
     data = feed.data
     rows, truth = scored_rows(data, data.splits.test)
+
+    def scores(codes: np.ndarray) -> dict[str, float]:
+        return {name: value for name, value in summarise(codes, truth).items() if isinstance(value, float)}
+
     untrained = []
     for seed in range(UNTRAINED_SEEDS):
         with Randomness(seed, feed.device).active():
             model = _fresh_model(config, feed, own)
-        untrained.append(mcc(encode(model, rows), truth))
+        untrained.append(scores(encode(model, rows)))
 
     train = data.x[data.splits.train].reshape(-1, data.features)
     train = train[np.random.RandomState(0).permutation(len(train))[:FITTING_ROWS]]
@@ -52,11 +57,12 @@ def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, float]:
     rank = int((pca.explained_variance_ratio_ > 1e-10).sum())
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         ica = FastICA(rank, random_state=0, max_iter=400).fit(pca.transform(known)[:, :rank])
+    matched = match(correlations(rows, truth.factors))
     return {
-        "raw": mcc(rows, truth),
-        "pca": mcc(pca.transform(new), truth),
-        "fastica": mcc(ica.transform(pca.transform(new)[:, :rank]), truth),
-        "untrained": float(np.mean(untrained)),
+        "raw": scores(rows[:, matched[matched >= 0]]),
+        "pca": scores(pca.transform(new)),
+        "fastica": scores(ica.transform(pca.transform(new)[:, :rank])),
+        "untrained": {name: float(np.mean([each[name] for each in untrained])) for name in untrained[0]},
     }
 
 

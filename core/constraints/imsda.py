@@ -56,7 +56,7 @@ class IMSDA(CapacityConstraint):
 
     def reshape(self, shape: Shape) -> Shape:
         content = shape.content - self.style_dim if self.score_style else shape.content
-        return replace(shape, content=content, style=self.style_dim)
+        return replace(shape, content=content, style=max(shape.style, self.style_dim))
 
     def misfit(self, shape: Shape) -> str | None:
         if shape.content < 1:
@@ -69,7 +69,7 @@ class IMSDA(CapacityConstraint):
     def penalty(self, out: Forward) -> Tensor:
         split, domains = out.shape.content, out.batch.domains
         assert domains is not None
-        style, log_det = self.flow(out.z[..., split:], domains)
+        style, log_det = self.flow(out.sample[..., split:], domains)
         log_prior = normal_log_density(style)
         kl = (
             normal_kl(out.mean[..., :split], out.log_variance[..., :split])

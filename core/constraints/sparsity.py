@@ -7,7 +7,33 @@ from pairsmith.core.params import Param
 from pairsmith.core.parts import Constraint
 from pairsmith.core.ranges import loguniform
 
-__all__ = ["JacobianSparsity"]
+__all__ = ["L1", "ActivationSparsity", "JacobianSparsity"]
+
+
+class L1(Constraint):
+    """‖z‖₁ (eq. 43)."""
+
+    weight = Param(0.01, loguniform(1e-4, 0.3), "λ")
+
+    def penalty(self, out: Forward) -> Tensor:
+        return out.z.abs().sum(-1).mean()
+
+
+class ActivationSparsity(Constraint):
+    """Σ KL(ρ ‖ ρ̂) over units, where ρ̂ is a unit's mean activation in the batch (eq. 46).
+
+    Tasks read the activations sigmoid(z); otherwise a shift of the code would satisfy this for free.
+    """
+
+    gives = ("bottleneck",)
+    rate = Param(0.1, loguniform(0.02, 0.4), "ρ", above=0, below=1)
+
+    def bottleneck(self, z: Tensor) -> Tensor:
+        return z.sigmoid()
+
+    def penalty(self, out: Forward) -> Tensor:
+        found = out.z.mean((0, 1)).clamp(1e-6, 1 - 1e-6)
+        return (self.rate * (self.rate / found).log() + (1 - self.rate) * ((1 - self.rate) / (1 - found)).log()).sum()
 
 
 class JacobianSparsity(Constraint):

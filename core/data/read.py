@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.delimited import plain
 from pairsmith.core.data.grouping import fold
 from pairsmith.core.data.npz import read_npz
 from pairsmith.core.data.simulators import SIMULATORS
@@ -71,7 +72,8 @@ def _simulate(source: Source) -> Data:
 
 
 def _check_roles(source: Source) -> None:
-    for name in {*source.observations} & {*source.factors}:
+    factors = {plain(name) for name in source.factors}
+    for name in (name for name in source.observations if plain(name) in factors):
         raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
     for names in (source.observations, source.factors):
         for name in {name for name in names if names.count(name) > 1}:

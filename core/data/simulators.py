@@ -1,6 +1,6 @@
 """Built-in data sets with known factors. docs/data.md gives the recipes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -77,8 +77,66 @@ def temporal(seed: int = 0, samples: int = 100_000) -> Data:
     return Data.from_arrays(mix(random, z), z, layout="time")
 
 
+def instantaneous(seed: int = 0, samples: int = 20_000) -> Data:
+    """Six steps of five factors, with sparse lagged edges and a chain of edges within each step."""
+    random = Random(seed)
+    chain = 0.5 * np.eye(5, k=1)
+    while True:
+        # Each factor has two lagged parents: itself and one other.
+        edges = np.eye(5) + np.eye(5)[(np.arange(5) + random.randint(1, 5, 5)) % 5].T
+        lagged = edges * random.uniform(0.4, 0.8, (5, 5)) * random.choice([-1, 1], (5, 5))
+        if np.abs(np.linalg.eigvals(lagged @ np.linalg.inv(np.eye(5) - chain))).max() < 1:
+            break
+    steps = [random.standard_normal((samples, 5))]
+    for _ in range(5):
+        drive = leaky(steps[-1] @ lagged)
+        z = drive + (1 + 0.5 * np.tanh(drive)) * random.normal(0, 0.2, (samples, 5))
+        for index in range(1, 5):
+            z[:, index] += 0.5 * z[:, index - 1]
+        steps.append(z)
+    z = np.stack(steps, axis=1)
+    return Data.from_arrays(mix(random, z), z, layout="time", graph=[chain, lagged])
+
+
+def interventions(seed: int = 0, samples: int = 20_000, edges: Sequence[tuple[int, int]] = ()) -> Data:
+    """Before/after pairs of six independent Gaussian factors; one known factor is redrawn in each."""
+    random = Random(seed)
+    noise, redrawn = random.standard_normal((2, samples, 6))
+    intervened = np.eye(6, dtype=bool)[random.randint(6, size=samples)]
+    graph = np.zeros((6, 6))
+    for edge in edges:
+        graph[edge] = 0.8
+    z = np.zeros((samples, 2, 6))
+    for index in range(6):
+        z[..., index] = z @ graph[:, index] + noise[:, None, index]
+        z[:, 1, index] = np.where(intervened[:, index], redrawn[:, index], z[:, 1, index])
+    return Data.from_arrays(mix(random, z), z, layout="views", intervened=intervened, graph=graph)
+
+
+def interventions_with_edges(seed: int = 0, samples: int = 20_000) -> Data:
+    """As sim:interventions, with three linear edges along which an intervention spreads."""
+    return interventions(seed, samples, edges=((0, 1), (1, 2), (3, 4)))
+
+
+def additive(seed: int = 0, samples: int = 20_000) -> Data:
+    """Two blocks of two uniform factors; each block adds its own tanh MLP to 64 features."""
+    random = Random(seed)
+    z = random.uniform(-np.sqrt(3), np.sqrt(3), (samples, 4))
+    x = np.zeros((samples, 64))
+    for hidden in np.split(z, 2, axis=1):
+        for _ in range(2):
+            weights = random.standard_normal((hidden.shape[1], 32)) / np.sqrt(hidden.shape[1])
+            hidden = np.tanh(hidden @ weights + random.normal(0, 0.5, 32))
+        x += hidden @ random.standard_normal((32, 64)) / np.sqrt(32)
+    return Data.from_arrays(x, z, blocks=[0, 0, 1, 1])
+
+
 SIMULATORS: dict[str, Callable[..., Data]] = {
     "sim:multiview": multiview,
     "sim:domains": domains,
     "sim:temporal": temporal,
+    "sim:instantaneous": instantaneous,
+    "sim:interventions": interventions,
+    "sim:interventions-edges": interventions_with_edges,
+    "sim:additive": additive,
 }

@@ -51,5 +51,5 @@ def video_r2(codes: np.ndarray, factors: np.ndarray) -> float:
     test, train = np.split(order, [int(np.ceil(0.2 * len(codes)))])
     known = factors[train].astype(np.float64)
     scaled = (factors - known.min(0)) / np.where(varies(known), np.ptp(known, axis=0), 1.0)
-    predicted = regression.linear(codes[train], scaled[train], codes[test])
+    predicted = regression.linear(codes[train], scaled[train], train, codes[test])
     return float(regression.explained(predicted.reshape(-1, 1), scaled[test].reshape(-1, 1))[0])

@@ -6,13 +6,20 @@ import numpy as np
 
 from pairsmith.core.metrics.correlation import standardise, varies
 
-# Maps (codes to fit on, their factors, new codes) to predicted factors.
-Regressor = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
+# Maps (codes to fit on, their factors, their sample ids, new codes) to predicted factors.
+Regressor = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 LANDMARKS = 400
+MOST_FITTED_ROWS = 5000
 RIDGES = np.logspace(-8, 1, 10)
 
 
-def linear(codes: np.ndarray, factors: np.ndarray, new: np.ndarray) -> np.ndarray:
+def _one_in(share: int, ids: np.ndarray) -> np.ndarray:
+    """The rows of a fixed random 1/`share` of the samples."""
+    samples, sample_of_row = np.unique(ids, return_inverse=True)
+    return (np.random.RandomState(0).permutation(len(samples)) % share == 0)[sample_of_row]
+
+
+def linear(codes: np.ndarray, factors: np.ndarray, ids: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Least squares with an intercept."""
     centre = factors.mean(0)
     # Directions below float32's precision are rounding error, not information.
@@ -20,25 +27,29 @@ def linear(codes: np.ndarray, factors: np.ndarray, new: np.ndarray) -> np.ndarra
     return standardise(new, like=codes) @ weights + centre
 
 
-def nonlinear(codes: np.ndarray, factors: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """Ridge on the codes and on RBF features; each factor's penalty by generalised cross-validation."""
-    known, new = standardise(codes), standardise(new, like=codes)
-    landmarks = known[np.random.RandomState(0).permutation(len(known))[: min(LANDMARKS, len(known) // 4)]]
+def _ridge_path(basis: np.ndarray, targets: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Predictions for `new` under every penalty, `[penalties, rows, factors]`."""
+    middle, centre = basis.mean(0), targets.mean(0)
+    basis = basis - middle
+    energies, axes = np.linalg.eigh(basis.T @ basis / len(basis))
+    projected = axes.T @ (basis.T @ (targets - centre)) / len(basis)
+    return (new - middle) @ (axes @ (projected / (np.maximum(energies, 0) + RIDGES[:, None])[..., None])) + centre
+
+
+def nonlinear(codes: np.ndarray, factors: np.ndarray, ids: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """Ridge on the codes and on RBF features. Each factor's penalty is chosen on a quarter of the samples."""
+    fitted = np.random.RandomState(0).permutation(len(codes))[:MOST_FITTED_ROWS]
+    known, factors, held = standardise(codes)[fitted], factors[fitted], _one_in(4, ids[fitted])
+    landmarks = known[~held][: min(LANDMARKS, len(known) // 4)]
 
     def expand(rows: np.ndarray) -> np.ndarray:
         distances = (rows**2).sum(1)[:, None] + (landmarks**2).sum(1) - 2 * rows @ landmarks.T
-        return np.hstack([rows, np.exp(-distances / rows.shape[1])])
+        return np.hstack([rows, np.exp(-distances / (2 * rows.shape[1]))])
 
     basis = expand(known)
-    middle, centre = basis.mean(0), factors.mean(0)
-    basis, targets, count = basis - middle, factors - centre, len(basis)
-    energies, axes = np.linalg.eigh(basis.T @ basis / count)
-    projected = axes.T @ (basis.T @ targets) / count
-    inverse = 1 / (np.maximum(energies, 0) + RIDGES[:, None])
-    error = targets.var(0) - (2 * inverse - energies * inverse**2) @ projected**2
-    freedom = 1 - (1 + inverse @ energies) / count
-    best = np.argmin(error / np.maximum(freedom[:, None], 1e-9) ** 2, axis=0)
-    return (expand(new) - middle) @ (axes @ (projected * inverse[best].T)) + centre
+    errors = ((_ridge_path(basis[~held], factors[~held], basis[held]) - factors[held]) ** 2).mean(1)
+    predictions = _ridge_path(basis, factors, expand(standardise(new, like=codes)))
+    return np.take_along_axis(predictions, errors.argmin(0)[None, None], axis=0)[0]
 
 
 def explained(predicted: np.ndarray, factors: np.ndarray) -> np.ndarray:
@@ -50,10 +61,8 @@ def explained(predicted: np.ndarray, factors: np.ndarray) -> np.ndarray:
 
 def held_out_r2(codes: np.ndarray, factors: np.ndarray, ids: np.ndarray, regressor: Regressor) -> np.ndarray:
     """R² per factor. Samples fall into two halves by id, and each half is predicted from the other."""
-    samples, sample_of_row = np.unique(ids, return_inverse=True)
-    first = (np.random.RandomState(0).permutation(len(samples)) % 2 == 0)[sample_of_row]
-    factors = factors.astype(np.float64)
+    first, factors = _one_in(2, ids), factors.astype(np.float64)
     predicted = np.empty_like(factors)
     for half in (first, ~first):
-        predicted[half] = regressor(codes[~half], factors[~half], codes[half])
+        predicted[half] = regressor(codes[~half], factors[~half], ids[~half], codes[half])
     return explained(predicted, factors)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pairsmith.core.errors import InputError, unknown
-from pairsmith.core.metrics import regression
+from pairsmith.core.metrics import regression, structure
 from pairsmith.core.metrics.correlation import correlations, matched_strengths
 from pairsmith.core.metrics.truth import Truth
 
@@ -33,11 +33,17 @@ def nonlinear_r2(codes: np.ndarray, truth: Truth) -> float:
     return float(regression.held_out_r2(codes, truth.factors, truth.ids, regression.nonlinear).mean())
 
 
+def block_gap(codes: np.ndarray, truth: Truth) -> float:
+    """Block R² within the true blocks, less that across them."""
+    within, across = structure.within_and_across(structure.block_r2(codes, truth))
+    return within - max(across, 0.0)
+
+
 def metric_name(metric: Metric) -> str:
     return getattr(metric, "__name__", type(metric).__name__).strip("<>").replace("_", "-")
 
 
-METRICS: dict[str, Metric] = {metric_name(metric): metric for metric in (mcc, spearman, r2, nonlinear_r2)}
+METRICS: dict[str, Metric] = {metric_name(metric): metric for metric in (mcc, spearman, r2, nonlinear_r2, block_gap)}
 
 
 def find_metric(metric: str | Metric) -> Metric:

@@ -1,7 +1,6 @@
 """Scores for what theory identifies beyond single factors: blocks and graphs."""
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 from pairsmith.core.metrics import regression
 from pairsmith.core.metrics.correlation import correlations, match
@@ -25,6 +24,12 @@ def block_r2(codes: np.ndarray, truth: Truth) -> np.ndarray:
     return table
 
 
+def within_and_across(table: np.ndarray) -> tuple[float, float]:
+    """The means of `block_r2` on and off the diagonal."""
+    across = table[~np.eye(len(table), dtype=bool)]
+    return float(table.diagonal().mean()), float(across.mean()) if across.size else 0.0
+
+
 def graph_auroc(strengths: np.ndarray, codes: np.ndarray, truth: Truth) -> float | None:
     """How well learned edge strengths rank true edges above absent ones, after MCC's matching.
 
@@ -42,4 +47,5 @@ def graph_auroc(strengths: np.ndarray, codes: np.ndarray, truth: Truth) -> float
     scores, present = (
         np.concatenate([np.maximum(edges[0], edges[0].T)[upper], edges[1:].ravel()]) for edges in (learned, true)
     )
-    return float(roc_auc_score(present, scores)) if 0 < present.sum() < len(present) else None
+    wins = np.sign(scores[present][:, None] - scores[~present])
+    return float(wins.mean() + 1) / 2 if wins.size else None

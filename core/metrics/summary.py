@@ -24,9 +24,7 @@ def summarise(codes: np.ndarray, truth: Truth, graph: np.ndarray | None = None) 
     if copies := near_copies(truth.factors):
         scores["distinct_mcc"] = float(matched_strengths(np.delete(strengths, list(copies), axis=0)).mean())
     if truth.blocks is not None and len(set(truth.blocks)) > 1:
-        table = structure.block_r2(codes, truth)
-        scores["block_r2"] = float(table.diagonal().mean())
-        scores["across_block_r2"] = float(table[~np.eye(len(table), dtype=bool)].mean())
+        scores["block_r2"], scores["across_block_r2"] = structure.within_and_across(structure.block_r2(codes, truth))
     if truth.nuisance is not None and not np.isnan(truth.nuisance).any():
         r2 = regression.held_out_r2(codes, truth.nuisance, truth.ids, regression.nonlinear)
         scores["nuisance_r2"] = float(r2.mean())

@@ -1,16 +1,21 @@
 """Tasks that predict the future."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pairsmith.core.formulas import squared_error
+from pairsmith.core.formulas import normal_log_density, squared_error
 from pairsmith.core.forward import Forward
+from pairsmith.core.networks import MLP
 from pairsmith.core.params import Param
 from pairsmith.core.parts import Task
 from pairsmith.core.ranges import loguniform
+from pairsmith.core.shape import Shape
 
-__all__ = ["CPC", "NextFrame"]
+__all__ = ["CPC", "Autoregressive", "NextFrame"]
+
+# A feature that is fully predictable would otherwise drive the likelihood to infinity.
+SMALLEST_LOG_SD = -5.0
 
 
 class CPC(Task):
@@ -34,3 +39,18 @@ class NextFrame(Task):
 
     def loss(self, out: Forward) -> Tensor:
         return squared_error(out.decoded[:, :-1], out.x[:, 1:])
+
+
+class Autoregressive(Task):
+    """−log p(xₜ₊₁ | x≤ₜ) at every step: a GRU reads all codes so far and gives a Gaussian (eq. 24)."""
+
+    needs = ("time",)
+
+    def build(self, shape: Shape) -> None:
+        self.memory = nn.GRU(shape.code, shape.width, batch_first=True)
+        self.head = MLP(shape.width, shape.width, 2 * shape.features)
+
+    def loss(self, out: Forward) -> Tensor:
+        mean, log_sd = self.head(self.memory(out.z[:, :-1])[0]).chunk(2, dim=-1)
+        log_sd = log_sd.clamp(min=SMALLEST_LOG_SD)
+        return (log_sd.sum(-1) - normal_log_density((out.x[:, 1:] - mean) * (-log_sd).exp())).mean()

@@ -1,0 +1,56 @@
+"""What the constraints with a learned transition prior share."""
+
+import torch
+from torch import Tensor, nn
+
+from pairsmith.core.formulas import negative_entropy, normal_kl, normal_log_density
+from pairsmith.core.forward import Forward
+from pairsmith.core.networks import StackedMLP
+from pairsmith.core.params import Param
+from pairsmith.core.parts import Constraint
+from pairsmith.core.ranges import loguniform
+from pairsmith.core.shape import Shape
+
+# Nothing makes a residual monotone in z_t, so its slope can cross 0.
+SMALLEST_SLOPE = 1e-6
+DOMAIN_EMBEDDING = 4
+
+
+def flow_log_density(residuals: Tensor, slopes: Tensor) -> Tensor:
+    """Eq. 80 for a triangular Jacobian with diagonal `slopes`, from `[code, rows]` to `[rows]`."""
+    return normal_log_density(residuals.T) + slopes.abs().clamp(min=SMALLEST_SLOPE).log().sum(0)
+
+
+class TransitionConstraint(Constraint):
+    """Ω = (β/γ) · L_init + L_future (eqs. 77–82), so λ = γ. The prior has one residual MLP per dimension."""
+
+    needs = ("time",)
+    reads = ("domains",)
+    gives = ("prior",)
+    steps = 6000
+    first_rung = 0.3
+    weight = Param(0.01, loguniform(4e-3, 0.05), "λ, the γ of eq. 82")
+    beta_over_gamma = Param(0.1, loguniform(0.02, 0.3), "β/γ: the first steps' KL beside the later ones'")
+    width = Param(32, about="hidden units of each residual MLP", at_least=1)
+    depth = Param(2, about="hidden layers of each residual MLP", at_least=1)
+
+    def build_prior(self, shape: Shape, present: int) -> None:
+        """`present` is the number of inputs that each MLP takes from z_t."""
+        self.embedding = nn.Embedding(shape.domains, DOMAIN_EMBEDDING) if shape.domains > 1 else None
+        context = shape.lag * shape.code + (DOMAIN_EMBEDDING if shape.domains > 1 else 0)
+        self.residuals = StackedMLP(shape.code, context + present, *[self.width] * self.depth, 1)
+
+    def transitions(self, out: Forward) -> tuple[Tensor, Tensor]:
+        """For each step after the first `lag`: its domain (U_t of eq. 64) and history, and z_t."""
+        lag, code = out.shape.lag, out.shape.code
+        window = out.with_history(out.sample)[:, lag:].flatten(0, 1)
+        context, z = window[:, :-code], window[:, -code:]
+        if self.embedding is not None and out.batch.domains is not None:
+            context = torch.cat([self.embedding(out.batch.domains[:, lag:].flatten()), context], dim=-1)
+        return context, z
+
+    def divergence(self, out: Forward, log_prior: Tensor) -> Tensor:
+        lag = out.shape.lag
+        initial = out.log(f"{self.name}.initial", normal_kl(out.mean[:, :lag], out.log_variance[:, :lag]).sum(1).mean())
+        future = out.log(f"{self.name}.future", negative_entropy(out.log_variance[:, lag:]).mean() - log_prior.mean())
+        return self.beta_over_gamma * initial + future

@@ -1,0 +1,64 @@
+"""Tasks that predict a label: a given one, or one made by transforming the input."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pairsmith.core.formulas import squared_error
+from pairsmith.core.forward import Batch, Forward
+from pairsmith.core.params import Param
+from pairsmith.core.parts import Task
+from pairsmith.core.ranges import uniform
+from pairsmith.core.shape import Shape
+
+__all__ = ["Target", "Transformation"]
+
+
+class Target(Task):
+    """Predict the label from the content: cross-entropy for classes, squared error for values (eq. 14)."""
+
+    needs = ("labels",)
+
+    def build(self, shape: Shape) -> None:
+        self.head = nn.Linear(shape.content, shape.classes or shape.label_values)
+
+    def loss(self, out: Forward) -> Tensor:
+        predicted, labels = self.head(out.content), out.batch.labels
+        assert labels is not None
+        if out.shape.classes:
+            return F.cross_entropy(predicted.flatten(0, 1), labels.flatten())
+        return squared_error(predicted, labels)
+
+
+class Transformation(Task):
+    """Tell which of a few fixed shuffles and sign flips of the features was applied (eq. 26).
+
+    Signed permutations are to vectors what rotations and jigsaws are to images. The first is the identity.
+    """
+
+    family: Tensor
+    count = Param(4, uniform(2, 8), "size of the family", at_least=2, at_most=8)
+
+    def misfit(self, shape: Shape) -> str | None:
+        # Two features have eight signed permutations.
+        return "transformation needs at least 2 features" if shape.features < 2 else None
+
+    def build(self, shape: Shape) -> None:
+        # Entry ±(j + 1) stands for feature j with that sign.
+        family = [torch.arange(1, shape.features + 1)]
+        while len(family) < self.count:
+            member = (torch.randperm(shape.features) + 1) * (2 * torch.randint(2, (shape.features,)) - 1)
+            if not any(member.equal(other) for other in family):
+                family.append(member)
+        self.register_buffer("family", torch.stack(family))
+        self.head = nn.Linear(shape.content, self.count)
+
+    def view(self, batch: Batch) -> Batch:
+        # One for all slots of a sample, which keeps its views and steps comparable.
+        applied = torch.randint(self.count, (len(batch.x), 1), device=batch.x.device).expand(batch.x.shape[:2])
+        members = self.family[applied]
+        return batch.showing(batch.x.gather(-1, members.abs() - 1) * members.sign(), secret=applied)
+
+    def loss(self, out: Forward) -> Tensor:
+        assert out.batch.secret is not None
+        return F.cross_entropy(self.head(out.content).flatten(0, 1), out.batch.secret.flatten())

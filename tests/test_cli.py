@@ -1,0 +1,100 @@
+import csv
+import io
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import SMALL, cli, search_here, views_npz
+
+import pairsmith as ps
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    root = tmp_path_factory.mktemp("cli")
+    data = ps.read_data(views_npz(root / "data.npz"))
+    search_here(root / "search", data, ps.Space("masked,contrastive,cpc", "none,kl", params=SMALL), trials=5)
+    return root / "search"
+
+
+def test_help_and_import_load_nothing_heavy():
+    script = (
+        "import sys, pairsmith.cli\n"
+        "pairsmith.cli.app(['run', '--help'], standalone_mode=False)\n"
+        "assert not {'ray', 'mlflow', 'torch', 'optuna'} & set(sys.modules)"
+    )
+    assert "--confirm-seeds" in subprocess.check_output([sys.executable, "-c", script], text=True)
+
+
+def test_every_public_name_exists():
+    assert all(getattr(ps, name) for name in ps.__all__)
+
+
+def test_inspect():
+    found = json.loads(cli("inspect", "sim:multiview", "--json").stdout)
+    expected = {"samples": 10_000, "slots": 4, "features": 32, "layout": "views", "domains": 4, "warnings": []}
+    assert found.items() >= expected.items() and len(found["factors"]) == 5
+    assert found["fingerprint"] in cli("inspect", "sim:multiview").stdout
+
+
+def test_list():
+    found = json.loads(cli("list", "--json").stdout)
+    names = {section: {entry["name"] for entry in entries} for section, entries in found.items()}
+    assert (len(names["tasks"]), len(names["constraints"])) == (15, 15)
+    assert "paper-video" in names["presets"] and "sim:temporal" in names["data"]
+    assert "masked.ratio = 0.25" in cli("list").stdout
+
+
+def test_show_in_every_format(searched):
+    summary = json.loads(cli("show", searched, "--format", "json").stdout)
+    best = summary["best"]
+    assert best["interval"][0] <= best["test_mcc"] <= best["interval"][1]
+    assert set(summary["floors"]) == {"raw", "pca", "fastica", "untrained"} and len(summary["skipped"]) == 2
+    rows = list(csv.DictReader(io.StringIO(cli("show", searched, "--format", "csv").stdout)))
+    assert [float(row["test_mcc"]) for row in rows] == [pair["test_mcc"] for pair in summary["pairs"]]
+    for format in ("table", "markdown", "latex"):
+        text = cli("show", searched, "--format", format).stdout
+        assert all(each in text for each in (f"{best['test_mcc']:.3f}", "FastICA", "strict", "cpc needs time steps"))
+
+
+def test_export_then_train_reproduces_the_score(searched, tmp_path):
+    assert cli("export", searched, "--to", tmp_path / "a").exit_code == 0
+    assert cli("train", tmp_path / "a" / "config.json", "--out", tmp_path / "b").exit_code == 0
+    first, second = (ps.load(tmp_path / name).config.scores for name in "ab")
+    assert (first["test"], first["validation"]) == (second["test"], second["validation"])
+    assert cli("export", searched, "--to", tmp_path / "c", "--pair", "masked:kl").exit_code == 0
+    assert ps.load(tmp_path / "c").config.label == "masked × kl"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run dta.npz", "Did you mean 'data.npz'"),
+        ("run bare.npz", "no factors to score"),
+        ("run data.npz --factors factor", "Did you mean 'factors'"),
+        ("run data.npz --tasks maskd", "Did you mean 'masked'"),
+        ("run data.npz --tasks cpc", "no valid pair"),
+        ("run data.npz --preset paper", "Unknown preset"),
+        ("run data.npz --metric mmc", "Did you mean 'mcc'"),
+        ("run data.npz --allocation equals", "Did you mean 'equal'"),
+        ("run data.npz --set kl.weight=uniform(1,0.1)", "reversed"),
+        ("run data.npz --trials 0", "trials must be a whole number of at least 1"),
+        ("run data.npz --config none.toml", "no config file"),
+        ("run data.npz --out .", "holds other files"),
+        ("run data.npz --out data.npz/x", "is a file"),
+        ("show .", "holds no search"),
+        ("export nowhere --to x", "no search folder"),
+        ("train data.npz --out x", "as a config"),
+        ("ui .", "holds no search"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(tmp_path, monkeypatch, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    views_npz("data.npz")
+    np.savez("bare.npz", x=np.eye(50))
+    result = cli(*arguments.split())
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert message in result.stderr and result.stderr.count("\n") == 1
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["bare.npz", "data.npz"]

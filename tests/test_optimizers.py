@@ -1,0 +1,72 @@
+import pytest
+import torch
+
+from pairsmith.trials.optimizers import BASIS_EVERY, WEIGHT_DECAY, Optimizer, rate_share
+
+SIZES = [(5, 5), (5,), (5, 5), (4, 4), (1, 6)]
+
+
+def weights(sizes):
+    generator = torch.Generator().manual_seed(0)
+    return [torch.nn.Parameter(torch.randn(size, generator=generator, dtype=torch.float64)) for size in sizes]
+
+
+def descend(parameters, step, steps=2 * BASIS_EVERY + 5):
+    generator = torch.Generator().manual_seed(1)
+    for _ in range(steps):
+        for each in parameters:
+            each.grad = each.detach() + torch.randn(each.shape, generator=generator, dtype=torch.float64)
+        step()
+    return parameters
+
+
+def ours(kind, sizes):
+    parameters = weights(sizes)
+    optimizer = Optimizer(kind, parameters)
+    return descend(parameters, lambda: optimizer.step(0.01))
+
+
+def test_adamw_equals_torch():
+    expected = weights(SIZES)
+    descend(expected, torch.optim.AdamW(expected, lr=0.01, weight_decay=WEIGHT_DECAY).step)
+    torch.testing.assert_close(ours("adamw", SIZES), expected)
+
+
+def test_soap_equals_the_library():
+    from pytorch_optimizer import SOAP
+
+    # Square matrices: elsewhere the first basis has a null space, in which any rotation is as good.
+    sizes = SIZES[:4]
+    expected = weights(sizes)
+    descend(expected, SOAP(expected, lr=0.01, weight_decay=WEIGHT_DECAY, precondition_frequency=BASIS_EVERY).step)
+    torch.testing.assert_close(ours("soap", sizes), expected, atol=1e-4, rtol=0)
+    assert not ours("adamw", sizes)[0].allclose(expected[0], atol=1e-2)
+
+
+def test_soap_treats_a_stack_as_separate_matrices():
+    apart = weights([(3, 3)] * 2)
+    stacked = torch.nn.Parameter(torch.stack(apart).detach())
+    one, other = Optimizer("soap", apart), Optimizer("soap", [stacked])
+
+    def step():
+        stacked.grad = torch.stack([each.grad for each in apart])
+        one.step(0.01)
+        other.step(0.01)
+
+    torch.testing.assert_close(torch.stack(descend(apart, step)), stacked)
+
+
+@pytest.mark.parametrize("kind", ["adamw", "soap"])
+def test_a_weight_moves_once_it_gets_gradients(kind):
+    early, late = weights([(3, 7), (2, 2, 3, 3)])
+    optimizer, start = Optimizer(kind, [early, late]), late.detach().clone()
+    descend([early], lambda: optimizer.step(0.05))
+    assert late.equal(start)
+    descend([early, late], lambda: optimizer.step(0.05))
+    assert late.norm() < start.norm() / 1.5
+
+
+def test_rate_warms_up_then_falls():
+    shares = [rate_share(step, 1000) for step in range(1000)]
+    assert shares[0] == pytest.approx(1 / 30) and max(shares) == shares[29]
+    assert shares[500] == 0.5 and shares[-1] == pytest.approx(0.001)
