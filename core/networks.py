@@ -69,12 +69,12 @@ class StackedMLP(nn.Module):
         return x, tangent.expand_as(x)
 
     def with_gradient(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """The single output of each MLP, and its derivatives with respect to all inputs."""
+        """The outputs, and the derivatives of the first with respect to all inputs."""
         hidden = [self.layers[0](x)]
         for layer in self.layers[1:]:
             hidden.append(layer(activate(hidden[-1])))
         *weights, last = (layer.get_parameter("weight").mT for layer in self.layers)
-        gradient = last
+        gradient = last[:, :1]
         for weight, before in zip(weights[::-1], hidden[-2::-1], strict=True):
             gradient = torch.bmm(activate_tangent(before, gradient.expand_as(before)), weight)
         return hidden[-1], gradient.expand_as(x)

@@ -54,11 +54,11 @@ class ModelSettings(Part):
 
 
 class OptimizerSettings(Part):
-    """The optimiser. Its rate warms up, then falls linearly to 0 at the end of the step budget."""
+    """The optimiser. Its rate warms up over 3% of the step budget, and falls to 0 over the last 30%."""
 
     name = "optimizer"
     kind = Param("soap", choice("adamw", "soap"), options=("adamw", "soap"))
-    lr = Param(1e-2, loguniform(2e-3, 2e-2), "peak learning rate", above=0)
+    lr = Param(2e-2, loguniform(3e-3, 4e-2), "peak learning rate", above=0)
     batch_size = Param(128, about="samples per step; 256 for sequences of up to 4 steps", at_least=2)
 
     def defaults_for(self, data: Data) -> Mapping[str, Value | None]:

@@ -65,7 +65,7 @@ def default_constraints(data: Data) -> tuple[str, ...]:
     if data.layout == "time":
         return ("kl", "tdrl")
     if data.layout == "views":
-        return ("none", "kl", "intervention" if "interventions" in data.traits else "imsda")
+        return ("none", "kl", "intervention" if "interventions" in data.traits else "invariance")
     if "domains" in data.traits:
         return ("kl", "conditional-prior", "conditional-prior+jacobian-sparsity")
     return ("none", "kl", "kl+jacobian-sparsity")

@@ -91,30 +91,23 @@ def test_imsda_keeps_the_scored_width(score_style, content):
     assert objective.model(out.x[:, 0]).shape[-1] == 4
 
 
-def residual(part, index, inputs):
-    for depth, layer in enumerate(part.residuals.layers):
+def network(part, index, inputs):
+    for depth, layer in enumerate(part.networks.layers):
         inputs = torch.where(inputs > 0, inputs, 0.2 * inputs) if depth else inputs
         inputs = inputs @ layer.weight[index] + layer.bias.view(4, -1)[index]
-    return inputs[0]
+    return inputs
 
 
-def naive_transitions(part, out, present):
-    """Ω without extras, and the Jacobians of the residuals by [history, z_t]; one MLP at a time."""
-    future, jacobians = [], []
+def naive_divergence(part, out, log_prior):
+    """Eq. 82 over γ, for a `log_prior(context, z)` of one step."""
+    future = []
     for i, t in cells(out):
         if t >= 2:
             domain = [] if part.embedding is None else [part.embedding.weight[out.batch.domains[i, t]]]
-
-            def residuals(w, domain=domain):
-                each = [residual(part, j, torch.cat([*domain, w[:8], present(w[8:], j)])) for j in range(4)]
-                return torch.stack(each)
-
-            window = out.z[i, t - 2 : t + 1].flatten()
-            jacobians.append(jacobian(residuals, window, create_graph=True))
-            log_prior = STANDARD.log_prob(residuals(window)).sum() + jacobians[-1][:, 8:].det().abs().log()
-            future.append(-posterior(out, (i, t)).entropy().sum() - log_prior)
+            context = torch.cat([*domain, out.z[i, t - 2], out.z[i, t - 1]])
+            future.append(-posterior(out, (i, t)).entropy().sum() - log_prior(context, out.z[i, t]))
     initial = mean(plain_kl(out, (i, 0)) + plain_kl(out, (i, 1)) for i in range(len(out.x)))
-    return part.beta_over_gamma * initial + mean(future), jacobians
+    return part.beta_over_gamma * initial + mean(future)
 
 
 @pytest.mark.parametrize("with_domains", [False, True])
@@ -124,7 +117,14 @@ def test_tdrl(with_domains):
     tdrl = C.TDRL(weight=0.2, beta_over_gamma=0.4, latent_weight=0.5, delta_weight=0.7, depth=3)
     objective, part, out = built(tdrl, on=data)
     assert (part.embedding is not None) == with_domains
-    omega, _ = naive_transitions(part, out, lambda z, j: z[j : j + 1])
+
+    def log_prior(context, z):
+        def residuals(z):
+            return torch.cat([network(part, j, torch.cat([context, z[j : j + 1]])) for j in range(4)])
+
+        return STANDARD.log_prob(residuals(z)).sum() + jacobian(residuals, z, create_graph=True).det().abs().log()
+
+    omega = naive_divergence(part, out, log_prior)
     got, h = out.decoded_features, out.features
     latent = mean(distance(got[at], h[at]) for at in cells(out))
     delta = mean(distance(got[i, t] - got[i, t - 1], h[i, t] - h[i, t - 1]) for i, t in cells(out) if t)
@@ -133,23 +133,32 @@ def test_tdrl(with_domains):
 
 def test_tdrl_survives_a_flat_residual():
     _, part, out = built(C.TDRL(), on="time")
-    torch.nn.init.zeros_(part.residuals.layers[-1].weight)
+    torch.nn.init.zeros_(part.networks.layers[-1].weight)
     assert part.penalty(out).isfinite()
 
 
 @pytest.mark.parametrize("instantaneous", [True, False])
 def test_mechanism_sparsity(instantaneous):
     objective, part, out = built(C.MechanismSparsity(sparsity_ratio=0.6, instantaneous=instantaneous), on="time")
-    index = torch.arange(4)
-    omega, jacobians = naive_transitions(part, out, lambda z, j: z * (index <= j if instantaneous else index == j))
-    effect = mean(each.abs() for each in jacobians)
-    edges = torch.zeros(3, 4, 4).double()
-    for lag, cause, i in itertools.product(range(3), range(4), range(4)):
-        if (lag, cause) != (0, i):
-            spread = out.z[:, 2 - lag : 4 - lag, cause].std() / out.z[:, 2:, i].std()
-            edges[lag, cause, i] = spread * effect[i, 4 * (2 - lag) + cause] / effect[i, 8 + i]
+    within = part.within.view(4, 4) * (1 - torch.eye(4)) if instantaneous else torch.zeros(4, 4).double()
+    spread, slopes = torch.linalg.inv(torch.eye(4) - within), []
+
+    def log_prior(context, z):
+        def outputs(context):
+            return torch.stack([network(part, j, context) for j in range(4)], dim=1)
+
+        slopes.append(jacobian(lambda c: outputs(c)[0], context, create_graph=True)[:, -8:].abs())
+        location, log_sd = outputs(context)
+        covariance = spread.T @ torch.diag((2 * log_sd).exp()) @ spread
+        return torch.distributions.MultivariateNormal(location @ spread, covariance).log_prob(z)
+
+    omega, edges = naive_divergence(part, out, log_prior), torch.zeros(3, 4, 4).double()
+    for lag, cause, effect in itertools.product(range(3), range(4), range(4)):
+        slope = mean(slopes)[effect, 4 * (2 - lag) + cause] if lag else within[cause, effect].abs()
+        strength = slope * out.z[:, 2 - lag : 4 - lag, cause].std() / out.z[:, 2:, effect].std()
+        edges[lag, cause, effect] = strength / (strength + 0.3)
     torch.testing.assert_close(part.graph(out), edges)
-    assert not edges[0].tril().any() and bool(edges[0].any()) == instantaneous
+    assert bool(edges[0].any()) == instantaneous
     assert_same(part.penalty(out), omega + 0.6 * edges.sum(), objective)
 
 

@@ -38,7 +38,10 @@ def test_soap_equals_the_library():
     # Square matrices: elsewhere the first basis has a null space, in which any rotation is as good.
     sizes = SIZES[:4]
     expected = weights(sizes)
-    descend(expected, SOAP(expected, lr=0.01, weight_decay=WEIGHT_DECAY, precondition_frequency=BASIS_EVERY).step)
+    descend(
+        expected,
+        SOAP(expected, lr=0.01, betas=(0.95, 0.99), weight_decay=WEIGHT_DECAY, precondition_frequency=BASIS_EVERY).step,
+    )
     torch.testing.assert_close(ours("soap", sizes), expected, atol=1e-4, rtol=0)
     assert not ours("adamw", sizes)[0].allclose(expected[0], atol=1e-2)
 
@@ -68,5 +71,17 @@ def test_a_weight_moves_once_it_gets_gradients(kind):
 
 def test_rate_warms_up_then_falls():
     shares = [rate_share(step, 1000) for step in range(1000)]
-    assert shares[0] == pytest.approx(1 / 30) and max(shares) == shares[29]
-    assert shares[500] == 0.5 and shares[-1] == pytest.approx(0.001)
+    assert [shares[step] for step in (0, 29, 700, 850, 999)] == pytest.approx([1 / 30, 1, 1, 0.5, 1 / 300])
+
+
+def test_a_spike_is_cut_to_twice_the_usual_norm():
+    def after(spike):
+        (weight,) = weights([(4,)])
+        optimizer = Optimizer("adamw", [weight])
+        for size in (1, 1, spike, 1):
+            weight.grad = torch.full_like(weight, size)
+            optimizer.step(0.1)
+        return weight
+
+    torch.testing.assert_close(after(1e6), after(2))
+    assert not after(2).allclose(after(1.5))

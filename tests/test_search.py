@@ -93,7 +93,7 @@ def test_a_moved_folder_opens_in_the_ui(search, tmp_path):
     with subprocess.Popen([*COMMAND, "ui", folder], stdout=subprocess.PIPE, text=True) as ui:
         try:
             address = ui.stdout.readline().split()[-1]
-            client, runs = mlflow_runs(folder)
+            _, runs = mlflow_runs(folder)
             parent = runs["search"].info
             assert address.startswith("http://127.0.0.1:") and f"/experiments/{parent.experiment_id}/runs" in address
             assert parent.artifact_uri.startswith(folder.as_uri())

@@ -12,17 +12,20 @@ import torch
 from torch import Tensor, nn
 
 WARM_UP_SHARE = 0.03
+# Time at the peak rate is what gets a code out of a wrong rotation, so the fall comes late.
+COOL_DOWN_SHARE = 0.3
 WEIGHT_DECAY = 1e-4
-BETAS = {"adamw": (0.9, 0.999), "soap": (0.95, 0.95)}
+BETAS = {"adamw": (0.9, 0.999), "soap": (0.95, 0.99)}
 EPSILON = 1e-8
 BASIS_EVERY = 20
+SPIKE = 2.0
 # Above this size, an axis costs more to precondition than it gains.
 LARGEST_AXIS = 512
 
 
 def rate_share(step: int, steps: int) -> float:
     """The share of the peak learning rate for step `step` of `steps`, counted from 0."""
-    return min(1.0, (step + 1) / (WARM_UP_SHARE * steps)) * (1 - step / steps)
+    return min(1.0, (step + 1) / (WARM_UP_SHARE * steps), (1 - step / steps) / COOL_DOWN_SHARE)
 
 
 class _Stack:
@@ -83,6 +86,7 @@ class Optimizer:
         self._active = [self.parameters[index] for index in self._used]
         self._idle = [p for index, p in enumerate(self.parameters) if index not in used]
         self._count = 0
+        self._usual_norm = self.parameters[0].new_zeros(())
         self._buffers = self.parameters[0].new_zeros(5, sum(p.numel() for p in self._active))
         pieces = self._buffers[-1].split([p.numel() for p in self._active]) if used else ()
         self._updates = [piece.view_as(p) for piece, p in zip(pieces, self._active, strict=True)]
@@ -106,6 +110,7 @@ class Optimizer:
         gradient, rotated, mean, square, update = self._buffers
         pieces = [(torch.zeros_like(p) if p.grad is None else p.grad).reshape(-1) for p in self._active]
         torch.cat(pieces, out=gradient)
+        self._clip(gradient)
         first, second = BETAS[self.kind]
         self._count += 1
         # SOAP spends its first gradient on finding the bases.
@@ -128,9 +133,16 @@ class Optimizer:
             elif taken % BASIS_EVERY == 0:
                 stack.refine_bases()
 
+    def _clip(self, gradient: Tensor) -> None:
+        """Cut a spike down to a multiple of the usual norm. A flow's log-slope throws them now and then."""
+        norm = gradient.norm()
+        allowed = torch.where(self._usual_norm > 0, torch.minimum(norm, SPIKE * self._usual_norm), norm)
+        gradient.mul_(torch.where(allowed < norm, allowed / norm, 1.0))
+        self._usual_norm.copy_(torch.where(self._usual_norm > 0, self._usual_norm.lerp(allowed, 0.05), allowed))
+
     def _tensors(self) -> list[Tensor]:
         tables = (table for stack in self._stacks for table in (stack.covariances, stack.bases))
-        return [self._buffers[2:4], *(tensor for table in tables for tensor in table.values())]
+        return [self._buffers[2:4], self._usual_norm, *(tensor for table in tables for tensor in table.values())]
 
     def save(self) -> dict[str, Tensor]:
         layout = {

@@ -47,6 +47,7 @@ class IMSDA(CapacityConstraint):
     """
 
     needs = ("domains",)
+    steps = 2000
     style_ratio = Param(0.1, loguniform(1e-3, 1.0), "weight of the style term beside the KL")
     style_dim = Param(2, about="style dimensions; half the scored width, rounded up", at_least=1)
     score_style = Param(False, about="take the style out of the scored width, and score it too")

@@ -1,9 +1,10 @@
 """Sparse latent mechanisms."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from pairsmith.core.constraints.transitions import TransitionConstraint, flow_log_density
+from pairsmith.core.constraints.transitions import TransitionConstraint
+from pairsmith.core.formulas import normal_log_density
 from pairsmith.core.forward import Forward
 from pairsmith.core.params import Param
 from pairsmith.core.ranges import loguniform
@@ -11,32 +12,43 @@ from pairsmith.core.shape import Shape
 
 __all__ = ["MechanismSparsity"]
 
+# The strength at which an edge counts as half present.
+HALF_EDGE = 0.3
+
 
 class MechanismSparsity(TransitionConstraint):
-    """A transition prior with lagged and instantaneous edges, and ‖Ê‖₁ on their strengths (eqs. 11, 61).
+    """A transition prior with lagged and instantaneous edges, and ‖Ê‖₁ on them (eqs. 11, 61).
 
-    Residual i reads the history and z_t,≤i, so edges within a step cannot form a cycle. The strength of
-    j → i is how many sds of z_i one sd of z_j is worth to residual i, which no rescaling can shrink.
+    z_t = z_t·B + μ(history) + σ(history)·ε. B is free off its diagonal: a fixed causal order traps the code
+    in whichever order it starts with. An edge's strength s is the sds of the effect's mean that one sd of
+    the cause moves, which no rescaling can shrink. Ê = s / (s + 0.3), so that ‖Ê‖₁ counts edges, and
+    many weak ones do not come cheaper than a few strong ones.
     """
 
-    sparsity_ratio = Param(0.1, loguniform(0.01, 1.0), "weight of ‖Ê‖₁ beside the KL")
+    steps = 4000
+    weight = Param(0.015, loguniform(4e-3, 0.05), "λ, the γ of eq. 82")
+    width = Param(8, about="hidden units of each of the prior's MLPs", at_least=1)
+    sparsity_ratio = Param(0.04, loguniform(0.01, 0.2), "weight of ‖Ê‖₁ beside the KL")
     instantaneous = Param(True, about="allow edges within a step")
 
     def build(self, shape: Shape) -> None:
-        self.build_prior(shape, present=shape.code)
+        self.build_prior(shape, present=0, outputs=2)
+        self.within = nn.Parameter(torch.zeros(shape.code**2))
 
     def _prior_and_edges(self, out: Forward) -> tuple[Tensor, Tensor]:
         context, z = self.transitions(out)
-        code, own = out.shape.code, torch.eye(out.shape.code, device=z.device)
-        inputs = torch.cat([context, z], dim=-1)
-        visible = torch.cat([own.new_ones(code, context.shape[1]), own.cumsum(0) if self.instantaneous else own], 1)
-        residuals, gradients = self.residuals.with_gradient(inputs * visible[:, None])
-        log_prior = flow_log_density(residuals[..., 0], gradients[..., -code:].diagonal(dim1=0, dim2=2).T)
+        code, lagged = out.shape.code, out.shape.lag * out.shape.code
+        identity = torch.eye(code, device=z.device)
+        within = self.within.view(code, code) * (1 - identity) * self.instantaneous
+        outputs, gradients = self.networks.with_gradient(context.expand(code, -1, -1))
+        mean, log_sd = outputs.permute(2, 1, 0)
+        noise = (z - z @ within - mean) * (-log_sd).exp()
+        log_prior = normal_log_density(noise) - log_sd.sum(-1) + (identity - within).slogdet().logabsdet
 
-        effects = (gradients.abs().mean(1) * visible * inputs.std(0))[:, -out.shape.window :]
-        edges = effects / effects[:, -code:].diagonal().clamp(min=1e-6)[:, None]
-        by_lag = edges.unflatten(1, (-1, code)).permute(1, 2, 0).flip(0)
-        return log_prior, torch.cat([by_lag[:1] * (1 - own), by_lag[1:]])
+        slopes = torch.cat([gradients.abs().mean(1).T[-lagged:], within.abs()])
+        spread = torch.cat([context[:, -lagged:], z], dim=1).std(0)
+        strengths = (slopes * spread[:, None] / spread[-code:]).unflatten(0, (-1, code)).flip(0)
+        return log_prior, strengths / (strengths + HALF_EDGE)
 
     def penalty(self, out: Forward) -> Tensor:
         log_prior, edges = self._prior_and_edges(out)

@@ -17,7 +17,7 @@ class CapacityConstraint(Constraint):
     """A KL term that is held to the capacity C(t) = C_max · min(1, t / T_stop) (eq. 102)."""
 
     gives = ("prior",)
-    weight = Param(0.03, loguniform(1e-3, 1.0), "λ, the β of eq. 102")
+    weight = Param(0.01, loguniform(1e-3, 1.0), "λ, the β of eq. 102")
     capacity_max = Param(0.0, uniform(0.0, 20.0), "C_max, in nats; 0 gives the plain KL")
     capacity_stop = Param(
         0.5, uniform(0.1, 1.0), "T_stop, as a share of the step budget", above=0, only_if="capacity_max"
@@ -40,7 +40,8 @@ class ConditionalPrior(Constraint):
 
     needs = ("domains",)
     gives = ("prior",)
-    weight = Param(0.03, loguniform(1e-3, 1.0), "λ")
+    steps = 2000
+    weight = Param(0.01, loguniform(1e-3, 1.0), "λ")
 
     def build(self, shape: Shape) -> None:
         self.prior = nn.Embedding.from_pretrained(torch.zeros(shape.domains, 2 * shape.code), freeze=False)

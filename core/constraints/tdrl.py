@@ -3,14 +3,17 @@
 import torch
 from torch import Tensor
 
-from pairsmith.core.constraints.transitions import TransitionConstraint, flow_log_density
-from pairsmith.core.formulas import squared_error
+from pairsmith.core.constraints.transitions import TransitionConstraint
+from pairsmith.core.formulas import normal_log_density, squared_error
 from pairsmith.core.forward import Forward
 from pairsmith.core.params import Param
 from pairsmith.core.ranges import loguniform
 from pairsmith.core.shape import Shape
 
 __all__ = ["TDRL"]
+
+# Nothing makes a residual monotone in z_t, so its slope can cross 0.
+SMALLEST_SLOPE = 1e-6
 
 
 class TDRL(TransitionConstraint):
@@ -23,13 +26,13 @@ class TDRL(TransitionConstraint):
     delta_weight = Param(1e-3, loguniform(1e-4, 1e-2), "λ_delta")
 
     def build(self, shape: Shape) -> None:
-        self.build_prior(shape, present=1)
+        self.build_prior(shape, present=1, outputs=1)
 
     def log_prior(self, context: Tensor, z: Tensor) -> Tensor:
         """log p(z_t | context). Residual i reads z_t,i alone, so one tangent gives the whole Jacobian."""
         inputs = torch.cat([context.expand(z.shape[1], -1, -1), z.T[..., None]], dim=-1)
-        residuals, slopes = self.residuals.with_slope(inputs)
-        return flow_log_density(residuals[..., 0], slopes[..., 0])
+        residuals, slopes = (each[..., 0].T for each in self.networks.with_slope(inputs))
+        return normal_log_density(residuals) + slopes.abs().clamp(min=SMALLEST_SLOPE).log().sum(-1)
 
     def penalty(self, out: Forward) -> Tensor:
         return self.divergence(out, self.log_prior(*self.transitions(out)))

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from pairsmith.core.formulas import negative_entropy, normal_kl, normal_log_density
+from pairsmith.core.formulas import negative_entropy, normal_kl
 from pairsmith.core.forward import Forward
 from pairsmith.core.networks import StackedMLP
 from pairsmith.core.params import Param
@@ -11,34 +11,27 @@ from pairsmith.core.parts import Constraint
 from pairsmith.core.ranges import loguniform
 from pairsmith.core.shape import Shape
 
-# Nothing makes a residual monotone in z_t, so its slope can cross 0.
-SMALLEST_SLOPE = 1e-6
 DOMAIN_EMBEDDING = 4
 
 
-def flow_log_density(residuals: Tensor, slopes: Tensor) -> Tensor:
-    """Eq. 80 for a triangular Jacobian with diagonal `slopes`, from `[code, rows]` to `[rows]`."""
-    return normal_log_density(residuals.T) + slopes.abs().clamp(min=SMALLEST_SLOPE).log().sum(0)
-
-
 class TransitionConstraint(Constraint):
-    """Ω = (β/γ) · L_init + L_future (eqs. 77–82), so λ = γ. The prior has one residual MLP per dimension."""
+    """Ω = (β/γ) · L_init + L_future (eqs. 77–82), so λ = γ. The prior has one small MLP per dimension."""
 
     needs = ("time",)
     reads = ("domains",)
     gives = ("prior",)
-    steps = 6000
+    steps = 5000
     first_rung = 0.3
-    weight = Param(0.01, loguniform(4e-3, 0.05), "λ, the γ of eq. 82")
+    weight = Param(0.03, loguniform(0.01, 0.1), "λ, the γ of eq. 82")
     beta_over_gamma = Param(0.1, loguniform(0.02, 0.3), "β/γ: the first steps' KL beside the later ones'")
-    width = Param(32, about="hidden units of each residual MLP", at_least=1)
-    depth = Param(2, about="hidden layers of each residual MLP", at_least=1)
+    width = Param(32, about="hidden units of each of the prior's MLPs", at_least=1)
+    depth = Param(2, about="hidden layers of each of the prior's MLPs", at_least=1)
 
-    def build_prior(self, shape: Shape, present: int) -> None:
+    def build_prior(self, shape: Shape, present: int, outputs: int) -> None:
         """`present` is the number of inputs that each MLP takes from z_t."""
         self.embedding = nn.Embedding(shape.domains, DOMAIN_EMBEDDING) if shape.domains > 1 else None
         context = shape.lag * shape.code + (DOMAIN_EMBEDDING if shape.domains > 1 else 0)
-        self.residuals = StackedMLP(shape.code, context + present, *[self.width] * self.depth, 1)
+        self.networks = StackedMLP(shape.code, context + present, *[self.width] * self.depth, outputs)
 
     def transitions(self, out: Forward) -> tuple[Tensor, Tensor]:
         """For each step after the first `lag`: its domain (U_t of eq. 64) and history, and z_t."""

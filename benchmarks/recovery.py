@@ -1,0 +1,169 @@
+"""Does each constraint recover what theory says it can? Prints the tables of docs/benchmarks.md.
+
+    python benchmarks/recovery.py [--tunnel DIR] [ROW ...]
+
+Every search is a folder under --out, so a run that was stopped continues where it was.
+"""
+
+import argparse
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import pairsmith as ps
+from pairsmith import constraints as C
+from pairsmith.core.data import simulators
+from pairsmith.core.metrics import regression
+
+Summary = dict[str, Any]
+SENSORS = "current,ir_1,ir_2,ir_3,vis_1,vis_2,vis_3,angle_1,angle_2"
+
+
+@dataclass(frozen=True)
+class Row:
+    data: str
+    space: ps.Space
+    #: Bounds on mean test scores, as (score, ">=" or "<=", value).
+    targets: list[tuple[str, str, float]]
+    options: dict[str, Any] = field(default_factory=lambda: {"allocation": "equal", "trials": 8})
+    score: str | None = None
+    metric: str = "mcc"
+
+
+CHANGING = "changing0,changing1"
+ROWS = {
+    "temporal": Row("sim:temporal", ps.Space("reconstruction", "tdrl"), [("mcc", ">=", 0.97)]),
+    "domains": Row(
+        "sim:domains", ps.Space("reconstruction", "conditional-prior"), [("mcc", ">=", 0.95)], score=CHANGING
+    ),
+    "domains-imsda": Row(
+        "sim:domains",
+        ps.Space("reconstruction", C.IMSDA(score_style=True, style_dim=ps.choice(2, 3))),
+        [("mcc", ">=", 0.95)],
+        {"trials": 12},
+        score=CHANGING,
+    ),
+    "multiview": Row(
+        "sim:multiview",
+        ps.Space("contrastive", "invariance"),
+        [("nonlinear_r2", ">=", 0.95), ("nuisance_r2", "<=", 0.10)],
+        {"trials": 12},
+        metric="nonlinear-r2",
+    ),
+    "instantaneous": Row("sim:instantaneous", ps.Space("reconstruction", "mechanism-sparsity"), [("mcc", ">=", 0.9)]),
+    "interventions": Row("sim:interventions", ps.Space("reconstruction", "kl+intervention"), [("mcc", ">=", 0.95)]),
+    "interventions-edges": Row("sim:interventions-edges", ps.Space("reconstruction", "kl+intervention"), []),
+    "additive": Row(
+        "sim:additive",
+        ps.Space("reconstruction", "additive-decoder"),
+        [("block_r2", ">=", 0.95), ("across_block_r2", "<=", 0.10)],
+        metric="block-gap",
+    ),
+    "tunnel": Row("light tunnel", ps.Space(preset="all"), [("mcc", ">=", 0.82)], {"trials": 240, "steps": 1000}),
+}
+
+
+def search(data: ps.Data, space: ps.Space, out: Path, **options: Any) -> Summary:
+    return json.loads(ps.tune(data, space, out=out, **options).table("json"))
+
+
+def cell(scores: dict[str, float], names: list[str]) -> str:
+    return " / ".join(f"{scores[name]:.3f}" for name in names)
+
+
+def line(name: str, row: Row, data: ps.Data, out: Path) -> str:
+    found = search(data, row.space, out / name, metric=row.metric, **row.options)
+    best = found["best"]
+    # The same budget: the same steps, and as many trials as the winning pair had.
+    budget = {"allocation": found["allocation"], "trials": best["trials"], "steps": found["steps"]}
+    plain = search(data, ps.Space(best["task"], C.KL(capacity_max=0)), out / f"{name}-kl", metric=row.metric, **budget)
+    names = [score for score, _, _ in row.targets] or ["mcc"]
+    floor_name, floor = max(found["floor_scores"].items(), key=lambda entry: entry[1][names[0]])
+    scores = best["test_scores"]
+    met = scores[names[0]] > floor[names[0]] and all(
+        scores[score] >= bound if side == ">=" else scores[score] <= bound for score, side, bound in row.targets
+    )
+    interval = " ({:.3f}–{:.3f})".format(*best["interval"]) if names == ["mcc"] else ""
+    cells = [
+        row.data,
+        f"{best['task']} × {best['constraint']}",
+        " / ".join(f"{score} {side} {bound:.2f}" for score, side, bound in row.targets) or "mcc",
+        f"**{cell(scores, names)}**{interval}",
+        cell(plain["best"]["test_scores"], names),
+        f"{cell(floor, names)} ({floor_name})",
+        "yes" if met else "**no**",
+    ]
+    return f"| {' | '.join(cells)} |"
+
+
+def next_frame_r2(data: ps.Data, encode: Callable[[np.ndarray], np.ndarray]) -> float:
+    """How well a kernel probe on one step's code predicts the next observation, on test samples."""
+    x = data.x[data.splits.test]
+    codes, later = encode(x[:, :-1]), x[:, 1:].reshape(-1, data.features)
+    ids = np.repeat(np.arange(len(x)), data.slots - 1)
+    return float(regression.held_out_r2(codes.reshape(len(ids), -1), later, ids, regression.nonlinear).mean())
+
+
+def prediction(out: Path) -> str:
+    """The paper's section 5.1: does predicting well mean identifying well?"""
+    row = ROWS["instantaneous"]
+    data = ps.read_data(row.data)
+    sparse = ps.tune(data, row.space, out=out / "instantaneous", **row.options).best
+    assert sparse.config is not None
+    space = ps.Space("next-frame", "none")
+    alone = ps.tune(data, space, out=out / "next-frame", steps=sparse.config.steps, **row.options).best
+    lines = ["| Pair | Next-frame R² | Test MCC | Graph AUROC |", "|---|---|---|---|"]
+    for pair in (alone, sparse):
+        graph = f"{pair.test_scores['graph_auroc']:.3f}" if pair.graph else "no graph"
+        r2 = next_frame_r2(data, pair.load().encode)
+        lines.append(f"| {pair.task} × {pair.constraint} | {r2:.3f} | {pair.test_mcc:.3f} | {graph} |")
+    return "\n".join([*lines, f"| the observations themselves | {next_frame_r2(data, lambda x: x):.3f} | | |"])
+
+
+def another_draw(out: Path) -> str:
+    """Default ranges on temporal data that they were not chosen on, as an npz in TDRL's form."""
+    drawn, path = simulators.temporal(seed=77), out / "another-draw.npz"
+    assert drawn.factors is not None
+    np.savez(path, xt=drawn.x, yt=drawn.factors)
+    best = ps.tune(path, ps.Space("reconstruction", "tdrl"), out=out / "another-draw", trials=8).best
+    assert best.interval is not None
+    return "Another draw, 8 trials, all defaults: test MCC {:.3f} ({:.3f}–{:.3f}).".format(
+        best.test_mcc, *best.interval
+    )
+
+
+EXTRAS = {"prediction": prediction, "another-draw": another_draw}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"any of: {', '.join([*ROWS, *EXTRAS])}")
+    parser.add_argument("--out", type=Path, default=Path("runs/recovery"))
+    parser.add_argument("--tunnel", type=Path, default=Path("../shared/data/light_tunnel"))
+    arguments = parser.parse_args()
+    if wrong := {*arguments.rows} - {*ROWS, *EXTRAS}:
+        parser.error(f"unknown rows: {', '.join(wrong)}")
+    arguments.out.mkdir(parents=True, exist_ok=True)
+    print("| Data | Best pair | Target | Test score | Plain `kl` | Best floor | Met |\n" + "|---" * 7 + "|")
+    for name in arguments.rows or [*ROWS, *EXTRAS]:
+        if name in EXTRAS:
+            print(f"\n{EXTRAS[name](arguments.out)}", flush=True)
+        elif name != "tunnel":
+            print(
+                line(name, ROWS[name], ps.read_data(ROWS[name].data, score=ROWS[name].score), arguments.out), flush=True
+            )
+        elif arguments.tunnel.exists():
+            data = ps.read_data(
+                arguments.tunnel, observations=SENSORS, factors="red,green,blue,pol_1,pol_2", domain="@file"
+            )
+            print(line(name, ROWS[name], data, arguments.out), flush=True)
+        else:
+            print(f"| light tunnel | skipped: no data in {arguments.tunnel} |")
+
+
+if __name__ == "__main__":
+    main()
