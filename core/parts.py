@@ -46,7 +46,7 @@ class Part(nn.Module):
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=param.search or param.default)
             for name, param in cls.declared().items()
         ]
-        cls.__signature__ = inspect.Signature(keywords)  # type: ignore[assignment]
+        cls.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
 
     def __init__(self, **settings: Setting) -> None:
         super().__init__()

@@ -3,6 +3,7 @@
 import logging
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants, services, utils
+from ray._private import ray_constants, services, utils, worker
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 
 from pairsmith.core.errors import InputError
@@ -66,6 +67,17 @@ def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None
                 logging_level=logging.CRITICAL,
                 _temp_dir=folder,
             )
+        node = worker._global_node
+        assert node is not None
+        pids = [str(info.process.pid) for infos in node.all_processes.values() for info in infos]
+        janitor = subprocess.Popen(
+            [sys.executable, "-P", "-m", "pairsmith.search.janitor", folder, *pids],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        stack.callback(janitor.communicate, b"\n")
         yield
 
 

@@ -5,6 +5,7 @@ import os
 import time
 from numbers import Integral, Real
 from pathlib import Path
+from shlex import quote
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.read import read_data
@@ -148,5 +149,7 @@ def tune(
         with tracked(folder, configured_server(tracking_uri), display.warn), display.showing():
             run_session(record, pairs, data, metric, budget, hardware, display, signals)
         _require_a_usable_trial(record.history)
-    display.say(f"Done in {duration(time.monotonic() - began)}. The search is in {folder}.")
+    display.say(
+        f"Done in {duration(time.monotonic() - began)}. `pairsmith show {quote(str(folder))}` prints the result."
+    )
     return Result(folder, parts=[pairs[0].encoder])

@@ -1,6 +1,7 @@
 """Progress on standard error: one live line on a terminal, plain lines elsewhere."""
 
 import statistics
+import sys
 import time
 import warnings
 from collections.abc import Iterator
@@ -49,8 +50,16 @@ class Display:
         self._history, self._trials, self._seeds = history, max(trials, len(history.trials)), seeds
         self._supervised = {pair.label for pair in history.plan.pairs if pair.supervised}
         self.slots = 1
-        self._console = Console(stderr=True, quiet=not enabled, markup=False, highlight=False, emoji=False)
-        self._live = self._console.is_terminal or self._console.is_jupyter
+        self._live = enabled and sys.stderr.isatty()
+        self._console = Console(
+            stderr=True,
+            quiet=not enabled,
+            force_terminal=self._live,
+            force_jupyter=False,
+            markup=False,
+            highlight=False,
+            emoji=False,
+        )
         columns = SpinnerColumn(), BarColumn(bar_width=12), TextColumn("{task.description}", markup=False)
         self._bar = Progress(
             *columns, console=self._console, transient=True, disable=not self._live, refresh_per_second=4
@@ -86,7 +95,7 @@ class Display:
     def _outlook(self) -> str:
         leader = next((run for label, run in self._history.leaders().items() if label not in self._supervised), None)
         left = work_left(self._history, self._trials, self._seeds)
-        parts = [f"leader {leader.config.label} {leader.score:.3f}"] if leader else []
+        parts = [f"search leader {leader.config.label} {leader.score:.3f}"] if leader else []
         return ", ".join(parts + ([f"about {duration(left / self.slots)} left"] if left else []))
 
     def update(self, run: Run) -> None:

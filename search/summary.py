@@ -43,6 +43,7 @@ def _pair(row: Standing, rank: int) -> dict[str, Any]:
         "params": trial.config.params if trial else {},
         "trial": trial and trial.number,
         "stop_step": trial and trial.best and trial.best.step,
+        "cut_short": bool(trial and trial.state == "pruned"),
         "search_score": trial and trial.score,
         **(row.confirmed.summary() if row.confirmed else UNCONFIRMED),
         "trials": row.states.total() - row.states["running"],

@@ -40,7 +40,7 @@ def _span(scores: dict[str, Any] | None) -> str:
 
 def _note(row: dict[str, Any]) -> str:
     marks = ["supervised"] * row["supervised"] + [row["status"]] * (row["status"] != "confirmed")
-    return ", ".join(marks)
+    return ", ".join(marks + ["cut short"] * row["cut_short"])
 
 
 def _ranking(summary: Summary) -> Rows:

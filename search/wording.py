@@ -91,6 +91,8 @@ def method(summary: Summary) -> list[str]:
             notes.append(f"Only the first {summary['confirmed_after']} trials have been through confirmation.")
     if summary["allocation"] == "joint" and len(summary["pairs"]) > 1:
         notes.append("Joint allocation tunes the leaders most. For a fair table, use --allocation equal.")
+    if any(row["cut_short"] for row in summary["pairs"]):
+        notes.append("Cut short: the pair's best trial was pruned, so its score is from early in the step budget.")
     shared = next((row for row in summary["pairs"] if row["shared"]), None)
     if shared:
         owners = tuple(f"{name}." for name in shared["constraint"].split("+"))

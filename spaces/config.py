@@ -30,9 +30,9 @@ class Config(BaseModel):
     constraints: tuple[str, ...] = ()
     encoder: str = DEFAULT_ENCODER
     params: dict[str, Value] = {}
-    seed: int = Field(0, ge=0, lt=2**63)
+    seed: int = Field(default=0, ge=0, lt=2**63)
     steps: int = Field(ge=1)
-    stop_step: int | None = Field(None, ge=1)
+    stop_step: int | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")
     def _stops_within_budget(self) -> "Config":

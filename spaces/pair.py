@@ -79,10 +79,10 @@ class Pair:
         """Fresh copies of the parts, with `settings` on top of their own."""
         for key in settings.keys() - self.declared().keys():
             raise unknown("parameter", key, self.declared(), f"of {self.label}")
-        names = [(*key.split(".", 1), setting) for key, setting in settings.items()]
+        names = [(key.rpartition("."), setting) for key, setting in settings.items()]
 
         def own(part: Part) -> dict[str, object]:
-            return {name: setting for owner, name, setting in names if owner == part.name}
+            return {name: setting for (owner, _, name), setting in names if owner == part.name}
 
         return Pair(
             self.task.with_settings(own(self.task)),

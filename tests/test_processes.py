@@ -63,7 +63,7 @@ def test_the_same_command_continues_after_any_signal(tmp_path):
             (os.killpg if number == signal.SIGINT else os.kill)(search.pid, number)
             assert search.wait() == status
             assert "Traceback" not in search.stderr.read()
-        alive = psutil.wait_procs(family, timeout=30)[1]
+        alive = psutil.wait_procs(family, timeout=25)[1]
         assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
         assert "RUNNING" not in {run.info.status for run in mlflow_runs(out)[1].values()}
     assert command(*arguments, cwd=tmp_path).returncode == 0

@@ -114,7 +114,8 @@ def _check_export(trainer: Trainer, encoder: Encoder) -> None:
 
 
 def _check_part(part: Part) -> list[str]:
-    layouts, reasons = [], []
+    layouts: list[str] = []
+    reasons = []
     for data in small_data():
         pair = next((pair for pair in _pairs(part) if pair.invalid(data) is None), None)
         if pair is None:

@@ -83,7 +83,7 @@ class Optimizer:
     def _arrange(self, used: list[int]) -> None:
         """Lay out the parameters that get gradients; a pair leaves the others alone."""
         self._used = sorted(used, key=lambda index: self._matrix_size(self.parameters[index]))
-        self._active = [self.parameters[index] for index in self._used]
+        self._active: list[Tensor] = [self.parameters[index] for index in self._used]
         self._idle = [p for index, p in enumerate(self.parameters) if index not in used]
         self._count = 0
         self._usual_norm = self.parameters[0].new_zeros(())

@@ -25,15 +25,20 @@ from pairsmith.trials.trainer import Trainer
 DEVICES = ("auto", "cpu", "cuda")
 
 
+def _alike(first: str, second: str) -> bool:
+    if is_built_in(first) or is_built_in(second):
+        return first == second
+    return first.lower().endswith(".npz") == second.lower().endswith(".npz")
+
+
 def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
     """The data at `location`, else the config's own. Without `columns`, a file is read as that one was."""
-    source = config.data and config.data.source
+    source = config.data.source if config.data else None
     if location is not None:
-        alike = source and not columns and Path(source.location).suffix == Path(location).suffix
-        if source and alike and not any(map(is_built_in, (source.location, os.fspath(location)))):
-            return read_source(replace(source, location=os.fspath(location)))
-        same = source and source.location == location
-        return read_data(location, **({"score": source.score} if source and same else {}) | dict(columns))
+        location = os.fspath(location)
+        if source and not columns and _alike(source.location, location):
+            return read_source(replace(source, location=location))
+        return read_data(location, **columns)
     if config.data is None or source is None:
         raise InputError("This config does not say where its data is. Give the data too.")
     if columns:

@@ -55,7 +55,7 @@ def _options(
     """Find the task, constraint and weights that recover your data's factors best."""
 
 
-for _name, _command in {
+COMMANDS: dict[str, Callable[..., None]] = {
     "run": running.run,
     "inspect": browsing.inspect,
     "show": browsing.show,
@@ -64,7 +64,8 @@ for _name, _command in {
     "ui": browsing.ui,
     "sync": browsing.sync,
     "list": browsing.list_names,
-}.items():
+}
+for _name, _command in COMMANDS.items():
     app.command(_name)(_with_exit_status(_command))
 
 

@@ -130,7 +130,7 @@ class Data:
 
     @cached_property
     def splits(self) -> Splits:
-        return split_samples(self.labelled.any(axis=1))
+        return split_samples(self.labelled.max(axis=1))
 
     @cached_property
     def traits(self) -> frozenset[str]:

@@ -49,7 +49,7 @@ class _Archive:
 def read_npz(path: Path, source: Source, notes: list[str]) -> dict[str, Any]:
     """Arguments of `Data.from_arrays`, with `id` and `slot` for long arrays. Nothing is unpickled."""
     try:
-        contents = np.lib.npyio.NpzFile(path, allow_pickle=False)
+        contents = np.lib.npyio.NpzFile(path.open("rb"), own_fid=True, allow_pickle=False)
     except DAMAGED:
         raise InputError(f"{path} is damaged or is not an npz file. Write it with numpy.savez.") from None
     with contents:

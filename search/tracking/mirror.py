@@ -47,7 +47,7 @@ class Mirror:
         self._history, self._name = history, name
         self._client = MlflowClient(uri)
         found = self._client.get_experiment_by_name(EXPERIMENT)
-        location = artifacts and artifacts.resolve().as_uri()
+        location = artifacts.resolve().as_uri() if artifacts else None
         self.experiment: str = (
             found.experiment_id if found else self._client.create_experiment(EXPERIMENT, location, EXPERIMENT_TAGS)
         )
@@ -61,7 +61,9 @@ class Mirror:
     def _find_runs(self) -> None:
         ours, page = f"tags.`pairsmith.search` = '{self._history.plan.id}'", None
         while page is None or page.token:
-            page = self._client.search_runs([self.experiment], ours, ViewType.ALL, page_token=page and page.token)
+            page = self._client.search_runs(
+                [self.experiment], ours, ViewType.ALL, page_token=None if page is None else page.token
+            )
             for run in page:
                 name = run.data.tags["pairsmith.run"]
                 self._ids[name], self._marks[name] = (

@@ -1,0 +1,43 @@
+"""Samples of every released format. They are never regenerated: a new version gets new samples."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from helpers import ROOT, SMALL, search_here, shown
+
+import pairsmith as ps
+from pairsmith.spaces.search_file import read_search_file
+
+SAMPLES = ROOT / "tests" / "samples"
+EXPECTED = json.loads((SAMPLES / "expected-v1.json").read_text())
+ROWS = np.array(EXPECTED["rows"], dtype=np.float32)
+
+
+def test_search_folder_v1_opens_whole():
+    result = ps.Result(SAMPLES / "search-v1")
+    assert [trial["state"] for trial in result.trials] == EXPECTED["states"]
+    assert result.best.test_mcc == pytest.approx(EXPECTED["test_mcc"])
+    assert result.floors == EXPECTED["floors"]
+    np.testing.assert_allclose(result.best.load().encode(ROWS), EXPECTED["codes"], atol=1e-5)
+
+
+def test_search_folder_v1_extends(tmp_path):
+    folder = shutil.copytree(SAMPLES / "search-v1", tmp_path / "search")
+    search_here(folder, ps.read_data("sim:domains"), ps.Space("masked", "imsda", params=SMALL), trials=4, steps=5)
+    assert [trial["state"] for trial in shown(folder)["trials"]][:-1] == EXPECTED["states"]
+
+
+def test_export_v1_opens_and_retrains():
+    folder = SAMPLES / "export-v1"
+    np.testing.assert_allclose(ps.load(folder).encode(ROWS), EXPECTED["codes"], atol=1e-5)
+    alone = torch.export.load(folder / "encoder.pt2").module()
+    np.testing.assert_allclose(alone(torch.tensor(ROWS)).detach(), EXPECTED["codes"], atol=1e-5)
+    assert ps.train(ps.load(folder).config, "sim:domains").config.params == ps.load(folder).config.params
+
+
+def test_options_file_v1_opens():
+    options = read_search_file(str(SAMPLES / "options-v1.toml"))
+    assert (options["trials"], options["set"]["kl.weight"]) == (12, ps.loguniform(1e-3, 0.1))
