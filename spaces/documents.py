@@ -46,7 +46,7 @@ def read_document(location: str | Path) -> dict[str, Any]:
     except (ValueError, yaml.YAMLError) as error:
         problem = " ".join(str(error).split())
         raise InputError(f"{path} is not valid {path.suffix[1:].upper()}: {problem}") from None
-    if not isinstance(document, dict):
+    if not document or not isinstance(document, dict):
         raise InputError(f"{path} must hold keys with values, such as the flags' names.")
     return document
 
@@ -68,7 +68,7 @@ def checked(model: type[M], document: Mapping[str, Any], where: object) -> M:
 
 def require_version(found: object, newest: int, where: object) -> None:
     if not isinstance(found, int) or found < 1:
-        raise InputError(f"{where} has no valid format version, so pairsmith did not write it.")
+        raise InputError(f"{where} needs a format_version that is a whole number from 1, not {found!r}.")
     if found > newest:
         raise InputError(
             f"{where} has format version {found}, and this pairsmith reads up to {newest}. Upgrade pairsmith."

@@ -45,6 +45,7 @@ def test_tables_as_people_save_them(tmp_path, content):
         (CLEAN.replace("4e-3", "NaN"), "line 3, column 'b': 'NaN' is a missing value"),
         (CLEAN.replace("4e-3", "inf"), "line 3, column 'b': 'inf' is not a finite number"),
         (CLEAN.replace("4e-3", '"1,234"'), "line 3, column 'b'.*decimals or thousands"),
+        ("a;b;größe;site\n1,5;1.250;3;north\n", "line 2, column 'b': the point.*decimals or thousands"),
         (CLEAN.replace("south", "south,9"), "line 3: 5 cells under a header of 4"),
         (CLEAN.replace("south", ""), "line 3, column 'site': the cell is empty"),
         (CLEAN.replace("site", "sites"), "Unknown column 'site'.*Did you mean 'sites'"),
@@ -58,6 +59,11 @@ def test_tables_as_people_save_them(tmp_path, content):
 def test_bad_tables_name_the_place(tmp_path, content, message):
     with pytest.raises(ps.InputError, match=message):
         read(tmp_path, content)
+
+
+def test_categories_that_differ_in_case_alone_are_pointed_out(tmp_path):
+    data = read(tmp_path, CLEAN.replace("south", "North"))
+    assert data.domain_count == 2 and "spells 'north' in several ways" in data.notes[0]
 
 
 def test_rows_without_factors_are_unlabelled_but_half_labelled_ones_are_refused(tmp_path):

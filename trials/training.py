@@ -97,7 +97,7 @@ def train(
     scores = {}
     if data.labelled.any():
         scores = {"validation": trainer.validate(METRICS[metric]), "test": scores_on_test(trainer)}
-    complete = stored.model_copy(update={"params": trainer.pair.defaults(data)})
+    complete = stored.model_copy(update={"params": trainer.pair.defaults(data) | stored.params})
     trained = StoredConfig.of(complete, metric=metric, scores=scores, data=DataCard.of(data), versions=versions())
     representation = Representation(trained, trainer.weights(), parts)
     if folder:

@@ -5,6 +5,7 @@ import io
 import re
 import unicodedata
 from collections import Counter
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from pairsmith.core.text import read_text
 DELIMITERS = ("\t", ";", ",", "|")
 MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none"})
 NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
 Row = tuple[int, list[str]]
 
@@ -107,7 +108,7 @@ class Table:
 
     def numbers(self, name: str, *, allow_missing: bool = False) -> np.ndarray:
         cells = self.cells(name)
-        self._check_commas(name, cells)
+        self._check_marks(name, cells)
         values = np.full(len(cells), np.nan)
         for row, cell in enumerate(cells):
             if NUMBER.fullmatch(cell):
@@ -127,24 +128,28 @@ class Table:
         what = f"'{cell}' is a missing value (NaN)" if cell else "the cell is empty"
         return InputError(f"{self.at(row, name)}: {what}. Fill it in or remove the row.")
 
-    def _check_commas(self, name: str, cells: list[str]) -> None:
-        """A comma is a decimal mark only where it cannot be grouping thousands."""
-        commas = [row for row, cell in enumerate(cells) if "," in cell and NUMBER.fullmatch(cell)]
-        if not commas:
-            return
-        grouped = all(THOUSANDS.fullmatch(cells[row]) for row in commas)
-        if any("." in cell for cell in cells) or (grouped and not self._has_decimal_commas()):
-            raise InputError(
-                f"{self.at(commas[0], name)}: the comma in '{cells[commas[0]]}' could mark decimals or "
-                "thousands. Save the file with decimal points and no thousands separator."
-            )
+    def _check_marks(self, name: str, cells: list[str]) -> None:
+        """A comma or a point is a decimal mark only where it cannot be grouping thousands."""
+        commas, points = ([row for row, c in enumerate(cells) if mark in c and NUMBER.fullmatch(c)] for mark in ",.")
 
-    def _has_decimal_commas(self) -> bool:
-        return any(
-            "," in cell and NUMBER.fullmatch(cell) and not THOUSANDS.fullmatch(cell)
-            for _, cells in self.rows
-            for cell in cells
+        def grouped(rows: list[int]) -> bool:
+            return bool(rows) and all(THOUSANDS.fullmatch(cells[row]) for row in rows)
+
+        if commas and (points or (grouped(commas) and not self._has_decimal_commas)):
+            row, mark = commas[0], "comma"
+        elif grouped(points) and self._has_decimal_commas:
+            row, mark = points[0], "point"
+        else:
+            return
+        raise InputError(
+            f"{self.at(row, name)}: the {mark} in '{cells[row]}' could mark decimals or thousands. "
+            "Save the file with decimal points and no thousands separator."
         )
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        every = (cell for _, cells in self.rows for cell in cells if "," in cell)
+        return any(NUMBER.fullmatch(cell) and not THOUSANDS.fullmatch(cell) for cell in every)
 
     def keys(self, name: str) -> np.ndarray:
         """A column of ids, classes or domains: numbers if every cell is one, else text."""
@@ -155,4 +160,9 @@ class Table:
         # Beyond 15 digits, distinct ids would round to one float.
         if all(NUMBER.fullmatch(cell) and not (cell.isdigit() and len(cell) > 15) for cell in cells):
             return self.numbers(name)
-        return np.array(cells)
+        spellings = {unicodedata.normalize("NFKC", cell) for cell in cells}
+        if alike := [key for key, count in Counter(map(plain, spellings)).items() if count > 1]:
+            self.notes.append(
+                f"{self.path.name}: '{name}' spells '{alike[0]}' in several ways, which count as different."
+            )
+        return np.array([unicodedata.normalize("NFKC", cell) for cell in cells])

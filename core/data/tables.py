@@ -48,7 +48,6 @@ def _factors(table: Table, names: tuple[str, ...]) -> np.ndarray:
 def read_tables(path: Path, source: Source, notes: list[str]) -> dict[str, Any]:
     """Arguments of `Data.from_arrays`, one row per line, with `id` and `slot` for long tables."""
     tables = [Table(file) for file in _files(path)]
-    notes += [note for table in tables for note in table.notes]
     observations = _observations(tables, source, notes)
 
     def numbers(names: tuple[str, ...]) -> np.ndarray:
@@ -74,4 +73,5 @@ def read_tables(path: Path, source: Source, notes: list[str]) -> dict[str, Any]:
     for field, name in (("domains", source.domain), ("id", source.id), ("slot", source.view or source.time)):
         if name:
             fields[field] = keys(name)
+    notes += [note for table in tables for note in table.notes]
     return fields | {"x": numbers(observations), "feature_names": observations}
