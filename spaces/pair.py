@@ -64,6 +64,11 @@ class Pair:
     def needs(self) -> set[str]:
         return {trait for part in (self.task, *self.constraints) for trait in part.needs}
 
+    @property
+    def starts(self) -> int:
+        """How many initialisations to try. A part with bad local minima declares a `starts` parameter."""
+        return max(getattr(part, "starts", 1) for part in (self.task, *self.constraints))
+
     def augments(self, data: Data) -> bool:
         return data.layout == "single" and "views" in self.needs
 

@@ -23,7 +23,9 @@ def test_every_valid_pair_trains_what_it_should(on, task):
     if not fits:
         with pytest.raises(ps.InputError, match=f"{task} needs"):
             ps.Space(task, preset="all").pairs(data)
-    for pair in ps.Space(task, preset="all", params=SMALL).pairs(data)[0] if fits else ():
+    for pair in (
+        ps.Space(task, preset="all", params=SMALL | {"additive-decoder.starts": 1}).pairs(data)[0] if fits else ()
+    ):
         trainer = Trainer(pair.config(pair.defaults(data), 0, 2), feed)
         assert torch.tensor(list(trainer.advance(2).values())).isfinite().all(), pair.label
         objective = trainer.objective

@@ -36,6 +36,19 @@ def test_restoring_continues_exactly(data):
     assert second.weights() == weights_after(data)
 
 
+def test_of_several_starts_the_one_with_the_lowest_early_loss_goes_on(data):
+    def early_loss(seed, starts):
+        params = SMALL | {"additive-decoder.starts": starts}
+        config = ps.Config(task="masked", constraints=["additive-decoder"], params=params, steps=100, seed=seed)
+        trainer = Trainer(config, Feed(data))
+        trainer.advance(9)
+        return trainer.advance(12)["loss"]
+
+    seeds = [1, *np.random.SeedSequence(1).generate_state(3).tolist()]
+    alone = [early_loss(seed, 1) for seed in seeds]
+    assert len(set(alone)) == 4 and early_loss(1, 4) == min(alone)
+
+
 def test_training_leaves_torch_as_it_was(data):
     state, threads = torch.get_rng_state(), torch.get_num_threads()
     ps.train(CONFIG, data)

@@ -22,6 +22,7 @@ ROWS_PER_PASS = 8192
 # Looking at the loss waits for a GPU, so it is not done at every step.
 STEPS_PER_LOOK = 25
 CRITIC_LR = 2e-3
+AUDITION_SHARE = 0.12
 
 
 class Diverged(SearchError):
@@ -43,9 +44,14 @@ class Trainer:
     def __init__(self, config: Config, feed: Feed, own: OwnParts = ()) -> None:
         self.config = config
         self.feed = feed
+        self._own = own
+        self._begin(config.seed)
+
+    def _begin(self, seed: int) -> None:
+        feed = self.feed
         self.step = 0
-        self.pair = Pair.named_in(config, own).pinned(feed.data, config.params)
-        self._randomness = Randomness(config.seed, feed.device)
+        self.pair = Pair.named_in(self.config, self._own).pinned(feed.data, self.config.params)
+        self._randomness = Randomness(seed, feed.device)
         with self._randomness.active():
             self.objective = self.pair.objective(feed.data).to(feed.device)
         self.model = self.objective.model
@@ -60,6 +66,22 @@ class Trainer:
 
     def advance(self, until: int) -> dict[str, float]:
         """Train up to step `until`, and return each loss term's mean over those steps."""
+        if not self.step and self.pair.starts > 1:
+            others = np.random.SeedSequence(self.config.seed).generate_state(self.pair.starts - 1).tolist()
+            self._begin(min([self.config.seed, *others], key=self._early_loss))
+        return self._train(until)
+
+    def _early_loss(self, seed: int) -> float:
+        """The training loss soon after a start from `seed`. It reads no factors and no held-out data."""
+        steps = math.ceil(AUDITION_SHARE * self.config.steps)
+        self._begin(seed)
+        try:
+            self._train(steps * 3 // 4)
+            return self._train(steps)["loss"]
+        except Diverged:
+            return math.inf
+
+    def _train(self, until: int) -> dict[str, float]:
         self.objective.train()
         totals: dict[str, Tensor] = {}
         first = self.step

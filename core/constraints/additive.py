@@ -43,12 +43,14 @@ class AdditiveDecoder(Constraint):
     """x̂ = Σₖ αₖ gₖ(z_Bₖ), over consecutive blocks of the code (eq. 68). It adds no term, so it has no λ.
 
     α is constant by default: a learned α(z) lets blocks interact, and the theory no longer holds.
+    About a third of all starts tie the blocks together for good. Their loss shows it early, so several are tried.
     """
 
     needs = ("decoder",)
     gives = ("decoder form",)
     weight = None  # type: ignore[assignment]
     blocks = Param(2, about="number of blocks; the data's, where it has blocks", at_least=2)
+    starts = Param(5, about="initialisations tried; the one with the lowest early loss goes on", at_least=1)
     alpha = Param("constant", about="constant or learned", options=("constant", "learned"))
 
     def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
