@@ -42,9 +42,9 @@ class Allocator:
         self._tried[pair.label] += 1
         return pair.config(params, seed, self._plan.steps), is_default
 
-    def keeps(self, run: Run, new_points: list[tuple[int, float]]) -> bool:
+    def keeps(self, run: Run, new_points: list[tuple[int, float]], out_of_time: bool = False) -> bool:
         curve = [(point.step, point.score) for point in run.curve] + new_points
-        kept = self._ladders[self.group_of[run.config.label]].keeps(run.name, curve)
+        kept = self._ladders[self.group_of[run.config.label]].keeps(run.name, curve) and not out_of_time
         # Defaults that are shown or compared as such must have had the whole budget.
         return kept or (run.is_default and (self._plan.allocation == "equal" or self._plan.shared_setting))
 

@@ -47,8 +47,9 @@ class Conductor:
 
     def _reopen_failures(self) -> None:
         """Try again where a failure left a hole, as its cause may have been mended since."""
+        leaders = self.history.leaders()
         for run in self.history.runs.values():
-            if run.state == "failed" and (run.kind != "trial" or not self.history.leaders()):
+            if run.state == "failed" and (run.kind != "trial" or run.is_default or run.config.label not in leaders):
                 self._record.append("reported", run=run.name, state="running", points=[], seconds=0.0)
 
     @property
@@ -114,13 +115,14 @@ class Conductor:
     def _job(self, run: Run) -> Job:
         plan, group = self.history.plan, self.allocator.group_of[run.config.label]
         checkpoint = checkpoint_path(self._folder, run.name)
+        has_weights = weights_path(self._folder, run.name).exists()
         return Job(
             run.name,
             run.kind,
             run.config,
             looks=[step for step in plan.looks(group) if step <= run.config.last_step],
             rungs=plan.rungs(group) if run.kind == "trial" else [],
-            best=run.best.score if run.best else -math.inf,
+            best=run.best.score if run.best and has_weights else -math.inf,
             checkpoint=checkpoint.read_bytes() if checkpoint.exists() else None,
         )
 
@@ -130,8 +132,8 @@ class Conductor:
         # A resumed job repeats the steps since its checkpoint.
         points = [point for point in report.points if point["step"] > run.step]
         if run.kind == "trial":
-            kept = self.allocator.keeps(run, [(point["step"], point["score"]) for point in points])
-            if state == "running" and (not kept or self._out_of_time):
+            kept = self.allocator.keeps(run, [(point["step"], point["score"]) for point in points], self._out_of_time)
+            if state == "running" and not kept:
                 state = "pruned"
         if report.weights:
             write_whole(weights_path(self._folder, name), report.weights)

@@ -58,6 +58,12 @@ class Report:
     worker: dict[str, Any] | None = None
 
 
+def _finite(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(_finite, value.values() if isinstance(value, dict) else value))
+    return not isinstance(value, float) or math.isfinite(value)
+
+
 class Work:
     """One job in progress. `advance` returns at every rung, and every few seconds between them."""
 
@@ -80,8 +86,10 @@ class Work:
                 report.state = "complete"
             else:
                 self._train(report, began)
+            if not _finite(report.test):
+                raise Diverged("A test score or the learned graph was not finite.")
         except Diverged as error:
-            report.state, report.error = "diverged", str(error)
+            report.state, report.error, report.test = "diverged", str(error), None
         except Exception:
             report.state, report.error = "failed", traceback.format_exc()
         report.seconds = time.monotonic() - began

@@ -9,9 +9,9 @@ from shlex import quote
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.read import read_data
-from pairsmith.core.errors import InputError, SearchError, unknown
+from pairsmith.core.errors import InputError, unknown
 from pairsmith.core.metrics.cautions import require_scorable
-from pairsmith.core.metrics.selection import Metric, find_metric, metric_name
+from pairsmith.core.metrics.selection import Metric, block_gap, find_metric, metric_name
 from pairsmith.search import wording
 from pairsmith.search.environment import Signals
 from pairsmith.search.folder import claim
@@ -28,7 +28,7 @@ from pairsmith.trials.training import DEVICES
 
 def _count(name: str, value: object, least: int, most: float = math.inf) -> None:
     whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if value is not None and not (whole and least <= int(value) <= most):  # type: ignore[call-overload]
+    if not (whole and least <= int(value) <= most):  # type: ignore[call-overload]
         limits = f"of at least {least}" if most == math.inf else f"from {least} to {most:,.0f}"
         raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
 
@@ -71,15 +71,6 @@ def _introduce(display: Display, history: History, budget: Budget) -> None:
         display.warn(caution)
 
 
-def _require_a_usable_trial(history: History) -> None:
-    if history.leaders():
-        return
-    failed = next((run for run in history.trials if run.state == "failed"), None)
-    if failed:
-        raise SearchError(f"No trial succeeded. Trial {failed.number} ({failed.config.label}) failed:\n{failed.error}")
-    raise SearchError("Every trial diverged. Lower optimizer.lr or the weights, in a new folder.")
-
-
 def tune(
     data: Data | str | os.PathLike[str],
     space: Space | str | None = None,
@@ -119,7 +110,7 @@ def tune(
         progress: Show progress on standard error.
 
     Raises:
-        InputError: Before anything starts or is written, for bad input.
+        InputError: For bad input, before any trial starts.
         SearchError: If no trial succeeded.
     """
     for name, value in (
@@ -128,7 +119,7 @@ def tune(
         ("workers", workers),
         ("trials_per_gpu", trials_per_gpu),
     ):
-        _count(name, value, 1)
+        _count(name, 1 if value is None else value, 1)
     _count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS)
     _count("seed", seed, 0, 2**32)
     if time_budget is not None and not (isinstance(time_budget, Real) and time_budget > 0):
@@ -137,6 +128,10 @@ def tune(
         raise unknown("device", device, DEVICES)
     began = time.monotonic()
     metric, space, data = find_metric(metric), _space(space), _data(data)
+    if metric_name(metric) == "lambda":
+        raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
+    if metric is block_gap and (data.blocks is None or not data.blocks.any()):
+        raise InputError("The metric block-gap needs the data to have two or more blocks. Without, use nonlinear-r2.")
     plan, pairs = make_plan(data, space, allocation=allocation, metric=metric_name(metric), seed=seed, steps=steps)
     budget = Budget(trials or default_trials(plan), confirm_seeds, began + (time_budget or math.inf))
     hardware = Hardware(device, workers, trials_per_gpu, address)
@@ -148,7 +143,6 @@ def tune(
         _introduce(display, record.history, budget)
         with tracked(folder, configured_server(tracking_uri), display.warn), display.showing():
             run_session(record, pairs, data, metric, budget, hardware, display, signals)
-        _require_a_usable_trial(record.history)
     display.say(
         f"Done in {duration(time.monotonic() - began)}. `pairsmith show {quote(str(folder))}` prints the result."
     )

@@ -52,7 +52,7 @@ class PairResult:
         from pairsmith.trials.representation import restore  # brings in torch, which tables do without
 
         if self.config is None or self._weights is None:
-            raise InputError(f"{pair_label(self.task, self.constraint)} has no model, as it is {self.status}.")
+            raise InputError(f"{pair_label(self.task, self.constraint)} has no model: none of its runs ended well.")
         return restore(self.config, self._weights, self._parts)
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
@@ -64,7 +64,7 @@ def _stored(row: Standing, plan: Plan) -> tuple[StoredConfig | None, str | None]
     run = row.confirmed.best_seed if row.confirmed else row.leader
     if run is None or run.best is None:
         return None, None
-    scores: dict[str, Any] = {"validation": run.score}
+    scores: dict[str, Any] = {"validation": run.score} | ({"supervised": True} if row.pair.supervised else {})
     if row.confirmed:
         summary = row.confirmed.summary()
         scores["test"] = run.test

@@ -9,6 +9,7 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.errors import InputError, SearchError
 from pairsmith.core.metrics.selection import Metric
 from pairsmith.search.environment import Signals, silenced
+from pairsmith.search.history import History
 from pairsmith.search.jobs import Workload
 from pairsmith.search.placement import place
 from pairsmith.search.plan import Budget
@@ -23,6 +24,16 @@ class Hardware:
     workers: int | None
     trials_per_gpu: int | None
     address: str | None
+
+
+def _require_a_result(history: History) -> None:
+    confirmations = [run for run in history.runs.values() if run.kind == "confirmation"]
+    for noun, runs in (("trial", history.trials), ("confirmation run", confirmations)):
+        if runs and not any(run.usable for run in runs):
+            failed = next((run for run in runs if run.state == "failed"), None)
+            if failed:
+                raise SearchError(f"No {noun} succeeded. {failed.name} ({failed.config.label}) failed:\n{failed.error}")
+            raise SearchError(f"Every {noun} diverged. Lower optimizer.lr or the weights, in a new folder.")
 
 
 def run_session(
@@ -64,5 +75,6 @@ def run_session(
             signals.check()
         if not conductor.exhausted:
             raise SearchError("Ray Tune stopped before the search was done. Run it again to continue.")
+    _require_a_result(record.history)
     if not record.history.finished:
         record.append("finished")

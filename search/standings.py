@@ -11,6 +11,9 @@ from pairsmith.search.history import History, Round, Run, confirmation_name
 from pairsmith.search.plan import PlannedPair
 
 CONFIDENCE = 0.95
+# For these a diverged seed's 0 would be the best score, so they are averaged over the other seeds.
+LOWER_IS_BETTER = ("nuisance_r2", "across_block_r2")
+NOTHING_RECOVERED: dict[str, Any] = {"mcc": 0.0, "r2": 0.0, "factor_mcc": {}}
 
 
 def interval(values: list[float]) -> tuple[float, float] | None:
@@ -46,14 +49,14 @@ class Confirmed:
         return statistics.fmean(run.score or 0.0 for run in self.counted)
 
     @property
-    def best_seed(self) -> Run:
-        return max(self.complete, key=lambda run: run.score or 0.0)
+    def best_seed(self) -> Run | None:
+        return max(self.complete, key=lambda run: run.score or 0.0, default=None)
 
     def tests(self, name: str) -> list[float]:
-        return [(run.test or {}).get(name, 0.0) for run in self.counted]
+        return [(run.test or {}).get(name, 0.0) for run in (self.complete if name in LOWER_IS_BETTER else self.counted)]
 
     def summary(self) -> dict[str, Any]:
-        first = self.complete[0].test or {}
+        first = (self.best_seed and self.best_seed.test) or NOTHING_RECOVERED
         names = [name for name, value in first.items() if isinstance(value, float)]
         means = {name: statistics.fmean(self.tests(name)) for name in names}
         per_factor = [(run.test or {}).get("factor_mcc", {}) for run in self.counted]
@@ -66,7 +69,7 @@ class Confirmed:
             "factor_mcc": {
                 name: statistics.fmean(each.get(name, 0.0) for each in per_factor) for name in first["factor_mcc"]
             },
-            "graph": (self.best_seed.test or {}).get("graph"),
+            "graph": first.get("graph"),
             "seeds": [
                 {
                     "seed": run.config.seed,
@@ -111,7 +114,7 @@ def _confirmed(history: History, confirmation: Round | None) -> list[Confirmed]:
         Confirmed(history.trials[number], [history.runs[confirmation_name(number, index)] for index in seeds])
         for number in confirmation.finalists
     )
-    return [each for each in every if each.complete]
+    return [each for each in every if each.counted]
 
 
 def standings(history: History) -> list[Standing]:

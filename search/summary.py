@@ -69,6 +69,11 @@ def summarise(history: History) -> Summary:
         "protocol": "strict",
         "finished": history.finished,
         "confirm_seeds": confirmation.seeds if confirmation else 0,
+        "lost_seeds": [
+            {"task": run.config.task, "constraint": run.config.constraint, "trial": run.number, "state": run.state}
+            for run in history.runs.values()
+            if run.kind == "confirmation" and run.state in ("diverged", "failed")
+        ],
         "confirmed_after": confirmation.trials if confirmation else 0,
         **plan.model_dump(
             mode="json",

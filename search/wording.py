@@ -1,6 +1,6 @@
 """The sentences around a result table: the answer, and what a reader must know to trust it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from shlex import quote
 from typing import Any
@@ -107,10 +107,10 @@ def troubles(summary: Summary) -> list[str]:
         if trials := [trial for trial in summary["trials"] if trial["state"] == state]:
             why = f" Trial {trials[0]['number']}: {last_line(trials[0]['error'])}" if state == "failed" else ""
             notes.append(f"{counted(len(trials), 'trial')} {state}.{why}")
-    for row in summary["pairs"]:
-        for state, effect in (("diverged", "counted as 0"), ("failed", "left out")):
-            if count := sum(seed["state"] == state for seed in row["seeds"]):
-                notes.append(f"{label(row)}: {counted(count, 'confirmation seed')} {state}, {effect}.")
+    lost = Counter((label(run), run["trial"], run["state"]) for run in summary["lost_seeds"])
+    for (pair, trial, state), count in lost.items():
+        effect = "counted as 0" if state == "diverged" else "left out"
+        notes.append(f"{pair} (trial {trial}): {counted(count, 'confirmation seed')} {state}, {effect}.")
     if any(row["supervised"] for row in summary["pairs"]):
         notes.append("A supervised pair trains on something that is also a factor, so it is not ranked.")
     by_reason = defaultdict(list)

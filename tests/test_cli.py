@@ -68,6 +68,15 @@ def test_export_then_train_reproduces_the_score(searched, tmp_path):
     assert ps.load(tmp_path / "c").config.label == "masked × kl"
 
 
+def test_a_flag_on_train_changes_one_role_and_keeps_the_rest(tmp_path):
+    table = tmp_path / "table.csv"
+    np.savetxt(table, np.random.default_rng(0).normal(size=(60, 4)), delimiter=",", header="a,b,f,g", comments="")
+    ps.train(ps.Config(task="masked", steps=2), ps.read_data(table, factors="f,g"), out=tmp_path / "a")
+    result = cli("train", tmp_path / "a", table, "--score", "g", "--out", tmp_path / "b")
+    card = ps.load(tmp_path / "b").config.data
+    assert (card.features, card.scored) == (["a", "b"], ["g"]) and "Warning: No --observations" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -78,6 +87,7 @@ def test_export_then_train_reproduces_the_score(searched, tmp_path):
         ("run data.npz --tasks cpc", "no valid pair"),
         ("run data.npz --preset paper", "Unknown preset"),
         ("run data.npz --metric mmc", "Did you mean 'mcc'"),
+        ("run data.npz --metric block-gap", "two or more blocks"),
         ("run data.npz --allocation equals", "Did you mean 'equal'"),
         ("run data.npz --set kl.weight=uniform(1,0.1)", "reversed"),
         ("run data.npz --trials 0", "trials must be a whole number of at least 1"),

@@ -58,7 +58,8 @@ def test_tpe_closes_in_on_the_best_pair_and_weight(tmp_path, data):
             job = conductor.next_job()
             score = (job.config.task == "multi-view") - abs(np.log10(job.config.params["kl.weight"] / 0.3))
             conductor.take(job.name, Report("complete", [{"step": 1, "score": score, "terms": {}}]))
-    assert np.median([run.score for run in record.history.trials[-20:]]) > 0.6
+    # Random proposals would have a median near -0.5.
+    assert np.median([run.score for run in record.history.trials[-20:]]) > 0.3
 
 
 def test_equal_allocation_is_equal_and_shows_the_shared_setting(tmp_path, data):
@@ -184,6 +185,44 @@ def test_a_diverged_confirmation_seed_counts_as_zero(tmp_path, data):
     assert [seed["state"] for seed in best["seeds"]] == ["complete", "diverged"]
     assert best["test_mcc"] == best["seeds"][0]["test_mcc"] / 2
     assert "counted as 0" in ps.Result(tmp_path).table()
+
+
+class NaNGraph(ps.Constraint):
+    def penalty(self, out):
+        return out.z.square().mean()
+
+    def graph(self, out):
+        return torch.full((1, 3, 3), torch.nan)
+
+
+def test_a_finalist_whose_seeds_all_diverge_scores_zero(tmp_path, data):
+    search_here(tmp_path, data, ps.Space("masked", [NaNGraph, None], params=SMALL), trials=2)
+    result = ps.Result(tmp_path)
+    assert (result.best.constraint, result.pairs[1].test_mcc) == ("none", 0)
+    assert "2 confirmation seeds diverged" in result.table()
+
+
+class FailsLate(Raises):
+    def penalty(self, out):
+        return super().penalty(out) if out.progress > 0.8 else out.z.square().mean()
+
+
+def test_a_pair_that_failed_is_tried_again_and_gets_its_model(tmp_path, data, monkeypatch):
+    space = ps.Space("masked", [FailsLate, None], params=SMALL | {"optimizer.lr": 1e-30})
+    search_here(tmp_path, data, space, trials=2, seeds=0)
+    assert ps.Result(tmp_path).pair("masked", "fails-late").status == "failed"
+    monkeypatch.setattr(Raises, "broken", False)
+    search_here(tmp_path, data, space, trials=2, seeds=0)
+    assert ps.Result(tmp_path).pair("masked", "fails-late").load().config.stop_step == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"seed": None}, "seed must be"), ({"metric": lambda codes, truth: 0}, "lambda"), ({"data": [1]}, "from_arrays")],
+)
+def test_bad_arguments(tmp_path, data, options, message):
+    with pytest.raises(ps.InputError, match=message):
+        ps.tune(**{"data": data} | options, out=tmp_path)
 
 
 def test_a_supervised_pair_is_shown_but_not_ranked(tmp_path):

@@ -73,6 +73,8 @@ def test_later_changes_to_the_users_arrays_do_not_reach_the_data():
         ({"domains": [0] * 59}, "domains has 59"),
         ({"domains": [None] + ["a"] * 59}, r"domains\[0\] is missing"),
         ({"labels": np.zeros(3)}, "labels has 3"),
+        ({"x": X, "layout": "views", "labels": Z[:, :2]}, "one per slot or 2 per sample"),
+        ({"x": np.eye(200), "factors": None, "domains": np.arange(200) / 7}, "200 different domains"),
         ({"graph": np.eye(2)}, r"graph must be \[3, 3\]"),
         ({"blocks": [0, 1]}, "each of the 3 factors"),
         ({"intervened": np.zeros((60, 3))}, "before/after pairs"),
@@ -89,6 +91,7 @@ def test_labels_that_are_a_factor_supervise():
     assert ps.Data.from_arrays(ROWS, factors, labels=classes).supervising == {"labels"}
     assert ps.Data.from_arrays(ROWS, factors, domains=classes).supervising == {"domains"}
     assert ps.Data.from_arrays(ROWS, Z, labels=3 - 2 * Z[:, 1]).supervising == {"labels"}
+    assert ps.Data.from_arrays(ROWS, Z, labels=np.exp(-5 * Z[:, 0])).supervising == {"labels"}
     assert not ps.Data.from_arrays(ROWS, Z, classes, classes).supervising
 
 

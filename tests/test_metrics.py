@@ -182,4 +182,4 @@ def test_floors_and_ceiling_on_a_known_mixture(monkeypatch):
 def test_floors_have_the_models_width():
     config = ps.Config(task="reconstruction", steps=1, params={"model.latent_dim": 1})
     floors = baselines.floors(config, Feed(views_data()))
-    assert all(floors[name]["mcc"] <= 1 / 3 for name in ("pca", "fastica", "untrained"))
+    assert all(floors[name]["mcc"] <= 1 / 3 for name in ("raw", "pca", "fastica", "untrained"))

@@ -97,6 +97,11 @@ def test_long_tables_fold_into_samples(tmp_path, role, layout):
     assert data.fingerprint == ps.Data.from_arrays([[[1], [2]], [[3], [4]]], [0, 1], layout=layout).fingerprint
 
 
+def test_uneven_time_steps_are_pointed_out_and_labels_follow_their_rows(tmp_path):
+    data = read(tmp_path, "id,t,x,y\n1,50,1,c\n1,0,2,a\n1,1,3,b\n", observations="x", label="y", id="id", time="t")
+    assert "range from 1 to 49" in data.notes[0] and data.labels.tolist() == [[0, 1, 2]]
+
+
 def test_a_folder_gives_a_domain_per_file_whatever_the_column_order(tmp_path):
     (tmp_path / "b.csv").write_text("z,x\n30,3\n")
     (tmp_path / "a.csv").write_text("x,z\n1,10\n2,20\n")

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pairsmith.core.catalog import OwnParts
 from pairsmith.core.formulas import squared_error
-from pairsmith.core.metrics.correlation import correlations, match, standardise
+from pairsmith.core.metrics.correlation import correlations, match, matched_strengths, standardise
 from pairsmith.core.metrics.selection import mcc
 from pairsmith.core.metrics.summary import summarise
 from pairsmith.core.metrics.truth import scored_rows
@@ -57,7 +57,8 @@ def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, dict[str
     rank = int((pca.explained_variance_ratio_ > 1e-10).sum())
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         ica = FastICA(rank, random_state=0, max_iter=400).fit(pca.transform(known)[:, :rank])
-    matched = match(correlations(rows, truth.factors))
+    strengths = correlations(rows, truth.factors)
+    matched = match(strengths)[np.argsort(-matched_strengths(strengths))[: model.shape.latent]]
     return {
         "raw": scores(rows[:, matched[matched >= 0]]),
         "pca": scores(pca.transform(new)),

@@ -68,6 +68,8 @@ def _scores(config: StoredConfig) -> str:
             "best of a search and so too high; do not report it."
         )
     text = f"This model's test MCC is {scores['test']['mcc']:.3f} (strict protocol)."
+    if scores.get("supervised"):
+        text += " It is supervised: it trained on a label or domain that is also a factor."
     if "confirmation" in scores:
         confirmation = scores["confirmation"]
         text += (
@@ -83,8 +85,8 @@ def _readme(config: StoredConfig, model: Model) -> str:
 
 An encoder trained with pairsmith. {_scores(config)}
 
-It takes raw float32 rows `[n, {model.shape.features}]`{columns}, scales them itself, and gives codes
-`[n, {model.shape.latent}]`. With torch alone:
+It takes raw float32 rows `[n, {model.shape.features}]`{columns}.
+It scales them itself, and gives codes `[n, {model.shape.latent}]`. With torch alone:
 
 ```python
 import torch

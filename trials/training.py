@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -32,17 +32,16 @@ def _alike(first: str, second: str) -> bool:
 
 
 def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
-    """The data at `location`, else the config's own. Without `columns`, a file is read as that one was."""
+    """The data at `location`, else the config's own. It is read as that was, but for the given `columns`."""
     source = config.data.source if config.data else None
-    if location is not None:
-        location = os.fspath(location)
-        if source and not columns and _alike(source.location, location):
-            return read_source(replace(source, location=location))
+    if location is not None and not (source and _alike(source.location, os.fspath(location))):
         return read_data(location, **columns)
     if config.data is None or source is None:
         raise InputError("This config does not say where its data is. Give the data too.")
-    if columns:
-        return read_data(source.location, **columns)
+    if location is not None or columns:
+        roles = asdict(source) | dict(columns)
+        own_location = roles.pop("location")
+        return read_data(own_location if location is None else location, **roles)
     data = read_source(source)
     if data.fingerprint != config.data.fingerprint:
         raise InputError(
@@ -94,9 +93,10 @@ def train(
     trainer = Trainer(stored, Feed(data, device), parts)
     trainer.advance(stored.last_step)
     metric = stored.metric if stored.metric in METRICS else "mcc"
-    scores = {}
+    scores: dict[str, Any] = {}
     if data.labelled.any():
         scores = {"validation": trainer.validate(METRICS[metric]), "test": scores_on_test(trainer)}
+        scores |= {"supervised": True} if trainer.pair.supervised(data) else {}
     complete = stored.model_copy(update={"params": trainer.pair.defaults(data) | stored.params})
     trained = StoredConfig.of(complete, metric=metric, scores=scores, data=DataCard.of(data), versions=versions())
     representation = Representation(trained, trainer.weights(), parts)

@@ -7,6 +7,7 @@ import typer
 
 import pairsmith as ps
 from pairsmith.cli import options as o
+from pairsmith.core.errors import printable
 
 TUNE_OPTIONS = (
     *("trials", "steps", "confirm_seeds", "seed", "allocation", "metric", "time_budget"),
@@ -89,11 +90,15 @@ def train(
 ) -> None:
     """Train one config, without Ray, and write an export folder."""
     columns = o.given(locals(), o.COLUMN_OPTIONS)
+    from pairsmith.core.metrics.cautions import data_cautions
     from pairsmith.trials.representation import read_config
     from pairsmith.trials.training import data_for
 
     stored = read_config(config)
-    trained = ps.train(stored, data_for(stored, data, columns), out=out, device=device or "auto", overwrite=overwrite)
+    loaded = data_for(stored, data, columns)
+    for caution in data_cautions(loaded):
+        typer.echo(f"Warning: {printable(caution)}", err=True)
+    trained = ps.train(stored, loaded, out=out, device=device or "auto", overwrite=overwrite)
     scores = trained.config.scores
     typer.echo(f"Trained {stored.label} for {stored.last_step:,} steps, with seed {stored.seed}.")
     if scores:

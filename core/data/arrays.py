@@ -9,6 +9,7 @@ from pairsmith.core.errors import InputError, listing, unknown
 
 Grid = tuple[int, ...]
 MOST_CLASSES = 100
+FEWEST_ROWS_PER_DOMAIN = 4
 
 
 def _array(name: str, values: Any) -> np.ndarray:
@@ -113,13 +114,27 @@ def categories(name: str, values: Any, grid: Grid, beside: str = "x") -> np.ndar
     return _spread(name, codes.reshape(len(array), -1), grid, beside)
 
 
+def domains(values: Any, grid: Grid) -> np.ndarray:
+    codes = categories("domains", values, grid)
+    count = codes.max() + 1
+    if count > max(MOST_CLASSES, codes.size / FEWEST_ROWS_PER_DOMAIN):
+        raise InputError(
+            f"There are {count:,} different domains in {codes.size:,} rows. A domain is a category that many "
+            "rows share: bin a continuous value, or give it as the label."
+        )
+    return codes
+
+
 def labels(values: Any, grid: Grid) -> np.ndarray:
     """Classes `[samples, slots]` for text or a few whole numbers, else values `[samples, slots, columns]`."""
     array = np.atleast_1d(_array("labels", values))
     if array.dtype.kind not in "iuf":
         return categories("labels", array, grid)
-    if array.ndim == 2 and array.shape[1] == grid[1]:
-        array = array[..., None]
+    if array.ndim == 2 and array.shape[1] == grid[1] > 1:
+        raise InputError(
+            f"labels of shape {array.shape} could be one per slot or {grid[1]} per sample. "
+            "Give [samples, slots, 1] for the first, or [samples, 1, values] for the second."
+        )
     columns = _spread("labels", per_slot_columns("labels", numbers("labels", array)), grid)
     distinct = np.unique(columns)
     if columns.shape[-1] == 1 and len(distinct) <= MOST_CLASSES and (distinct % 1 == 0).all():

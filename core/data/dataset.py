@@ -80,7 +80,7 @@ class Data:
             feature_names=arrays.names("feature_names", feature_names, x, observations.shape[-1], "x"),
             factors=truth,
             factor_names=arrays.names("factor_names", factor_names, factors, count, "z"),
-            domains=None if domains is None else arrays.categories("domains", domains, grid),
+            domains=None if domains is None else arrays.domains(domains, grid),
             labels=None if labels is None else arrays.labels(labels, grid),
             intervened=None if intervened is None else arrays.intervened(intervened, grid, count),
             graph=None if graph is None else arrays.graph(graph, count),
@@ -174,13 +174,17 @@ class Data:
         )
 
 
+def _ranks(column: np.ndarray) -> np.ndarray:
+    return np.unique(column, return_inverse=True)[1]
+
+
 def _gives_away(values: np.ndarray, factors: np.ndarray) -> bool:
-    """Whether classes fix the value of a varying factor, or a value column is a rescaled factor."""
+    """Whether classes fix the value of a varying factor, or a value column is a monotone map of one."""
     varying = factors[:, np.ptp(factors, axis=0) > 0].astype(np.float64)
     if values.ndim == 2:
         with np.errstate(invalid="ignore", divide="ignore"):
-            correlations = np.corrcoef(values.T, varying.T)[: values.shape[1], values.shape[1] :]
-        return bool((np.abs(correlations) >= SAME_QUANTITY).any())
+            alike = np.corrcoef([_ranks(column) for column in (*values.T, *varying.T)])
+        return bool((np.abs(alike[: values.shape[1], values.shape[1] :]) >= SAME_QUANTITY).any())
     sizes = np.maximum(np.bincount(values), 1)
     return any(
         (np.bincount(values, factor) / sizes)[values].var() >= SAME_QUANTITY**2 * factor.var() for factor in varying.T

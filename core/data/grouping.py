@@ -14,7 +14,7 @@ def _shown(key: Any) -> str:
     return f"{key:.15g}" if isinstance(key, float) else f"'{key}'"
 
 
-def fold(fields: dict[str, Any], source: Source) -> dict[str, Any]:
+def fold(fields: dict[str, Any], source: Source, notes: list[str]) -> dict[str, Any]:
     """Gather the rows of each `id`, ordered by `slot`, into `[samples, slots, ...]`."""
     ids, slots = np.ravel(fields["id"]), fields.get("slot")
     rest = {name: values for name, values in fields.items() if name not in ("id", "slot")}
@@ -46,6 +46,12 @@ def fold(fields: dict[str, Any], source: Source) -> dict[str, Any]:
             f"Id {_shown(names[sample])} has two rows with {source.view or source.time} "
             f"{_shown(grid[sample, slot])}. Remove one."
         )
+    if source.time and usual > 1 and np.ptp(gaps := np.diff(grid)) > np.median(gaps) / 2:
+        notes.append(
+            f"Steps of {source.time} range from {gaps.min():g} to {gaps.max():g}, but the model takes them as equal."
+        )
+    if "labels" in per_row:
+        per_row["labels"] = per_row["labels"].reshape(len(ids), -1)
     folded = rest | {name: values[order] for name, values in per_row.items() if name != "slot"}
     if source.view:
         folded.setdefault("domains", grid)

@@ -70,7 +70,7 @@ def _fields(archive: _Archive, source: Source) -> dict[str, Any]:
     if source.factors:
         fields["factors"], fields["factor_names"] = archive.joined(source.factors)
     if source.label:
-        fields["labels"] = archive.joined(source.label)[0]
+        fields["labels"] = archive.joined(source.label)[0] if source.label[1:] else archive.array(source.label[0])
     for field, key in (("domains", source.domain), ("id", source.id), ("slot", source.view or source.time)):
         if key:
             fields[field] = archive.array(key)

@@ -97,7 +97,7 @@ def _read_path(source: Source) -> Data:
     else:
         raise InputError(f"Cannot read '{path}'. Give a .csv, .tsv or .npz file, or a folder of CSV files.")
     try:
-        fields = fold(fields, source) if "id" in fields else fields
+        fields = fold(fields, source, notes) if "id" in fields else fields
         data = Data.from_arrays(**fields | ({"layout": source.layout} if source.layout else {}))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

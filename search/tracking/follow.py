@@ -14,7 +14,7 @@ from filelock import FileLock
 from pairsmith.search.record import Record
 from pairsmith.search.tracking.mirror import Mirror
 from pairsmith.search.tracking.process import DESTINATION
-from pairsmith.search.tracking.store import ARTIFACTS, open_store
+from pairsmith.search.tracking.store import artifact_root, open_store
 
 SECONDS_BETWEEN_COPIES = 3.0
 SECONDS_BETWEEN_ATTEMPTS = 30.0
@@ -31,7 +31,7 @@ def follow(folder: Path, server: str, ended: threading.Event) -> str:
                 record.history,
                 folder.name,
                 server or open_store(folder),
-                None if server else folder / ARTIFACTS,
+                artifact_root(folder, server),
             )
             mirror.sync(alive=not last)
         except Exception:

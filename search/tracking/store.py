@@ -19,6 +19,13 @@ def sqlite_uri(database: Path) -> str:
     return "sqlite:///" + str(database.resolve()).replace("%", "%25").replace("?", "%3F")
 
 
+def artifact_root(folder: Path, server: str) -> Path | None:
+    """Where artifacts go. A server decides for itself; a bare database would use the working directory."""
+    if server.startswith("sqlite:///"):
+        return Path(server.removeprefix("sqlite:///")).parent / ARTIFACTS
+    return None if server else folder / ARTIFACTS
+
+
 def _empty_store() -> bytes:
     """A new store's bytes. Its migrations take seconds, so the result is cached for each MLflow version."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
