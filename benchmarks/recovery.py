@@ -42,9 +42,8 @@ ROWS = {
     ),
     "domains-imsda": Row(
         "sim:domains",
-        ps.Space("reconstruction", C.IMSDA(score_style=True, style_dim=ps.choice(2, 3))),
+        ps.Space("reconstruction", C.IMSDA(score_style=True, flow_kind="affine", starts=3)),
         [("mcc", ">=", 0.95)],
-        {"trials": 12},
         score=CHANGING,
     ),
     "multiview": Row(

@@ -35,7 +35,7 @@ def search_folder(location: str | os.PathLike[str]) -> Path:
 
 @contextmanager
 def claim(folder: Path, plan: Plan) -> Iterator[Record]:
-    """Lock `folder` and give its record: a new one, or that of the same search."""
+    """Lock `folder` and give its record: the one that is there, or a new one of `plan`."""
     entries = visible_entries(folder, "--out")
     if entries and RECORD not in entries:
         raise InputError(f"'{folder}' holds other files ({listing(entries, 3)}) and no search. Choose a new --out.")
@@ -46,14 +46,7 @@ def claim(folder: Path, plan: Plan) -> Iterator[Record]:
     except Timeout:
         raise InputError(f"Another search is running in '{folder}'. Wait for it, or choose a new --out.") from None
     try:
-        record = Record(folder) if (folder / RECORD).exists() else Record.create(folder, plan)
-        if differences := record.history.plan.differences(plan):
-            raise InputError(
-                f"'{folder}' holds a different search: {'; '.join(differences[:6])}"
-                f"{' and more' if len(differences) > 6 else ''}. "
-                "Repeat its settings to resume it, or choose a new --out."
-            )
-        yield record
+        yield Record(folder) if (folder / RECORD).exists() else Record.create(folder, plan)
     finally:
         lock.release()
 

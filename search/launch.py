@@ -17,7 +17,7 @@ from pairsmith.search.environment import Signals
 from pairsmith.search.folder import claim
 from pairsmith.search.history import History
 from pairsmith.search.plan import MOST_CONFIRM_SEEDS, Budget
-from pairsmith.search.planning import default_trials, make_plan
+from pairsmith.search.planning import default_trials, make_plan, resumed_pairs
 from pairsmith.search.progress import Display, duration
 from pairsmith.search.result import Result
 from pairsmith.search.session import Hardware, run_session
@@ -139,6 +139,7 @@ def tune(
 
     signals = Signals()
     with claim(folder, plan) as record, signals.caught():
+        pairs = resumed_pairs(record, plan, pairs, data)
         display = Display(record.history, budget.trials, confirm_seeds, progress)
         _introduce(display, record.history, budget)
         with tracked(folder, configured_server(tracking_uri), display.warn), display.showing():

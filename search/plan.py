@@ -37,6 +37,8 @@ class NamedPair(BaseModel):
 class PlannedPair(NamedPair):
     #: Each parameter's value or range, as `--set` would take it.
     settings: dict[str, str]
+    #: The settings that the user chose. The rest were the defaults of the release that began the search.
+    stated: list[str]
     encoder: str
     supervised: bool
     #: Pairs of one group share an Optuna study and an ASHA ladder.
@@ -57,6 +59,7 @@ class Plan(BaseModel):
     metric: str
     seed: int
     steps: int
+    steps_stated: bool
     #: The step of each group's first rung.
     first_rungs: list[int]
     reduction_factor: int = REDUCTION_FACTOR

@@ -65,6 +65,10 @@ class Pair:
         return {trait for part in (self.task, *self.constraints) for trait in part.needs}
 
     @property
+    def stated(self) -> list[str]:
+        return [f"{part.name}.{name}" for part in self.parts() for name in part.settings]
+
+    @property
     def starts(self) -> int:
         """How many initialisations to try. A part with bad local minima declares a `starts` parameter."""
         return max(getattr(part, "starts", 1) for part in (self.task, *self.constraints))

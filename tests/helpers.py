@@ -14,7 +14,7 @@ from pairsmith.search.conductor import Conductor
 from pairsmith.search.folder import claim
 from pairsmith.search.jobs import Work, Workload
 from pairsmith.search.plan import Budget
-from pairsmith.search.planning import make_plan
+from pairsmith.search.planning import make_plan, resumed_pairs
 from pairsmith.trials.feed import Feed
 
 ROOT = Path(__file__).parents[1]
@@ -73,6 +73,7 @@ def search_here(folder, data, space, *, trials, seeds=2, steps=10, allocation=No
     plan, pairs = make_plan(data, space, allocation=allocation, metric="mcc", seed=0, steps=steps)
     workload, feed = Workload(data, {pair.label: pair.parts() for pair in pairs}, mcc), Feed(data)
     with claim(folder, plan) as record:
+        pairs = resumed_pairs(record, plan, pairs, data)
         conductor = Conductor(record, pairs, data, Budget(trials, seeds, **budget))
         reports = 0
         while job := conductor.next_job():

@@ -71,8 +71,9 @@ def test_flow_starts_as_identity_and_stays_monotone_with_exact_log_determinant()
         torch.testing.assert_close(flow(style, zero[0])[1], slopes.slogdet().logabsdet)
 
 
-def test_imsda():
-    objective, part, out = built(C.IMSDA(capacity_max=30, capacity_stop=0.5, style_ratio=0.3))
+@pytest.mark.parametrize("flow", ["spline", "affine"])
+def test_imsda(flow):
+    objective, part, out = built(C.IMSDA(flow_kind=flow, capacity_max=30, capacity_stop=0.5, style_ratio=0.3))
     kls, styles = {}, []
     for at in cells(out):
         q, domain = posterior(out, at), out.batch.domains[at]

@@ -30,6 +30,18 @@ def test_search_folder_v1_extends(tmp_path):
     assert [trial["state"] for trial in shown(folder)["trials"]][:-1] == EXPECTED["states"]
 
 
+def test_a_later_release_with_other_defaults_continues_with_the_earlier_ones(tmp_path, monkeypatch):
+    folder, data = shutil.copytree(SAMPLES / "search-v1", tmp_path / "search"), ps.read_data("sim:domains")
+    monkeypatch.setattr("pairsmith.spaces.stored.version", lambda package: "99")
+    monkeypatch.setattr(ps.tasks.Masked.ratio, "search", ps.uniform(0.9, 0.95))
+    monkeypatch.setattr(ps.tasks.Masked, "novel", ps.Param(1.0, ps.uniform(0, 2)), raising=False)
+    search_here(folder, data, ps.Space("masked", "imsda", params=SMALL), trials=4, steps=5, seeds=0)
+    params = shown(folder)["trials"][-1]["params"]
+    assert params["masked.ratio"] <= 0.75 and params["masked.novel"] == 1
+    with pytest.raises(ps.InputError, match=r"masked\.ratio was"):
+        search_here(folder, data, ps.Space(ps.tasks.Masked(ratio=0.5), "imsda", params=SMALL), trials=5, steps=5)
+
+
 def test_export_v1_opens_and_retrains():
     folder = SAMPLES / "export-v1"
     np.testing.assert_allclose(ps.load(folder).encode(ROWS), EXPECTED["codes"], atol=1e-5)

@@ -13,7 +13,7 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.formulas import negative_entropy, normal_kl, normal_log_density
 from pairsmith.core.forward import Forward
 from pairsmith.core.params import Param
-from pairsmith.core.ranges import Value, loguniform
+from pairsmith.core.ranges import Value, choice, loguniform
 from pairsmith.core.shape import Shape
 
 __all__ = ["IMSDA"]
@@ -24,19 +24,20 @@ BINS = 8
 class DomainFlow(nn.Module):
     """For each domain and dimension, an affine map and then a monotone spline. It starts as the identity."""
 
-    SIZES = (1, 1, BINS, BINS, BINS - 1)
-
-    def __init__(self, domains: int, dimensions: int) -> None:
+    def __init__(self, domains: int, dimensions: int, spline: bool = True) -> None:
         super().__init__()
-        self.embedding = nn.Parameter(torch.zeros(domains, dimensions * sum(self.SIZES)))
+        self._sizes = [1, 1, BINS, BINS, BINS - 1] if spline else [1, 1]
+        self.embedding = nn.Parameter(torch.zeros(domains, dimensions * sum(self._sizes)))
 
     def forward(self, style: Tensor, domains: Tensor) -> tuple[Tensor, Tensor]:
         """f_u(style) and the exact log|det J|."""
         coefficients = F.embedding(domains, self.embedding).unflatten(-1, (style.shape[-1], -1))
-        shift, log_scale, *knots = coefficients.split(self.SIZES, dim=-1)
-        affine = (style - shift[..., 0]) * log_scale[..., 0].exp()
-        flowed, log_slope = MonotonicRQSTransform(*knots).call_and_ladj(affine)
-        return flowed, (log_slope + log_scale[..., 0]).sum(-1)
+        shift, log_scale, *knots = coefficients.split(self._sizes, dim=-1)
+        flowed, log_slope = (style - shift[..., 0]) * log_scale[..., 0].exp(), log_scale[..., 0]
+        if knots:
+            flowed, bend = MonotonicRQSTransform(*knots).call_and_ladj(flowed)
+            log_slope = log_slope + bend
+        return flowed, log_slope.sum(-1)
 
 
 class IMSDA(CapacityConstraint):
@@ -49,6 +50,13 @@ class IMSDA(CapacityConstraint):
     needs = ("domains",)
     steps = 2000
     style_ratio = Param(0.1, loguniform(1e-3, 1.0), "weight of the style term beside the KL")
+    flow_kind = Param(
+        "spline",
+        choice("spline", "affine"),
+        "a spline also absorbs any warp of a style, which costs Pearson MCC",
+        options=("spline", "affine"),
+    )
+    starts = Param(1, about="initialisations tried; the one with the lowest early loss goes on", at_least=1)
     style_dim = Param(2, about="style dimensions; half the scored width, rounded up", at_least=1)
     score_style = Param(False, about="take the style out of the scored width, and score it too")
 
@@ -65,7 +73,7 @@ class IMSDA(CapacityConstraint):
         return None
 
     def build(self, shape: Shape) -> None:
-        self.flow = DomainFlow(shape.domains, shape.style)
+        self.flow = DomainFlow(shape.domains, shape.style, self.flow_kind == "spline")
 
     def penalty(self, out: Forward) -> Tensor:
         split, domains = out.shape.content, out.batch.domains
