@@ -17,9 +17,11 @@ from ray._private.authentication.authentication_token_setup import ensure_token_
 from pairsmith.core.errors import InputError
 from pairsmith.search.environment import output_discarded, silenced, variables
 
-NO_REPORTING = {
+EVERY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    # Ray's crash handler takes SIGTERM too, and aborts.
+    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
     # Under `uv run`, Ray would otherwise build each worker a new environment.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
@@ -32,10 +34,11 @@ LONGEST_TEMP_PATH = 25
 @contextmanager
 def _connection(environment: dict[str, str]) -> Iterator[ExitStack]:
     with ExitStack() as stack:
-        stack.enter_context(variables(NO_REPORTING | environment))
+        stack.enter_context(variables(EVERY_RAY | environment))
         stack.enter_context(silenced("ray"))
         # Ray read these when it was imported.
         stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
+        stack.enter_context(patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
         # Ray's own handler would exit at once, with the wrong status.
         stack.enter_context(patch.object(utils, "set_sigterm_handler", lambda handler: None))
         stack.enter_context(patch.object(sys, "excepthook", sys.excepthook))
