@@ -117,11 +117,13 @@ def test_tdrl(with_domains):
     data = data if with_domains else ps.Data.from_arrays(data.x, data.factors, layout="time")
     tdrl = C.TDRL(weight=0.2, beta_over_gamma=0.4, latent_weight=0.5, delta_weight=0.7, depth=3)
     objective, part, out = built(tdrl, on=data)
+    with torch.no_grad():
+        part.networks.layers[-1].weight *= 0.2  # keeps every slope above the guard
     assert (part.embedding is not None) == with_domains
 
     def log_prior(context, z):
         def residuals(z):
-            return torch.cat([network(part, j, torch.cat([context, z[j : j + 1]])) for j in range(4)])
+            return z + torch.cat([network(part, j, torch.cat([context, z[j : j + 1]])) for j in range(4)])
 
         return STANDARD.log_prob(residuals(z)).sum() + jacobian(residuals, z, create_graph=True).det().abs().log()
 
@@ -132,10 +134,21 @@ def test_tdrl(with_domains):
     assert_same(part.term(out), 0.2 * omega + 0.5 * latent + 0.7 * delta, objective)
 
 
-def test_tdrl_survives_a_flat_residual():
-    _, part, out = built(C.TDRL(), on="time")
-    torch.nn.init.zeros_(part.networks.layers[-1].weight)
-    assert part.penalty(out).isfinite()
+def test_tdrl_never_rewards_a_flat_or_folded_residual():
+    _, part, _ = built(C.TDRL(width=1, depth=1), on="time")
+    first, last = part.networks.layers
+
+    def log_prior(slope):
+        """Each residual is slope · z, read at z = 0."""
+        with torch.no_grad():
+            first.weight.zero_()[:, -1] = 1
+            first.bias.fill_(1)
+            last.weight.fill_(slope - 1)
+            last.bias.fill_(1 - slope)
+        return part.log_prior(torch.zeros(1, 12).double(), torch.zeros(1, 4).double()).item()
+
+    assert log_prior(2) == pytest.approx(4 * Normal(0.0, 0.5).log_prob(torch.tensor(0.0)).item())
+    assert -math.inf < log_prior(-2) < log_prior(0) < log_prior(0.05) < log_prior(0.2)
 
 
 @pytest.mark.parametrize("instantaneous", [True, False])

@@ -12,8 +12,9 @@ from pairsmith.core.shape import Shape
 
 __all__ = ["TDRL"]
 
-# Nothing makes a residual monotone in z_t, so its slope can cross 0.
-SMALLEST_SLOPE = 1e-6
+# Below this slope the logarithm goes on as its tangent. With log|slope|, a residual that folds back on
+# itself would be counted twice, and training would reward folding over finding the factors.
+SMALL_SLOPE = 0.1
 
 
 class TDRL(TransitionConstraint):
@@ -29,10 +30,14 @@ class TDRL(TransitionConstraint):
         self.build_prior(shape, present=1, outputs=1)
 
     def log_prior(self, context: Tensor, z: Tensor) -> Tensor:
-        """log p(z_t | context). Residual i reads z_t,i alone, so one tangent gives the whole Jacobian."""
+        """log p(z_t | context), with residual r_i = z_t,i + MLP_i(context, z_t,i).
+
+        The Jacobian is diagonal, so one tangent through the stacked MLPs gives all of it.
+        """
         inputs = torch.cat([context.expand(z.shape[1], -1, -1), z.T[..., None]], dim=-1)
-        residuals, slopes = (each[..., 0].T for each in self.networks.with_slope(inputs))
-        return normal_log_density(residuals) + slopes.abs().clamp(min=SMALLEST_SLOPE).log().sum(-1)
+        shifts, tangents = (each[..., 0].T for each in self.networks.with_slope(inputs))
+        safe = (1 + tangents).clamp(min=SMALL_SLOPE)
+        return normal_log_density(z + shifts) + (safe.log() + (1 + tangents - safe) / SMALL_SLOPE).sum(-1)
 
     def penalty(self, out: Forward) -> Tensor:
         return self.divergence(out, self.log_prior(*self.transitions(out)))

@@ -20,11 +20,11 @@ class TransitionConstraint(Constraint):
     needs = ("time",)
     reads = ("domains",)
     gives = ("prior",)
-    steps = 5000
+    steps = 8000
     first_rung = 0.3
-    weight = Param(0.03, loguniform(0.01, 0.1), "λ, the γ of eq. 82")
+    weight = Param(0.012, loguniform(5e-3, 0.03), "λ, the γ of eq. 82")
     beta_over_gamma = Param(0.1, loguniform(0.02, 0.3), "β/γ: the first steps' KL beside the later ones'")
-    width = Param(32, about="hidden units of each of the prior's MLPs", at_least=1)
+    width = Param(16, about="hidden units of each of the prior's MLPs", at_least=1)
     depth = Param(2, about="hidden layers of each of the prior's MLPs", at_least=1)
 
     def build_prior(self, shape: Shape, present: int, outputs: int) -> None:
