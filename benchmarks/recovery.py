@@ -32,8 +32,11 @@ class Row:
     options: dict[str, Any] = field(default_factory=lambda: {"allocation": "equal", "trials": 8})
     score: str | None = None
     metric: str = "mcc"
+    #: Model settings of `space` that the plain KL must share.
+    model: dict[str, Any] = field(default_factory=dict)
 
 
+LAG_ONE = {"model.lag": 1}
 CHANGING = "changing0,changing1"
 ROWS = {
     "temporal": Row("sim:temporal", ps.Space("reconstruction", "tdrl"), [("mcc", ">=", 0.97)]),
@@ -53,7 +56,12 @@ ROWS = {
         {"trials": 12},
         metric="nonlinear-r2",
     ),
-    "instantaneous": Row("sim:instantaneous", ps.Space("reconstruction", "mechanism-sparsity"), [("mcc", ">=", 0.9)]),
+    "instantaneous": Row(
+        "sim:instantaneous",
+        ps.Space("reconstruction", "mechanism-sparsity", params=LAG_ONE),
+        [("mcc", ">=", 0.9)],
+        model=LAG_ONE,
+    ),
     "interventions": Row("sim:interventions", ps.Space("reconstruction", "kl+intervention"), [("mcc", ">=", 0.95)]),
     "interventions-edges": Row("sim:interventions-edges", ps.Space("reconstruction", "kl+intervention"), []),
     "additive": Row(
@@ -79,7 +87,13 @@ def line(name: str, row: Row, data: ps.Data, out: Path) -> str:
     best = found["best"]
     # The same budget: the same steps, and as many trials as the winning pair had.
     budget = {"allocation": found["allocation"], "trials": best["trials"], "steps": found["steps"]}
-    plain = search(data, ps.Space(best["task"], C.KL(capacity_max=0)), out / f"{name}-kl", metric=row.metric, **budget)
+    plain = search(
+        data,
+        ps.Space(best["task"], C.KL(capacity_max=0), params=row.model),
+        out / f"{name}-kl",
+        metric=row.metric,
+        **budget,
+    )
     names = [score for score, _, _ in row.targets] or ["mcc"]
     floor_name, floor = max(found["floor_scores"].items(), key=lambda entry: entry[1][names[0]])
     scores = best["test_scores"]
@@ -113,7 +127,7 @@ def prediction(out: Path) -> str:
     data = ps.read_data(row.data)
     sparse = ps.tune(data, row.space, out=out / "instantaneous", **row.options).best
     assert sparse.config is not None
-    space = ps.Space("next-frame", "none")
+    space = ps.Space("next-frame", "none", params=row.model)
     alone = ps.tune(data, space, out=out / "next-frame", steps=sparse.config.steps, **row.options).best
     lines = ["| Pair | Next-frame R² | Test MCC | Graph AUROC |", "|---|---|---|---|"]
     for pair in (alone, sparse):
