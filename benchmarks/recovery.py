@@ -70,7 +70,7 @@ ROWS = {
         [("block_r2", ">=", 0.95), ("across_block_r2", "<=", 0.10)],
         metric="block-gap",
     ),
-    "tunnel": Row("light tunnel", ps.Space(preset="all"), [("mcc", ">=", 0.82)], {"trials": 200, "steps": 1000}),
+    "tunnel": Row("light tunnel", ps.Space(preset="all"), [("mcc", ">=", 0.82)], {"trials": 260, "steps": 1000}),
 }
 
 

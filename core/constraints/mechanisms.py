@@ -25,7 +25,6 @@ class MechanismSparsity(TransitionConstraint):
     many weak ones do not come cheaper than a few strong ones.
     """
 
-    steps = 4000
     weight = Param(0.015, loguniform(4e-3, 0.05), "λ, the γ of eq. 82")
     width = Param(8, about="hidden units of each of the prior's MLPs", at_least=1)
     sparsity_ratio = Param(0.04, loguniform(0.01, 0.2), "weight of ‖Ê‖₁ beside the KL")
