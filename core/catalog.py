@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import TypeVar
 
 from pairsmith.core import constraints, tasks
+from pairsmith.core.convolution import ConvEncoder
 from pairsmith.core.errors import InputError, unknown
 from pairsmith.core.model import MLPEncoder
 from pairsmith.core.parts import Constraint, Part, Task
@@ -19,7 +20,7 @@ def _classes(package: ModuleType, kind: type[P]) -> dict[str, type[P]]:
 
 TASKS = _classes(tasks, Task)
 CONSTRAINTS = _classes(constraints, Constraint)
-_BUILT_IN: list[type[Part]] = [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder]
+_BUILT_IN: list[type[Part]] = [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder, ConvEncoder]
 
 
 def find(kind: type[P], name: str, own: OwnParts = ()) -> P:

@@ -27,3 +27,9 @@ def visible_entries(folder: Path, flag: str) -> list[str]:
     if not os.access(nearest, os.W_OK):
         raise InputError(f"You cannot write to '{nearest}'. Choose another {flag}.")
     return sorted(each.name for each in folder.glob("*") if not each.name.startswith("."))
+
+
+def cache_folder() -> Path:
+    """Where things go that can be made again."""
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pairsmith"
+    return Path(os.environ.get("PAIRSMITH_CACHE") or usual).expanduser()

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from pairsmith.core.networks import Decoder
 from pairsmith.core.shape import Shape
+from pairsmith.core.vision.banks import Originals
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Batch:
         unchanged: For before/after pairs, which variables the intervention left alone, `[samples, latent]`.
         shown: What the encoder sees, where that is not `x`.
         secret: Whatever the task's loss must know about how `shown` was made.
+        originals: On image data, the way to the features of altered images.
     """
 
     x: Tensor
@@ -31,6 +33,7 @@ class Batch:
     unchanged: Tensor | None = None
     shown: Tensor | None = None
     secret: Tensor | None = None
+    originals: Originals | None = None
 
     def showing(self, shown: Tensor, secret: Tensor | None = None) -> Self:
         """This batch, with `shown` fed to the encoder in place of `x`."""
@@ -40,7 +43,8 @@ class Batch:
         """Keep the slots `[samples, kept]` of each sample."""
         rows = torch.arange(len(slots), device=slots.device)[:, None]
         domains, labels = (None if t is None else t[rows, slots] for t in (self.domains, self.labels))
-        return replace(self, x=self.x[rows, slots], domains=domains, labels=labels)
+        originals = self.originals and self.originals.with_slots(rows, slots)
+        return replace(self, x=self.x[rows, slots], domains=domains, labels=labels, originals=originals)
 
     def two_views(self) -> Self:
         """Keep two different views of each sample, drawn at random."""

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from pairsmith.core.convolution import ConvDecoder
 from pairsmith.core.forward import Batch, Forward
 from pairsmith.core.model import Model
 from pairsmith.core.networks import MLPDecoder
@@ -28,7 +29,8 @@ class Objective(nn.Module):
         # The model comes first, so that one seed starts every pair from the same encoder.
         self.model = Model(shape, encoder)
         supplied = (constraint.supply_decoder(shape) for constraint in constraints)
-        self.decoder = next((decoder for decoder in supplied if decoder is not None), None) or MLPDecoder(shape)
+        usual = ConvDecoder if shape.frame else MLPDecoder
+        self.decoder = next((decoder for decoder in supplied if decoder is not None), None) or usual(shape)
         for part in (task, *constraints):
             part.build(shape)
         self.task = task

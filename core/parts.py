@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from pairsmith.core.data.dataset import Data
     from pairsmith.core.forward import Batch, Forward
     from pairsmith.core.networks import Decoder
+    from pairsmith.core.vision.alterations import Alteration
 
 
 class Part(nn.Module):
@@ -97,6 +98,10 @@ class Task(Part):
     def view(self, batch: "Batch") -> "Batch":
         """The batch as the encoder sees it; see `Batch.showing`."""
         return batch
+
+    def alterations(self, settings: Mapping[str, Setting]) -> list["Alteration"]:
+        """The altered images that `view` may ask for, given this task's values or ranges."""
+        return []
 
     def loss(self, out: "Forward") -> Tensor:
         """A scalar, summed over features and averaged over the rest."""

@@ -50,6 +50,7 @@ class ModelSettings(Part):
             classes=data.class_count,
             label_values=0 if data.labels is None or data.class_count else data.labels.shape[-1],
             targets=0 if data.intervened is None else data.intervened.shape[1],
+            frame=data.frame,
         )
 
 
@@ -59,20 +60,30 @@ class OptimizerSettings(Part):
     name = "optimizer"
     kind = Param("soap", choice("adamw", "soap"), options=("adamw", "soap"))
     lr = Param(2e-2, loguniform(3e-3, 4e-2), "peak learning rate", above=0)
-    batch_size = Param(128, about="samples per step; 256 for sequences of up to 4 steps", at_least=2)
+    batch_size = Param(
+        128, about="samples per step; 256 for sequences of up to 4 steps, 16 from 16 steps on", at_least=2
+    )
 
     def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+        if data.layout == "time" and data.slots >= 16:
+            return {"batch_size": 16}
         # Short sequences hold one or two transitions each, too few to fit a prior to at 128.
         return {"batch_size": 256} if data.layout == "time" and data.slots <= 4 else {}
 
 
 class Augment(Part):
-    """Makes two views of a sample that has only one, by noise and masking (eq. 28)."""
+    """Makes two views of a sample that has only one, by noise and masking, or by augmenting its image (eq. 28)."""
 
     noise = Param(0.1, loguniform(0.01, 1.0), "sd of the noise, in feature sds")
     mask = Param(0.1, uniform(0.0, 0.5), "share of features set to their mean", below=1)
 
+    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+        return {"noise": None, "mask": None} if "images" in data.traits else {}
+
     def forward(self, batch: Batch) -> Batch:
         twice = batch.with_slots(torch.zeros(len(batch.x), 2, dtype=torch.long, device=batch.x.device))
+        if twice.originals:
+            originals, features = twice.originals.augmented()
+            return replace(twice, x=features, originals=originals)
         noisy = twice.x + self.noise * torch.randn_like(twice.x)
         return replace(twice, x=noisy * (torch.rand_like(noisy) >= self.mask))

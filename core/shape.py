@@ -23,6 +23,8 @@ class Shape:
     label_values: int = 0
     #: How many variables the data's interventions can target.
     targets: int = 0
+    #: `[channels, height, width]`, where the features are latent frames.
+    frame: tuple[int, ...] = ()
 
     @property
     def code(self) -> int:

@@ -20,6 +20,10 @@ def weights_path(folder: Path, run: str) -> Path:
     return folder / "weights" / f"{run}.safetensors"
 
 
+def backbone_path(folder: Path) -> Path:
+    return weights_path(folder, "backbone")
+
+
 def checkpoint_path(folder: Path, run: str) -> Path:
     return folder / "checkpoints" / f"{run}.safetensors"
 

@@ -10,11 +10,12 @@ from shlex import quote
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.read import read_data
 from pairsmith.core.errors import InputError, unknown
+from pairsmith.core.files import write_whole
 from pairsmith.core.metrics.cautions import require_scorable
 from pairsmith.core.metrics.selection import Metric, block_gap, find_metric, metric_name
 from pairsmith.search import wording
 from pairsmith.search.environment import Signals
-from pairsmith.search.folder import claim
+from pairsmith.search.folder import backbone_path, claim
 from pairsmith.search.history import History
 from pairsmith.search.plan import MOST_CONFIRM_SEEDS, Budget
 from pairsmith.search.planning import default_trials, make_plan, resumed_pairs
@@ -23,7 +24,7 @@ from pairsmith.search.result import Result
 from pairsmith.search.session import Hardware, run_session
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
-from pairsmith.trials.training import DEVICES
+from pairsmith.trials.training import DEVICES, backbone_weights
 
 
 def _count(name: str, value: object, least: int, most: float = math.inf) -> None:
@@ -51,7 +52,7 @@ def _space(space: object) -> Space:
 
 
 def default_folder(data: Data) -> Path:
-    name = Path(data.source.location).stem.removeprefix("sim:") if data.source else data.fingerprint[:8]
+    name = Path(data.source.location).stem.rpartition(":")[2] if data.source else data.fingerprint[:8]
     return Path("runs") / name
 
 
@@ -140,9 +141,11 @@ def tune(
     signals = Signals()
     with claim(folder, plan) as record, signals.caught():
         pairs = resumed_pairs(record, plan, pairs, data)
+        if not backbone_path(folder).exists() and (weights := backbone_weights(data)):
+            write_whole(backbone_path(folder), weights)
         display = Display(record.history, budget.trials, confirm_seeds, progress)
         _introduce(display, record.history, budget)
-        with tracked(folder, configured_server(tracking_uri), display.warn), display.showing():
+        with tracked(folder, configured_server(tracking_uri), display.warn):
             run_session(record, pairs, data, metric, budget, hardware, display, signals)
     display.say(
         f"Done in {duration(time.monotonic() - began)}. `pairsmith show {quote(str(folder))}` prints the result."

@@ -49,7 +49,7 @@ class Display:
     def __init__(self, history: History, trials: int, seeds: int, enabled: bool) -> None:
         self._history, self._trials, self._seeds = history, max(trials, len(history.trials)), seeds
         self._supervised = {pair.label for pair in history.plan.pairs if pair.supervised}
-        self.slots = 1
+        self.slots, self.enabled = 1, enabled
         self._live = enabled and sys.stderr.isatty()
         self._console = Console(
             stderr=True,

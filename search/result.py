@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from pairsmith.core.errors import InputError, unknown
 from pairsmith.search import tables, wording
-from pairsmith.search.folder import search_folder, weights_path
+from pairsmith.search.folder import backbone_path, search_folder, weights_path
 from pairsmith.search.plan import Plan
 from pairsmith.search.record import Record
 from pairsmith.search.standings import Standing, standings
@@ -53,7 +53,7 @@ class PairResult:
 
         if self.config is None or self._weights is None:
             raise InputError(f"{pair_label(self.task, self.constraint)} has no model: none of its runs ended well.")
-        return restore(self.config, self._weights, self._parts)
+        return restore(self.config, self._weights, backbone_path(self._weights.parents[1]), self._parts)
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write the config, the weights and an encoder that needs only torch."""

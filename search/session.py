@@ -53,9 +53,9 @@ def run_session(
     from pairsmith.search.conductor import Conductor
     from pairsmith.search.tuning import run_jobs
 
-    workload = Workload(data, {pair.label: pair.parts() for pair in pairs}, metric)
+    parts = {pair.label: pair.parts() for pair in pairs}
     try:
-        cloudpickle.dumps((workload.parts, metric))
+        cloudpickle.dumps((parts, metric))
     except Exception as error:
         raise InputError(
             f"Your parts or metric cannot be sent to a worker: {error}. Keep open files, locks and "
@@ -64,8 +64,10 @@ def run_session(
     with silenced("optuna"):
         conductor = Conductor(record, pairs, data, budget, display.update)
         if not conductor.exhausted:
+            banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
+            workload = Workload(data.for_training(banks, display.enabled, signals.check), parts, metric)
             signals.check()
-            with connected(hardware.address):
+            with display.showing(), connected(hardware.address):
                 signals.check()
                 nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
                 placement = place(nodes, hardware.device, hardware.workers, hardware.trials_per_gpu)

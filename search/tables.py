@@ -55,6 +55,9 @@ def _ranking(summary: Summary) -> Rows:
         (f"{tuned} MCC", lambda row: _number(row["test_mcc"])),
         ("95% interval", _span),
         (f"{tuned} R²", lambda row: _number(row["test_r2"])),
+        ("distinct MCC", lambda row: _number(row["test_scores"].get("distinct_mcc"))),
+        ("CV MCC", lambda row: _number(row["test_scores"].get("published_mcc"))),
+        ("CV R²", lambda row: _number(row["test_scores"].get("published_r2"))),
         ("validation", lambda row: _number(row["validation"])),
         ("search score", lambda row: _number(None if row["status"] == "confirmed" else row["search_score"])),
         ("trials", lambda row: str(row["trials"])),
@@ -153,6 +156,8 @@ def delimited(summary: Summary) -> str:
     for pair in summary["pairs"]:
         row = {key: pair[key] for key in (*plain, "search_score", "trials", "stop_step")}
         row["interval_low"], row["interval_high"] = pair["interval"] or (None, None)
+        others = ("distinct_mcc", "published_mcc", "published_r2")
+        row |= {name: pair["test_scores"][name] for name in others if name in pair["test_scores"]}
         if shared := pair["shared"]:
             row["shared_test_mcc"] = shared["test_mcc"]
             row["shared_interval_low"], row["shared_interval_high"] = shared["interval"] or (None, None)

@@ -87,6 +87,10 @@ def method(summary: Summary) -> list[str]:
             f"intervals cover seed variation on this one split. Pairs are ranked by validation "
             f"{summary['metric']}, which uses the true factors."
         )
+        if any("distinct_mcc" in row["test_scores"] for row in summary["pairs"]):
+            notes.append("Distinct MCC leaves out the factors that nearly copy another.")
+        if protocol := summary["data"]["protocol"]:
+            notes.append(f"CV: the same models under CausalVerse's own protocol, {protocol}.")
         if summary["confirmed_after"] < len(summary["trials"]):
             notes.append(f"Only the first {summary['confirmed_after']} trials have been through confirmation.")
     if summary["allocation"] == "joint" and len(summary["pairs"]) > 1:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from pairsmith.core import limits
 from pairsmith.core.errors import InputError, unknown
 from pairsmith.core.text import existing, read_text
 
@@ -40,6 +41,7 @@ def read_document(location: str | Path) -> dict[str, Any]:
     path = existing(location, "config file")
     if path.suffix.lower() not in PARSERS:
         raise InputError(f"Cannot read '{path}' as a config. Give a .toml, .yaml or .json file.")
+    limits.require_within(path.stat().st_size, limits.CONFIG_BYTES, "bytes", f"'{path}'", "Is it really a config?")
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     try:
         document = PARSERS[path.suffix.lower()](text)

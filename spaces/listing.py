@@ -4,6 +4,7 @@ import inspect
 from typing import Any
 
 from pairsmith.core.catalog import CONSTRAINTS, TASKS
+from pairsmith.core.data.causalverse_images import PREFIX, SPLITS
 from pairsmith.core.data.simulators import SIMULATORS
 from pairsmith.core.metrics.selection import METRICS
 from pairsmith.core.parts import Part
@@ -46,7 +47,10 @@ def everything() -> dict[str, list[Entry]]:
         "shared": [_part(part) for part in (OptimizerSettings, ModelSettings, Augment)],
         "presets": [{"name": name, "about": preset.about} for name, preset in PRESETS.items()],
         "metrics": [{"name": name, "about": _about(metric)} for name, metric in METRICS.items()],
-        "data": [{"name": name, "about": _about(simulator)} for name, simulator in SIMULATORS.items()],
+        "data": [
+            *({"name": name, "about": _about(simulator)} for name, simulator in SIMULATORS.items()),
+            *({"name": PREFIX + split, "about": "CausalVerse images; a download of several GB."} for split in SPLITS),
+        ],
     }
 
 
@@ -56,9 +60,9 @@ def listing_text(sections: dict[str, list[Entry]]) -> str:
         lines += ["", title.capitalize()]
         for entry in entries:
             needs = f" Needs {', '.join(entry['needs'])}." if entry.get("needs") else ""
-            lines.append(f"  {entry['name']:20} {entry['about']}{needs}")
+            lines.append(f"  {entry['name']:22} {entry['about']}{needs}")
             for key, param in entry.get("params", {}).items():
                 searched = f", searched over {param['range']}" if param["range"] else ""
                 about = f"  ({param['about']})" if param["about"] else ""
-                lines.append(f"  {'':20}   {key} = {param['default']}{searched}{about}")
+                lines.append(f"  {'':22}   {key} = {param['default']}{searched}{about}")
     return "\n".join(lines[1:])

@@ -1,7 +1,7 @@
 """One task with its constraints, and whether they fit together on given data."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pairsmith.core.catalog import OwnParts, find
 from pairsmith.core.data.dataset import Data
@@ -9,17 +9,21 @@ from pairsmith.core.errors import InputError, listing, unknown
 from pairsmith.core.objective import Objective
 from pairsmith.core.params import Param, Setting
 from pairsmith.core.parts import Constraint, Encoder, Part, Task
-from pairsmith.core.ranges import Choice, Range, Value
+from pairsmith.core.ranges import Choice, Interval, Range, Value
 from pairsmith.core.settings import Augment, ModelSettings, OptimizerSettings
 from pairsmith.core.shape import Shape
+from pairsmith.core.vision.alterations import AUGMENTATIONS, CLEAN, Alteration
 from pairsmith.spaces.config import Config, constraint_label, pair_label
 
+WIDE = 64
+USUAL_FEATURES = 16
 _WANTED = {
     "views": "views, not time steps",
     "time": "time steps",
     "domains": "two or more domains",
     "labels": "labels",
     "interventions": "intervention targets",
+    "images": "images",
     "decoder": "a task with a decoder",
     "prior": "a constraint with a prior",
 }
@@ -113,6 +117,8 @@ class Pair:
                     del own[name]
                 elif not isinstance(own[name], Range):
                     own[name] = value
+            if isinstance(weight := own.get("weight"), Interval) and isinstance(part, Constraint):
+                own["weight"] = self._weight_range(weight, data)
             own |= {name: setting for name, setting in part.settings.items() if name in own}
             settings |= {
                 f"{part.name}.{name}": setting
@@ -120,6 +126,21 @@ class Pair:
                 if own.get(declared[name].only_if or "", True)
             }
         return settings
+
+    def _weight_range(self, declared: Interval, data: Data) -> Interval:
+        """A decoder's loss grows with the number of features, so on wide data λ must be able to follow."""
+        if "decoder" not in self.task.gives or data.features <= WIDE:
+            return declared
+        return replace(declared, high=declared.high * data.features / USUAL_FEATURES)
+
+    def alterations(self, data: Data) -> set[Alteration]:
+        """The banks that this pair's trials can ask for."""
+        if "images" not in data.traits:
+            return set()
+        start = f"{self.task.name}."
+        own = {key.removeprefix(start): each for key, each in self.settings(data).items() if key.startswith(start)}
+        draws = range(1, AUGMENTATIONS + 1) if self.augments(data) else [0]
+        return {each._replace(draw=draw) for each in (CLEAN, *self.task.alterations(own)) for draw in draws} - {CLEAN}
 
     def defaults(self, data: Data) -> dict[str, Value]:
         declared = self.declared()

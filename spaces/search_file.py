@@ -41,6 +41,12 @@ class SearchFile(BaseModel):
     time: str | None = None
     layout: str | None = None
     score: Names = None
+    images: str | None = None
+    window: int | None = None
+    subset: int | None = None
+    backbone: str | None = None
+    weights: str | None = None
+    image_size: int | None = None
     device: str | None = None
     workers: int | None = None
     trials_per_gpu: int | None = None
@@ -53,7 +59,7 @@ def read_search_file(location: str) -> dict[str, Any]:
     document = {str(key).strip().lower().replace("-", "_"): value for key, value in read_document(location).items()}
     require_version(document.get("format_version", SEARCH_FILE_FORMAT), SEARCH_FILE_FORMAT, location)
     options = checked(SearchFile, document, location).model_dump(exclude_none=True)
-    for key in ("data", "out"):
+    for key in ("data", "out", "weights"):
         if key in options and not is_built_in(options[key]):
             options[key] = str(Path(location).expanduser().parent / Path(options[key]).expanduser())
     return options | {"set": parse_settings(options["set"])}

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 from pairsmith.core.catalog import CONSTRAINTS, OwnParts, find
+from pairsmith.core.convolution import ConvEncoder
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.read import split_names
 from pairsmith.core.errors import InputError, listing, unknown
@@ -77,7 +78,7 @@ class Space:
         constraints: Each entry is a constraint, a list of them to sum, a name such as
             "kl+jacobian-sparsity", or None for no constraint. By default the preset's.
         params: Values or ranges by `<part>.<name>`, for every pair that has the parameter.
-        encoder: Your own encoder, in place of the MLP.
+        encoder: Your own encoder, in place of the MLP, or of the convolutions on latent frames.
         preset: The preset that fills in whatever is left out.
     """
 
@@ -97,7 +98,7 @@ class Space:
         constraints = self._preset.constraints if constraints is None else constraints
         self._tasks = None if tasks is None else _tasks(tasks)
         self._constraints = None if constraints is None else _constraints(constraints)
-        self._encoder = _part(Encoder, MLPEncoder if encoder is None else encoder)
+        self._encoder = None if encoder is None else _part(Encoder, encoder)
         self._params = parse_settings(params or {})
         if isinstance(self._params.get("model.latent_dim"), Range):
             raise InputError("model.latent_dim cannot be searched, as spare dimensions raise MCC. Give one value.")
@@ -114,7 +115,8 @@ class Space:
         """The pairs that can train on `data`, and the others, each with its reason."""
         tasks = self._tasks or _tasks(default_tasks(data))
         sums = self._constraints or _constraints(default_constraints(data))
-        pairs = [Pair(task, terms, self._encoder) for task in tasks for terms in sums]
+        encoder = self._encoder or (ConvEncoder() if data.frame else MLPEncoder())
+        pairs = [Pair(task, terms, encoder) for task in tasks for terms in sums]
         _require_one_class_per_name([part for pair in pairs for part in pair.parts()])
         params = {**self._preset.params, **self._params}
         pairs = [pair.with_settings({key: params[key] for key in pair.declared() if key in params}) for pair in pairs]
@@ -131,6 +133,8 @@ class Space:
                 f"There is no valid pair for this data (layout {data.layout}): "
                 f"{listing(dict.fromkeys(reasons), 4)}. `pairsmith list` shows what each part needs."
             )
+        for pair in valid:
+            pair.alterations(data)  # refuses a level that has no bank
         return valid, [(pair, reason) for pair, reason in zip(pairs, reasons, strict=True) if reason]
 
 

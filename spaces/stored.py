@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
-from pairsmith.core.data.source import Source
+from pairsmith.core.data.source import BackboneCard, Source
 from pairsmith.spaces.config import Config
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ class DataCard(BaseModel):
     factors: list[str]
     scored: list[str]
     domains: int
+    backbone: BackboneCard | None = None
+    #: The published protocol that scores are also given under.
+    protocol: str | None = None
 
     @classmethod
     def of(cls, data: "Data") -> "DataCard":
@@ -43,6 +46,8 @@ class DataCard(BaseModel):
             factors=list(data.factor_names),
             scored=[data.factor_names[column] for column in data.scored],
             domains=data.domain_count,
+            backbone=data.images.card if data.images else None,
+            protocol=data.protocol,
         )
 
     @property

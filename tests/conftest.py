@@ -26,6 +26,49 @@ def shared_ray():
         yield
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PAIRSMITH_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Options for a small timm model with random local weights."""
+    import torch
+
+    torch.manual_seed(0)
+    path = tmp_path_factory.mktemp("weights") / "tiny.pth"
+    torch.save(pytest.importorskip("timm").create_model("test_resnet").state_dict(), path)
+    return {"backbone": "test_resnet", "weights": path}
+
+
+@pytest.fixture(scope="session")
+def tiny_vae(tmp_path_factory):
+    import torch
+
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("vae")
+    blocks = {"down_block_types": ["DownEncoderBlock2D"] * 3, "up_block_types": ["UpDecoderBlock2D"] * 3}
+    kind = pytest.importorskip("diffusers").AutoencoderKL
+    kind(block_out_channels=[4] * 3, norm_num_groups=2, **blocks).save_pretrained(folder)
+    return {"backbone": "vae", "weights": folder}
+
+
+@pytest.fixture(scope="session")
+def slope(tmp_path_factory):
+    """One slope scene in both of CausalVerse's layouts. A shard ends between the views of id 25."""
+    from pairsmith.core.scenes.writing import write_scene
+
+    folder = tmp_path_factory.mktemp("slope")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pairsmith.core.scenes.slope.ROWS_PER_SHARD", 102)
+        for layout in ("hub", "exported"):
+            write_scene("slope", folder / layout, count=48, size=32, layout=layout)
+    return folder
+
+
 @pytest.fixture
 def data():
     return views_data()

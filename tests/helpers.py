@@ -71,7 +71,8 @@ class Crash(Exception):
 def search_here(folder, data, space, *, trials, seeds=2, steps=10, allocation=None, crash_after=None, **budget):
     """A whole search, with real Optuna and ASHA, whose jobs run one by one in this process."""
     plan, pairs = make_plan(data, space, allocation=allocation, metric="mcc", seed=0, steps=steps)
-    workload, feed = Workload(data, {pair.label: pair.parts() for pair in pairs}, mcc), Feed(data)
+    ready = data.for_training({alteration for pair in pairs for alteration in pair.alterations(data)})
+    workload, feed = Workload(ready, {pair.label: pair.parts() for pair in pairs}, mcc), Feed(ready)
     with claim(folder, plan) as record:
         pairs = resumed_pairs(record, plan, pairs, data)
         conductor = Conductor(record, pairs, data, Budget(trials, seeds, **budget))

@@ -9,7 +9,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from pairsmith.core.catalog import OwnParts
 from pairsmith.core.formulas import squared_error
-from pairsmith.core.metrics.correlation import correlations, match, matched_strengths, standardise
+from pairsmith.core.metrics import categories
+from pairsmith.core.metrics.correlation import match, matched_strengths, standardise
+from pairsmith.core.metrics.scoring import published_scores
 from pairsmith.core.metrics.selection import mcc
 from pairsmith.core.metrics.summary import summarise
 from pairsmith.core.metrics.truth import scored_rows
@@ -22,6 +24,7 @@ from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.trainer import encode
 
 FITTING_ROWS = 20_000
+FITTING_VALUES = 2**26
 UNTRAINED_SEEDS = 3
 PROBE_STEPS = 1000
 PROBE_ROWS = 256
@@ -41,7 +44,8 @@ def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, dict[str
     rows, truth = scored_rows(data, data.splits.test)
 
     def scores(codes: np.ndarray) -> dict[str, float]:
-        return {name: value for name, value in summarise(codes, truth).items() if isinstance(value, float)}
+        strict = {name: value for name, value in summarise(codes, truth).items() if isinstance(value, float)}
+        return strict | published_scores(codes, data)
 
     untrained = []
     for seed in range(UNTRAINED_SEEDS):
@@ -50,14 +54,16 @@ def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, dict[str
         untrained.append(scores(encode(model, rows)))
 
     train = data.x[data.splits.train].reshape(-1, data.features)
-    train = train[np.random.RandomState(0).permutation(len(train))[:FITTING_ROWS]]
+    train = train[
+        np.random.RandomState(0).permutation(len(train))[: min(FITTING_ROWS, FITTING_VALUES // data.features)]
+    ]
     known, new = standardise(train), standardise(rows, like=train)
     pca = PCA(min(model.shape.latent, *known.shape), random_state=0).fit(known)
     # FastICA divides by each direction's variance, so it gets only those that have some.
     rank = int((pca.explained_variance_ratio_ > 1e-10).sum())
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         ica = FastICA(rank, random_state=0, max_iter=400).fit(pca.transform(known)[:, :rank])
-    strengths = correlations(rows, truth.factors)
+    strengths = categories.strengths(rows, truth)
     matched = match(strengths)[np.argsort(-matched_strengths(strengths))[: model.shape.latent]]
     return {
         "raw": scores(rows[:, matched[matched >= 0]]),

@@ -3,13 +3,15 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import cloudpickle
 import numpy as np
 import torch
 
 from pairsmith.core import constraints, tasks
-from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.dataset import Data, Images
+from pairsmith.core.data.source import BackboneCard
 from pairsmith.core.errors import InputError, listing
 from pairsmith.core.metrics.selection import Metric, find_metric, metric_name
 from pairsmith.core.metrics.truth import scored_rows
@@ -41,6 +43,11 @@ def small_data() -> list[Data]:
 
     targets = np.eye(factors, dtype=bool)[random.randint(factors, size=samples)]
     return [draw(1, "single"), draw(3, "views"), draw(4, "time"), draw(2, "views", targets)]
+
+
+def _as_images(data: Data) -> Data:
+    """As if the features had come from a backbone."""
+    return replace(data, images=Images(BackboneCard("", 0, (), ()), "", None, None))
 
 
 @contextmanager
@@ -116,11 +123,14 @@ def _check_export(trainer: Trainer, encoder: Encoder) -> None:
 def _check_part(part: Part) -> list[str]:
     layouts: list[str] = []
     reasons = []
-    for data in small_data():
+    for data in map(_as_images, small_data()) if "images" in part.needs else small_data():
         pair = next((pair for pair in _pairs(part) if pair.invalid(data) is None), None)
         if pair is None:
             reasons.append(_pairs(part)[-1].invalid(data))
             continue
+        if data.images:
+            banks = dict.fromkeys(pair.alterations(data), data.x[data.splits.train])
+            data = replace(data, images=replace(data.images, banks=banks))
         feed = Feed(data)
         with _trying(part.name, f"on layout '{data.layout}'"):
             _check_loss(_trainer(pair, feed), part)

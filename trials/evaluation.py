@@ -6,19 +6,21 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from pairsmith.core.metrics.scoring import published_scores
 from pairsmith.core.metrics.summary import summarise
 from pairsmith.core.metrics.truth import scored_rows
 from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.trainer import Trainer
 
 GRAPH_SAMPLES = 2048
+GRAPH_VALUES = 2**24
 
 
 def learned_graph(trainer: Trainer) -> np.ndarray | None:
     """Edge strengths `[lag + 1, cause, effect]` among the codes, if a constraint learns them."""
     objective = trainer.objective.eval()
     with Randomness(0, trainer.feed.device).active(), torch.no_grad():
-        out = objective.run(trainer.feed.draw(GRAPH_SAMPLES))
+        out = objective.run(trainer.feed.draw(min(GRAPH_SAMPLES, GRAPH_VALUES // trainer.feed.data.x[0].size + 2)))
         graphs = [graph for constraint in objective.constraints if (graph := constraint.graph(out)) is not None]
     return graphs[0].cpu().double().numpy() if graphs else None
 
@@ -27,4 +29,5 @@ def scores_on_test(trainer: Trainer) -> dict[str, Any]:
     data = trainer.feed.data
     rows, truth = scored_rows(data, data.splits.test)
     with threadpool_limits(1):
-        return summarise(trainer.codes(rows), truth, learned_graph(trainer))
+        codes = trainer.codes(rows)
+        return summarise(codes, truth, learned_graph(trainer)) | published_scores(codes, data)

@@ -2,22 +2,28 @@
 
 import io
 from pathlib import Path
+from typing import Any
 
 import torch
+from torch import Tensor, nn
+from torch.export import Dim
 
 from pairsmith.core.errors import InputError, listing
 from pairsmith.core.files import visible_entries, write_whole
 from pairsmith.core.model import Model
+from pairsmith.core.vision.backbone import Backbone
 from pairsmith.spaces.stored import StoredConfig
 
 CONFIG, WEIGHTS, ENCODER, README = "config.json", "weights.safetensors", "encoder.pt2", "README.md"
+BACKBONE, IMAGE_ENCODER = "backbone.safetensors", "image_encoder.pt2"
+FILES = (CONFIG, WEIGHTS, ENCODER, README, BACKBONE, IMAGE_ENCODER)
 
 
 def occupied(folder: Path) -> bool:
     """Whether `folder` holds an export. A folder that holds anything else is refused."""
     entries = visible_entries(folder, "folder")
     # The weights are written first, so even an interrupted export has them.
-    if entries and (WEIGHTS not in entries or not {*entries} <= {CONFIG, WEIGHTS, ENCODER, README}):
+    if entries and (WEIGHTS not in entries or not {*entries} <= {*FILES}):
         raise InputError(f"'{folder}' already holds other files ({listing(entries, 3)}). Choose a new folder.")
     return bool(entries)
 
@@ -29,7 +35,9 @@ def refusal(folder: Path) -> InputError:
     )
 
 
-def write(folder: Path, config: StoredConfig, weights: bytes, model: Model, overwrite: bool) -> Path:
+def write(
+    folder: Path, config: StoredConfig, weights: bytes, model: Model, backbone: Backbone | None, overwrite: bool
+) -> Path:
     document = config.model_dump_json(indent=2).encode() + b"\n"
     if occupied(folder) and not overwrite:
         kept = {WEIGHTS: weights, CONFIG: document}
@@ -37,25 +45,34 @@ def write(folder: Path, config: StoredConfig, weights: bytes, model: Model, over
             raise refusal(folder)
     files = {
         WEIGHTS: weights,
-        ENCODER: _program(model),
-        README: _readme(config, model).encode(),
-        CONFIG: document,
+        ENCODER: program(model),
+        README: (_readme(config, model) + (_about_images(backbone) if backbone else "")).encode(),
     }
+    if backbone:
+        example, sizes = torch.zeros(2, 3, 40, 48), {0: Dim.DYNAMIC, 2: Dim.DYNAMIC, 3: Dim.DYNAMIC}
+        files |= {
+            BACKBONE: backbone.weights(),
+            IMAGE_ENCODER: _exported(nn.Sequential(backbone, model), example, sizes),
+        }
     # Without its config a folder does not open, so old and new files never load together.
-    (folder / CONFIG).unlink(missing_ok=True)
-    for name, content in files.items():
+    for name in (CONFIG, *({*FILES} - files.keys())):
+        (folder / name).unlink(missing_ok=True)
+    for name, content in (files | {CONFIG: document}).items():
         write_whole(folder / name, content)
     return folder
 
 
-def _program(model: Model) -> bytes:
-    example = torch.zeros(2, model.shape.features, device=model.centre.device)
-    program = torch.export.export(model.eval(), (example,), dynamic_shapes=({0: torch.export.Dim("rows")},))
-    for node in program.graph.nodes:
+def _exported(module: nn.Module, example: Tensor, sizes: dict[int, Any]) -> bytes:
+    exported = torch.export.export(module.eval(), (example,), dynamic_shapes=(sizes,))
+    for node in exported.graph.nodes:
         node.meta.pop("stack_trace", None)  # holds this machine's paths
     file = io.BytesIO()
-    torch.export.save(program, file)
+    torch.export.save(exported, file)
     return file.getvalue()
+
+
+def program(model: Model) -> bytes:
+    return _exported(model, torch.zeros(2, model.shape.features, device=model.centre.device), {0: Dim("rows")})
 
 
 def _scores(config: StoredConfig) -> str:
@@ -81,6 +98,8 @@ def _scores(config: StoredConfig) -> str:
 
 def _readme(config: StoredConfig, model: Model) -> str:
     columns = f" in the order of `data.features` in `{CONFIG}`" if config.data else ""
+    if model.shape.frame or (config.data and config.data.backbone):
+        columns = f": flattened frames {list(model.shape.frame)}" if model.shape.frame else ": the backbone's features"
     return f"""# {config.label}
 
 An encoder trained with pairsmith. {_scores(config)}
@@ -97,4 +116,19 @@ codes = encoder(torch.zeros(4, {model.shape.features}))
 
 With pairsmith, `pairsmith.load(folder).encode(x)` reads `{WEIGHTS}` and runs no code from this folder.
 `pairsmith train {CONFIG} --out NEW` trains the model again.
+"""
+
+
+def _about_images(backbone: Backbone) -> str:
+    return f"""
+## Images
+
+`{IMAGE_ENCODER}` holds the backbone ({backbone.card.name}) and its preprocessing too. It takes RGB images
+`[n, 3, height, width]` of any size, as float32 from 0 to 1:
+
+```python
+codes = torch.export.load("{IMAGE_ENCODER}").module()(torch.rand(4, 3, 120, 160))
+```
+
+`pairsmith.load(folder).encode(["new.png"])` takes paths, PIL images and arrays, and reads `{BACKBONE}`.
 """

@@ -9,6 +9,8 @@ from pairsmith.core.forward import Batch
 from pairsmith.core.metrics.correlation import standardise, varies
 from pairsmith.core.metrics.truth import scored_rows
 from pairsmith.core.model import Model
+from pairsmith.core.vision.alterations import CLEAN
+from pairsmith.core.vision.banks import Banks, Originals
 
 
 def _unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
@@ -20,6 +22,14 @@ def _unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
     return ~changed
 
 
+def _spread(rows: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
+    """Each feature's sd. Frames have one for each channel, or a still background's noise would weigh most."""
+    sds = np.where(varies(rows), rows.std(0, dtype=np.float64), 0.0)
+    if frame:
+        sds = np.sqrt((sds**2).reshape(frame[0], -1).mean(1)).repeat(frame[1] * frame[2])
+    return np.where(sds > 0, sds, 1.0)
+
+
 class Feed:
     """Draws training batches. It is built once per worker and shared by its trials."""
 
@@ -29,8 +39,12 @@ class Feed:
         train = data.splits.train
         rows = data.x[train].reshape(-1, data.features)
         self.centre = self._tensor(rows.mean(0, dtype=np.float64)).float()
-        self.spread = self._tensor(np.where(varies(rows), rows.std(0, dtype=np.float64), 1.0)).float()
-        self._fields = {"x": (self._tensor(data.x[train]) - self.centre) / self.spread}
+        self.spread = self._tensor(_spread(rows, data.frame)).float()
+        self._fields = {"x": self._scaled(rows).unflatten(0, (len(train), data.slots))}
+        self._banks = None
+        if data.images and "images" in data.traits:
+            altered = {each: self._scaled(bank).flatten(0, 1) for each, bank in data.images.banks.items()}
+            self._banks = Banks({CLEAN: self._fields["x"].flatten(0, 1)} | altered)
         if data.domains is not None:
             self._fields["domains"] = self._tensor(data.domains[train])
         if data.labels is not None:
@@ -44,6 +58,9 @@ class Feed:
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self.device)
+
+    def _scaled(self, rows: np.ndarray) -> Tensor:
+        return self._tensor(rows).sub_(self.centre).div_(self.spread)
 
     def set_scaling(self, model: Model) -> None:
         """Give `model` the training split's means and sds, so that it can take raw rows."""
@@ -60,4 +77,9 @@ class Feed:
             chosen = torch.randperm(len(self), device=self.device)[:size]
         else:
             chosen = torch.randint(len(self), (size,), device=self.device)
-        return Batch(**{name: values[chosen] for name, values in self._fields.items()})
+        fields = {name: values[chosen] for name, values in self._fields.items()}
+        slots = self.data.slots
+        originals = self._banks and Originals(
+            self._banks, chosen[:, None] * slots + torch.arange(slots, device=self.device)
+        )
+        return Batch(**fields, originals=originals)

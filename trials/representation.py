@@ -1,10 +1,14 @@
 """A trained encoder, and its export folder."""
 
 import os
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL.Image import Image
 from safetensors import SafetensorError
 
 from pairsmith.core.catalog import OwnParts, find
@@ -14,6 +18,9 @@ from pairsmith.core.model import Model
 from pairsmith.core.parts import Encoder
 from pairsmith.core.shape import Shape
 from pairsmith.core.text import existing
+from pairsmith.core.vision.backbone import Backbone, restored
+from pairsmith.core.vision.extraction import extract
+from pairsmith.core.vision.pictures import CHANNELS, album_of
 from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.stored import CONFIG_FORMAT, StoredConfig
@@ -31,7 +38,7 @@ class Representation:
         module: The torch module, from raw float32 rows `[n, features]` to codes `[n, latent]`.
     """
 
-    def __init__(self, config: StoredConfig, weights: bytes, own: OwnParts = ()) -> None:
+    def __init__(self, config: StoredConfig, weights: bytes, own: OwnParts = (), backbone: bytes | None = None) -> None:
         tensors, about = unpack(weights)
         try:
             encoder = find(Encoder, config.encoder, own)
@@ -45,10 +52,36 @@ class Representation:
         self.module.load_state_dict(under("model", tensors))
         self.module.eval()
         self.config = config.model_copy(update={"device": about["device"]})
-        self._weights = weights
+        self._weights, self._backbone_weights = weights, backbone
 
-    def encode(self, x: ArrayLike) -> np.ndarray:
-        """Codes `[..., latent]` for raw observations `[..., features]`."""
+    @cached_property
+    def backbone(self) -> Backbone | None:
+        """On image data, the frozen module from RGB `[n, 3, height, width]`, 0 to 1, to what `module` takes."""
+        card = self.config.data.backbone if self.config.data else None
+        if card is None:
+            return None
+        try:
+            return restored(card, self._backbone_weights or b"")
+        except (SafetensorError, RuntimeError):
+            raise InputError(f"This model's {export.BACKBONE} is missing or damaged. Restore it from a copy.") from None
+
+    def _features(self, x: Any) -> Any:
+        """`x` as the flat features that `module` takes, where it holds images or latent frames."""
+        frame, card = tuple(self.module.shape.frame), self.config.data.backbone if self.config.data else None
+        if frame and tuple(getattr(x, "shape", ()))[-3:] == frame:
+            return x.reshape(*x.shape[:-3], -1)
+        alone = isinstance(x, str | os.PathLike | Image) or (
+            len(getattr(x, "shape", ())) == 3 and x.shape[-1] in CHANNELS
+        )
+        album = album_of([x] if alone else x, slotted=False) if card else None
+        if album is None or self.backbone is None:
+            return x
+        features = extract(album, self.backbone)[0][0]
+        return features[0] if alone else features
+
+    def encode(self, x: ArrayLike | Sequence[Any]) -> np.ndarray:
+        """Codes `[..., latent]` for raw observations `[..., features]`, or for images: arrays, paths or PIL images."""
+        x = self._features(x)
         names = self.config.data.features if self.config.data else []
         if names and set(names) <= set(getattr(x, "columns", ())):
             x = x[names]  # type: ignore[call-overload,index]
@@ -59,7 +92,9 @@ class Representation:
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write an export folder. Only another export can be overwritten, and only on request."""
-        return export.write(Path(folder).expanduser(), self.config, self._weights, self.module, overwrite)
+        return export.write(
+            Path(folder).expanduser(), self.config, self._weights, self.module, self.backbone, overwrite
+        )
 
     def __repr__(self) -> str:
         shape = self.module.shape
@@ -80,9 +115,9 @@ def read_config(location: str | os.PathLike[str]) -> StoredConfig:
     return checked(StoredConfig, document, path)
 
 
-def restore(config: StoredConfig, weights: Path, own: OwnParts) -> Representation:
+def restore(config: StoredConfig, weights: Path, backbone: Path, own: OwnParts) -> Representation:
     try:
-        return Representation(config, weights.read_bytes(), own)
+        return Representation(config, weights.read_bytes(), own, backbone.read_bytes() if backbone.exists() else None)
     except (OSError, SafetensorError, KeyError, RuntimeError) as error:
         problem = " ".join(str(error).split())
         raise InputError(f"'{weights}' is missing or damaged ({problem}). Restore it from a copy.") from None
@@ -91,4 +126,5 @@ def restore(config: StoredConfig, weights: Path, own: OwnParts) -> Representatio
 def load(folder: str | os.PathLike[str], *, parts: OwnParts = ()) -> Representation:
     """Open an export. This reads JSON and safetensors only, so a custom encoder's class goes in `parts`."""
     path = existing(os.fspath(folder), "export folder")
-    return restore(read_config(path), (path if path.is_dir() else path.parent) / export.WEIGHTS, parts)
+    home = path if path.is_dir() else path.parent
+    return restore(read_config(path), home / export.WEIGHTS, home / export.BACKBONE, parts)

@@ -19,6 +19,7 @@ from pairsmith.trials.randomness import Randomness, one_thread
 from pairsmith.trials.tensor_files import pack, under, unpack
 
 ROWS_PER_PASS = 8192
+VALUES_PER_PASS = 2**23
 # Looking at the loss waits for a GPU, so it is not done at every step.
 STEPS_PER_LOOK = 25
 CRITIC_LR = 2e-3
@@ -34,7 +35,9 @@ def encode(model: Model, rows: np.ndarray) -> np.ndarray:
     """Codes `[rows, latent]` for raw rows `[rows, features]`."""
     model.eval()
     with one_thread():
-        chunks = torch.tensor(rows, device=model.centre.device).split(ROWS_PER_PASS)
+        chunks = torch.tensor(rows, device=model.centre.device).split(
+            min(ROWS_PER_PASS, VALUES_PER_PASS // rows.shape[1] + 1)
+        )
         return torch.cat([model(chunk) for chunk in chunks]).cpu().numpy()
 
 

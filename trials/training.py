@@ -10,11 +10,12 @@ import torch
 
 from pairsmith.core.catalog import OwnParts
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.read import is_built_in, read_data, read_source
+from pairsmith.core.data.read import NUMPY, is_built_in, read_data, read_source
 from pairsmith.core.errors import InputError, unknown
 from pairsmith.core.metrics.cautions import require_scorable
 from pairsmith.core.metrics.selection import METRICS
 from pairsmith.spaces.config import Config
+from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import DataCard, StoredConfig, versions
 from pairsmith.trials import export
 from pairsmith.trials.evaluation import scores_on_test
@@ -28,12 +29,17 @@ DEVICES = ("auto", "cpu", "cuda")
 def _alike(first: str, second: str) -> bool:
     if is_built_in(first) or is_built_in(second):
         return first == second
-    return first.lower().endswith(".npz") == second.lower().endswith(".npz")
+    return first.lower().endswith(NUMPY) == second.lower().endswith(NUMPY)
 
 
 def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
     """The data at `location`, else the config's own. It is read as that was, but for the given `columns`."""
     source = config.data.source if config.data else None
+    if source and config.data and config.data.backbone and not {"backbone", "weights"} & columns.keys():
+        # New images meet the same backbone at the same size, whatever their own.
+        size = config.data.backbone.size if location is not None else source.image_size
+        vision = {"backbone": source.backbone, "weights": source.weights, "image_size": size}
+        columns = columns if location is None else vision | dict(columns)
     if location is not None and not (source and _alike(source.location, os.fspath(location))):
         return read_data(location, **columns)
     if config.data is None or source is None:
@@ -59,6 +65,10 @@ def _device(device: str, before: str) -> str:
     if device == "auto":
         return before if torch.cuda.is_available() else "cpu"
     return device
+
+
+def backbone_weights(data: Data) -> bytes | None:
+    return data.images.backbone.weights() if data.images and data.images.backbone else None
 
 
 def train(
@@ -90,7 +100,8 @@ def train(
     if data.labelled.any():
         require_scorable(data)
 
-    trainer = Trainer(stored, Feed(data, device), parts)
+    pair = Pair.named_in(stored, parts).pinned(data, stored.params)
+    trainer = Trainer(stored, Feed(data.for_training(pair.alterations(data)), device), parts)
     trainer.advance(stored.last_step)
     metric = stored.metric if stored.metric in METRICS else "mcc"
     scores: dict[str, Any] = {}
@@ -99,7 +110,7 @@ def train(
         scores |= {"supervised": True} if trainer.pair.supervised(data) else {}
     complete = stored.model_copy(update={"params": trainer.pair.defaults(data) | stored.params})
     trained = StoredConfig.of(complete, metric=metric, scores=scores, data=DataCard.of(data), versions=versions())
-    representation = Representation(trained, trainer.weights(), parts)
+    representation = Representation(trained, trainer.weights(), parts, backbone_weights(data))
     if folder:
         representation.export(folder, overwrite=overwrite)
     return representation

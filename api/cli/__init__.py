@@ -63,6 +63,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "train": running.train,
     "ui": browsing.ui,
     "sync": browsing.sync,
+    "scene": browsing.scene,
     "list": browsing.list_names,
 }
 for _name, _command in COMMANDS.items():

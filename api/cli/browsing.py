@@ -1,6 +1,8 @@
 """The commands that look at data, searches and parts."""
 
 import json
+from pathlib import Path
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -21,6 +23,12 @@ def inspect(
     time: o.Time = None,
     layout: o.Layout = None,
     score: o.Score = None,
+    images: o.Images = None,
+    window: o.Window = None,
+    subset: o.Subset = None,
+    backbone: o.Backbone = None,
+    weights: o.Weights = None,
+    image_size: o.ImageSize = None,
 ) -> None:
     """Show what is read from DATA, with warnings about it."""
     columns = o.given(locals(), o.COLUMN_OPTIONS)
@@ -69,6 +77,25 @@ def sync(folder: o.Folder, tracking_uri: o.Server = None) -> None:
 
     for destination in process.sync(folder, tracking_uri):
         typer.echo(f"{destination} is up to date.")
+
+
+def scene(
+    name: Annotated[str, typer.Argument(metavar="slope|arm", help="Images of a slope, or video of a robot arm.")],
+    to: Annotated[str, o.text("The folder to write.", "DIR")],
+    count: Annotated[int | None, o.text("Scenes or episodes. Default: 2000 of the slope, 200 of the arm.", "N")] = None,
+    size: Annotated[int, o.text("The side of an image, in pixels. Default: 64.", "N")] = 64,
+    seed: Annotated[int, o.text("Default: 0.", "N")] = 0,
+    layout: Annotated[
+        str | None, o.text("The slope as parquet shards (default), or CSV and PNG.", "hub|exported")
+    ] = None,
+    cameras: Annotated[int | None, o.text("The arm's cameras, front view first. Default: 5.", "N")] = None,
+) -> None:
+    """Render a small stand-in for a CausalVerse scene."""
+    from pairsmith.core.scenes.writing import write_scene
+
+    write_scene(name, Path(to).expanduser(), count=count, size=size, seed=seed, layout=layout, cameras=cameras)
+    preset = "paper-video" if name == "arm" else "paper-image"
+    typer.echo(f"Wrote the {name} scene. Next: pairsmith run {quote(to)} --preset {preset}")
 
 
 def list_names(as_json: o.Json = False) -> None:

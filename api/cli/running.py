@@ -46,6 +46,12 @@ def run(
     time: o.Time = None,
     layout: o.Layout = None,
     score: o.Score = None,
+    images: o.Images = None,
+    window: o.Window = None,
+    subset: o.Subset = None,
+    backbone: o.Backbone = None,
+    weights: o.Weights = None,
+    image_size: o.ImageSize = None,
     device: o.Device = None,
     workers: Annotated[int | None, o.text("The most trials to run at once. Default: one per CPU.", "N")] = None,
     trials_per_gpu: Annotated[int | None, o.text("Trials that share a GPU. Default: up to 4.", "N")] = None,
@@ -61,8 +67,8 @@ def run(
     stored = read_search_file(config) if config else {}
     chosen = stored | flags
     params = stored.get("set", {}) | parse_assignments(settings or [])
-    loaded = ps.read_data(chosen.get("data", DEFAULT_DATA), **o.given(chosen, o.COLUMN_OPTIONS))
     space = ps.Space(params=params, **o.given(chosen, ("tasks", "constraints", "preset")))
+    loaded = ps.read_data(chosen.get("data", DEFAULT_DATA), **o.given(chosen, o.COLUMN_OPTIONS))
 
     from pairsmith.search.launch import default_folder
     from pairsmith.search.wording import next_steps
@@ -85,6 +91,12 @@ def train(
     time: o.Time = None,
     layout: o.Layout = None,
     score: o.Score = None,
+    images: o.Images = None,
+    window: o.Window = None,
+    subset: o.Subset = None,
+    backbone: o.Backbone = None,
+    weights: o.Weights = None,
+    image_size: o.ImageSize = None,
     device: o.Device = None,
     overwrite: o.Overwrite = False,
 ) -> None:

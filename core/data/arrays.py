@@ -1,10 +1,12 @@
 """Checks that turn a user's arrays into the shapes and types that `Data` holds."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
+from pairsmith.core.data.columns import MISSING, NUMBER
 from pairsmith.core.errors import InputError, listing, unknown
 
 Grid = tuple[int, ...]
@@ -45,18 +47,23 @@ def numbers(name: str, values: Any, *, allow_nan: bool = False, dtype: type = np
     return result
 
 
-def observations(x: Any, layout: str | None) -> tuple[np.ndarray, Literal["single", "views", "time"]]:
+def observations(x: Any) -> tuple[np.ndarray, tuple[int, ...]]:
+    """As `[samples, slots, features]`, and the shape of a frame where the features are latent frames."""
     array = numbers("x", x)
+    frame = array.shape[-3:] if array.ndim in (4, 5) else ()
+    array = array.reshape(*array.shape[:-3], math.prod(frame)) if frame else array
     if array.ndim not in (2, 3) or 0 in array.shape:
         raise InputError(
             f"x must be [samples, features] or [samples, slots, features], but its shape is {array.shape}."
         )
-    array = array[:, None] if array.ndim == 2 else array
-    slots = array.shape[1]
+    return array[:, None] if array.ndim == 2 else array, frame
+
+
+def layout_of(slots: int, layout: str | None) -> Literal["single", "views", "time"]:
     if layout not in (None, "single", "views", "time"):
         raise unknown("layout", str(layout), ("single", "views", "time"))
     if slots == 1 and layout in (None, "single"):
-        return array, "single"
+        return "single"
     if slots == 1:
         raise InputError(
             f"Layout '{layout}' needs x as [samples, slots, features] with at least 2 slots, but x has 1. "
@@ -64,7 +71,7 @@ def observations(x: Any, layout: str | None) -> tuple[np.ndarray, Literal["singl
         )
     if layout in (None, "single"):
         raise InputError(f"x has {slots} slots per sample. Say what they are: layout 'views' or 'time' (--layout).")
-    return array, "views" if layout == "views" else "time"
+    return "views" if layout == "views" else "time"
 
 
 def _spread(name: str, array: np.ndarray, grid: Grid, beside: str = "x") -> np.ndarray:
@@ -94,6 +101,37 @@ def factors(name: str, values: Any, grid: Grid, dtype: type = np.float32, beside
             "others. Fill it in, or make the whole row NaN to leave it unscored."
         )
     return array
+
+
+def _is_word(cell: object) -> bool:
+    return isinstance(cell, str) and not NUMBER.match(cell.strip()) and cell.strip().lower() not in MISSING
+
+
+def numbered(values: Any) -> tuple[Any, tuple[int, ...]]:
+    """Factors with each column of words, or of a data frame's categories, as numbers; and those columns."""
+    declared = [str(kind) == "category" for kind in getattr(values, "dtypes", ())] if hasattr(values, "columns") else []
+    array = _array("factors", values)
+    if array.dtype.kind not in "OU" and not any(declared):
+        return values, ()
+    cells = np.array(values, dtype=object)
+    cells = cells[:, None] if cells.ndim == 1 else cells
+    found = []
+    for column in range(cells.shape[-1] if cells.ndim else 0):
+        own = cells[..., column]
+        given = ~np.isin(np.char.lower(own.astype(str)), ["", "nan", "<na>"]) & np.vectorize(lambda c: c is not None)(
+            own
+        )
+        worded = any(map(_is_word, own[given])) and not any(NUMBER.match(str(cell)) for cell in own[given])
+        if worded or declared[column : column + 1] == [True]:
+            own[given], own[~given] = np.unique(own[given].astype(str), return_inverse=True)[1], np.nan
+            found.append(column)
+    return (cells, tuple(found)) if found else (values, ())
+
+
+def groups(values: Any, samples: int) -> np.ndarray:
+    if np.ndim(values) != 1:
+        raise InputError(f"groups must hold one number or name for each sample, not {np.shape(values)}.")
+    return categories("groups", values, (samples, 1))[:, 0]
 
 
 def categories(name: str, values: Any, grid: Grid, beside: str = "x") -> np.ndarray:

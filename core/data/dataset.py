@@ -1,22 +1,42 @@
 """A data set: observations `[samples, slots, features]` and what is known about them."""
 
 import hashlib
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pairsmith.core.data import arrays
-from pairsmith.core.data.source import Source
-from pairsmith.core.data.splits import Splits, split_samples
+from pairsmith.core.data.source import BackboneCard, Source
+from pairsmith.core.data.splits import Splits, split_groups
 from pairsmith.core.errors import InputError, unknown
+from pairsmith.core.vision.pictures import Album, album_of
+
+if TYPE_CHECKING:
+    from pairsmith.core.vision.alterations import Alteration
+    from pairsmith.core.vision.backbone import Backbone
 
 Layout = Literal["single", "views", "time"]
 # An absolute correlation from which two columns count as the same quantity.
 SAME_QUANTITY = 0.999
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """What is known of the images behind the features."""
+
+    card: BackboneCard
+    #: A hash of the pixels and the backbone. The features' last bits differ between devices.
+    identity: str
+    #: These two stay with the process that read the data.
+    album: Album | None
+    backbone: "Backbone | None"
+    #: Features of the training samples, `[samples, slots, features]`.
+    banks: Mapping["Alteration", np.ndarray] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -37,11 +57,20 @@ class Data:
     scored: tuple[int, ...] = ()
     source: Source | None = None
     notes: tuple[str, ...] = field(default=())
+    #: Samples of one group share a split.
+    groups: np.ndarray | None = None
+    #: The columns of `factors` whose numbers only name categories.
+    categorical: tuple[int, ...] = ()
+    #: The published protocol that scores are also given under.
+    protocol: str | None = None
+    #: `[channels, height, width]`, where the features are latent frames.
+    frame: tuple[int, ...] = ()
+    images: "Images | None" = None
 
     @classmethod
     def from_arrays(
         cls,
-        x: ArrayLike,
+        x: ArrayLike | Sequence[Any],
         factors: ArrayLike | None = None,
         domains: ArrayLike | None = None,
         labels: ArrayLike | None = None,
@@ -53,13 +82,18 @@ class Data:
         nuisance: ArrayLike | None = None,
         feature_names: Sequence[str] | None = None,
         factor_names: Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+        backbone: str | None = None,
+        weights: str | os.PathLike[str] | None = None,
+        image_size: int | None = None,
     ) -> "Data":
         """Check and copy arrays or tensors.
 
         Args:
-            x: `[samples, features]`, or `[samples, slots, features]` with a `layout`.
+            x: `[samples, features]`, or `[samples, slots, features]` with a `layout`. In place of features, it
+                can hold images (arrays, paths or PIL images) or latent frames `[4, height, width]`.
             factors: True factors, per sample or per slot. They score and never train. A row that is all
-                NaN is unlabelled.
+                NaN is unlabelled. A column of words is categorical.
             domains: A number or name per sample or per slot. With views, the view is the default domain.
             labels: Classes or values for the `target` task, per sample or per slot.
             layout: "single", "views" or "time".
@@ -67,17 +101,25 @@ class Data:
             graph: True edges `[cause, effect]`, or `[lag + 1, cause, effect]` with lag 0 first.
             blocks: A block number for each factor.
             nuisance: True variables that the code should not hold, shaped like `factors`.
+            groups: A number or name per sample, such as its subject. A group is never split.
+            backbone, weights, image_size: How images become features; see `read_data`.
         """
-        observations, checked_layout = arrays.observations(x, layout)
+        album = album_of(x, slotted=layout in ("views", "time"))
+        if album is None and (backbone or weights or image_size):
+            raise InputError("This data holds no images, so it has no use for a backbone, its weights or size.")
+        # Images stand as their numbers until all else has been checked.
+        observations, frame = arrays.observations(x if album is None else album.numbers[..., None])
         grid = observations.shape[:2]
-        truth = None if factors is None else arrays.factors("factors", factors, grid)
+        checked_layout = arrays.layout_of(grid[1], layout)
+        values, categorical = (None, ()) if factors is None else arrays.numbered(factors)
+        truth = None if factors is None else arrays.factors("factors", values, grid)
         count = 0 if truth is None else truth.shape[-1]
         if domains is None and checked_layout == "views" and intervened is None:
             domains = np.broadcast_to(np.arange(grid[1]), grid)
-        return cls(
+        data = cls(
             x=observations,
             layout=checked_layout,
-            feature_names=arrays.names("feature_names", feature_names, x, observations.shape[-1], "x"),
+            feature_names=() if album else arrays.names("feature_names", feature_names, x, observations.shape[-1], "x"),
             factors=truth,
             factor_names=arrays.names("factor_names", factor_names, factors, count, "z"),
             domains=None if domains is None else arrays.domains(domains, grid),
@@ -87,7 +129,40 @@ class Data:
             blocks=None if blocks is None else arrays.blocks(blocks, count),
             nuisance=None if nuisance is None else arrays.factors("nuisance", nuisance, grid),
             scored=tuple(range(count)),
+            groups=None if groups is None else arrays.groups(groups, grid[0]),
+            categorical=categorical,
+            frame=frame,
         )
+        if album is None:
+            return data
+        from pairsmith.core.vision.extraction import backbone_for, extract  # brings in torch
+
+        album = replace(album, numbers=album.numbers.reshape(grid))
+        network = backbone_for(album, backbone, None if weights is None else os.fspath(weights), image_size)
+        (features,), identity = extract(album, network)
+        return replace(
+            data,
+            x=features,
+            feature_names=arrays.names("feature_names", None, None, features.shape[-1], "x"),
+            frame=network.card.output if len(network.card.output) == 3 else (),
+            images=Images(network.card, identity, album, network),
+        )
+
+    def for_training(
+        self, alterations: Collection["Alteration"], progress: bool = True, between: Callable[[], None] = lambda: None
+    ) -> "Data":
+        """The data with a bank for each of `alterations`, and without what a worker has no use for."""
+        images = self.images
+        if images is None or images.album is None or images.backbone is None:
+            return self
+        from pairsmith.core.vision.extraction import extract
+
+        banks = {}
+        if wanted := sorted(alterations):
+            album = replace(images.album, numbers=images.album.numbers[self.splits.train])
+            features = extract(album, images.backbone, wanted, progress=progress, between_batches=between)[0]
+            banks = dict(zip(wanted, features, strict=True))
+        return replace(self, images=Images(images.card, images.identity, None, None, banks))
 
     def scoring(self, names: Sequence[str]) -> "Data":
         """The same data, scored on the named factors only. The model keeps its width."""
@@ -130,7 +205,12 @@ class Data:
 
     @cached_property
     def splits(self) -> Splits:
-        return split_samples(self.labelled.max(axis=1))
+        return split_groups(self.labelled.max(axis=1), self.owners)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Each sample's group; without groups, its own number."""
+        return np.arange(self.samples) if self.groups is None else self.groups
 
     @cached_property
     def traits(self) -> frozenset[str]:
@@ -141,6 +221,7 @@ class Data:
             "domains": self.domain_count > 1,
             "labels": self.labels is not None,
             "interventions": self.intervened is not None,
+            "images": self.images is not None and not self.frame,
         }
         return frozenset(trait for trait, given in present.items() if given)
 
@@ -160,11 +241,17 @@ class Data:
     def fingerprint(self) -> str:
         """A hash of the values, whatever the file's form and the columns' names."""
         digest = hashlib.sha256(self.layout.encode())
-        for name in ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", "nuisance"):
+        for name, about in (
+            ("images", self.images and self.images.identity),
+            ("frame", self.frame),
+            ("categorical", self.categorical),
+        ):
+            digest.update(f"{name}{about}".encode() if about else b"")
+        for name in ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", "nuisance", "groups"):
             values = getattr(self, name)
-            if values is not None:
+            if values is not None and not (name == "x" and self.images):
                 digest.update(f"{name}{values.shape}".encode())
-                digest.update(np.ascontiguousarray(values).tobytes())
+                digest.update(np.ascontiguousarray(values).data)
         return digest.hexdigest()[:16]
 
     def __repr__(self) -> str:

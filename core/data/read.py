@@ -1,36 +1,44 @@
-"""Reading data from a path or a built-in name."""
+"""Reading data from a path, a data frame or a built-in name."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from pairsmith.core.data import causalverse_images, grouping, windows
+from pairsmith.core.data.columns import Columns, plain
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.delimited import plain
-from pairsmith.core.data.grouping import fold
 from pairsmith.core.data.npz import read_npz
+from pairsmith.core.data.robotics import read_robotics, robotics_root
 from pairsmith.core.data.simulators import SIMULATORS
 from pairsmith.core.data.source import Source
-from pairsmith.core.data.tables import SUFFIXES, read_tables
-from pairsmith.core.errors import InputError, unknown
+from pairsmith.core.data.tables import SUFFIXES, open_table, read_tables, table_files
+from pairsmith.core.errors import InputError, listing, unknown
 from pairsmith.core.text import existing
+from pairsmith.core.vision.pictures import Album
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 DEFAULT_DATA = "sim:multiview"
+NUMPY = (".npz", ".npy")
 Names = str | Sequence[str] | None
 
 
 def is_built_in(location: str) -> bool:
-    return location.startswith("sim:")
+    return location.startswith(("sim:", causalverse_images.PREFIX))
 
 
 def split_names(names: Names) -> tuple[str, ...]:
     """Names from a list, or from text with commas between them."""
-    pieces = names.split(",") if isinstance(names, str) else names or ()
+    pieces = names.split(",") if isinstance(names, str) else map(str, () if names is None else names)
     return tuple(piece.strip() for piece in pieces if piece.strip())
 
 
 def read_data(
-    location: str | os.PathLike[str] = DEFAULT_DATA,
+    location: "str | os.PathLike[str] | DataFrame" = DEFAULT_DATA,
     *,
     observations: Names = None,
     factors: Names = None,
@@ -41,25 +49,47 @@ def read_data(
     time: str | None = None,
     layout: str | None = None,
     score: Names = None,
+    images: str | None = None,
+    window: int | None = None,
+    subset: int | None = None,
+    backbone: str | None = None,
+    weights: str | os.PathLike[str] | None = None,
+    image_size: int | None = None,
 ) -> Data:
-    """Read a built-in data set, an npz file, a CSV file or a folder of CSV files.
+    """Read a built-in data set, a table, a data frame, NumPy files, or images or video as CausalVerse stores them.
 
     Args:
         observations: Columns or keys that the model sees. By default, all columns without another role.
         factors: The true factors.
         label: Classes or values for the `target` task.
         domain: Each row's domain; "@file" makes each file of a folder one.
-        id: In long data, the sample that a row belongs to.
-        view, time: In long data, what tells the rows of one sample apart.
-        layout: "views" or "time", for an npz that does not say.
+        id: In long data, the sample or recording that a row belongs to.
+        view, time: In long data, what tells the rows of one sample apart. For Robotics video, `view` picks cameras.
+        layout: "views" or "time", for an array that does not say.
         score: The factors to score; by default all.
+        images: The column or key that holds images or their paths, where that is not plain to see.
+        window: Cut recordings into windows of this many steps.
+        subset: Keep this many samples, drawn at random.
+        backbone: What turns images into features: a timm model's name, or "vae". By default ResNet18.
+        weights: The backbone's weights, in place of the pretrained ones.
+        image_size: The side that images are scaled to. By default the backbone's, or the first image's if smaller.
     """
-    roles = split_names(observations), split_names(factors), split_names(label)
-    return read_source(Source(os.fspath(location), *roles, domain, id, view, time, layout, split_names(score)))
+    is_path = isinstance(location, str | os.PathLike)
+    source = Source(
+        os.fspath(location) if is_path else "",
+        *map(split_names, (observations, factors, label)),
+        *(domain, id, view, time, layout, split_names(score), images, window, subset, backbone),
+        weights=None if weights is None else str(existing(os.fspath(weights), "weights file").resolve()),
+        image_size=image_size,
+    )
+    return read_source(source) if is_path else _scoring(_read_frame(location, source), source)
 
 
 def read_source(source: Source) -> Data:
-    data = _simulate(source) if is_built_in(source.location) else _read_path(source)
+    return _scoring(_simulate(source) if source.location.startswith("sim:") else _read_files(source), source)
+
+
+def _scoring(data: Data, source: Source) -> Data:
     return data.scoring(source.score) if source.score else data
 
 
@@ -71,6 +101,12 @@ def _simulate(source: Source) -> Data:
     return replace(SIMULATORS[source.location](), source=source)
 
 
+def _check_counts(source: Source) -> None:
+    for flag, count, least in (("--window", source.window, 2), ("--subset", source.subset, 1)):
+        if count is not None and not (isinstance(count, Integral) and count >= least):
+            raise InputError(f"{flag} must be a whole number of at least {least}, not {count!r}.")
+
+
 def _check_roles(source: Source) -> None:
     factors = {plain(name) for name in source.factors}
     for name in (name for name in source.observations if plain(name) in factors):
@@ -78,27 +114,93 @@ def _check_roles(source: Source) -> None:
     for names in (source.observations, source.factors):
         for name in {name for name in names if names.count(name) > 1}:
             raise InputError(f"'{name}' is named twice. Name each column once.")
-    if source.view and source.time:
-        raise InputError("Give --view or --time, not both: a slot is either a view or a time step.")
-    if (source.view or source.time) and not source.id:
-        raise InputError("--view and --time need --id, to say which rows belong to one sample.")
+    if source.images and source.observations:
+        raise InputError("Give --images or --observations, not both: the model sees one or the other.")
+    if source.view and (source.time or source.window):
+        raise InputError("Give --view or --time and --window, not both: a slot is either a view or a time step.")
+    if source.view and not source.id:
+        raise InputError("Views need --id, to say which rows belong to one sample.")
 
 
-def _read_path(source: Source) -> Data:
+def _tables_in(folder: Path) -> list[Path]:
+    """The folder's tables, or those of the one folder below it that has any."""
+    if files := table_files(folder):
+        return files
+    below = [each for pattern in ("[!.]*/", "[!.]*/[!.]*/") for each in sorted(folder.glob(pattern)) if each.is_dir()]
+    holders = [each for each in below if table_files(each)]
+    if len(holders) > 1:
+        raise InputError(f"'{folder}' holds several data sets: {listing(holders, 4)}. Name one of them.")
+    if not holders:
+        raise InputError(
+            f"The folder '{folder}' holds no .csv, .tsv, .parquet or .npy file. Name a data file or another folder. "
+            "Images need a table beside them, with a column of their paths."
+        )
+    return table_files(holders[0])
+
+
+def _from_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> tuple[dict[str, Any], Source]:
+    if causalverse_images.recognises(tables[0], source):
+        return causalverse_images.read_images(tables, source, notes)
+    return read_tables(tables, source, notes), source
+
+
+def _read_frame(frame: object, source: Source) -> Data:
+    import pandas as pd
+
+    from pairsmith.core.data.frames import Frame
+
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Give a path or a pandas DataFrame, not {type(frame).__name__}. Arrays go to from_arrays.")
+    _check_counts(source)
     _check_roles(source)
-    if f"sim:{source.location}" in SIMULATORS and not Path(source.location).exists():
-        raise InputError(f"There is no file '{source.location}'. Did you mean 'sim:{source.location}'?")
-    path = existing(source.location, "file or folder")
     notes: list[str] = []
-    if path.is_dir() or path.suffix.lower() in (*SUFFIXES, ".txt"):
-        fields = read_tables(path, source, notes)
-    elif path.suffix.lower() == ".npz":
-        fields = read_npz(path, source, notes)
+    return _assembled(*_from_tables([Frame(frame)], source, notes), notes)
+
+
+def _read_files(source: Source) -> Data:
+    _check_counts(source)
+    location, path = source.location, Path(source.location).expanduser()
+    notes: list[str] = []
+    if location.startswith(causalverse_images.PREFIX):
+        files = causalverse_images.download(location.removeprefix(causalverse_images.PREFIX))
+    elif path.exists() or not (files := causalverse_images.shards_of(path)):
+        if f"sim:{location}" in SIMULATORS and not path.exists():
+            raise InputError(f"There is no file '{location}'. Did you mean 'sim:{location}'?")
+        path, files = existing(location, "file or folder"), []
+    if not files and (root := robotics_root(path)):
+        fields, roles = read_robotics(path, root, source, notes), source
     else:
-        raise InputError(f"Cannot read '{path}'. Give a .csv, .tsv or .npz file, or a folder of CSV files.")
+        _check_roles(source)
+        arrays = not table_files(path) and any(path.glob("*.npy")) if path.is_dir() else path.suffix.lower() in NUMPY
+        if arrays:
+            fields, roles = read_npz(path, source, notes), source
+        elif files or path.is_dir() or path.suffix.lower() in (*SUFFIXES, ".txt"):
+            files = files or (_tables_in(path) if path.is_dir() else [path])
+            causalverse_images.check_shards(files, notes)
+            fields, roles = _from_tables([open_table(file) for file in files], source, notes)
+        else:
+            raise InputError(f"Cannot read '{path}'. Give a .csv, .tsv, .parquet, .npz or .npy file, or a folder.")
     try:
-        fields = fold(fields, source, notes) if "id" in fields else fields
-        data = Data.from_arrays(**fields | ({"layout": source.layout} if source.layout else {}))
+        data = _assembled(fields, roles, notes)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    return replace(data, source=replace(source, location=str(path.resolve())), notes=tuple(notes))
+        raise InputError(str(error) if location in str(error) else f"{location}: {error}") from None
+    return replace(data, source=source if is_built_in(location) else replace(source, location=str(path.resolve())))
+
+
+def _assembled(fields: dict[str, Any], source: Source, notes: list[str]) -> Data:
+    if source.window or (source.time and not source.id):
+        fields = windows.cut(fields, source, notes)
+    elif "id" in fields:
+        fields = grouping.fold(fields, source, notes)
+    if source.subset:
+        fields = grouping.subset(fields, source.subset)
+    if "pictures" in fields:
+        fields["x"] = Album(fields.pop("pictures"), fields["x"])
+    for name in source.score:
+        # Said now, since the features of images take long.
+        if name not in fields.get("factor_names", [name]):
+            raise unknown("factor", name, fields["factor_names"])
+    known = {name: fields.pop(name) for name in ("categorical", "protocol") if name in fields}
+    vision = {"backbone": source.backbone, "weights": source.weights, "image_size": source.image_size}
+    data = Data.from_arrays(**fields | vision | ({"layout": source.layout} if source.layout else {}))
+    return replace(data, **known, notes=tuple(notes))

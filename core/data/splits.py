@@ -27,3 +27,9 @@ def split_samples(labelled: np.ndarray) -> Splits:
     held = int(min(HELD_OUT_SHARE * len(order), HELD_OUT_SHARE_OF_LABELLED * len(candidates)))
     validation, test = np.sort(candidates[:held]), np.sort(candidates[held : 2 * held])
     return Splits(np.setdiff1d(order, candidates[: 2 * held]), validation, test)
+
+
+def split_groups(labelled: np.ndarray, groups: np.ndarray) -> Splits:
+    """Split the groups, numbered from 0, and give each sample its group's split."""
+    chosen = split_samples(np.bincount(groups, labelled) > 0)
+    return Splits(*(np.flatnonzero(np.isin(groups, each)) for each in chosen))

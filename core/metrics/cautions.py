@@ -10,6 +10,7 @@ from pairsmith.core.metrics.truth import scored_rows
 FEWEST_LABELLED = 40
 FEW_HELD_OUT = 100
 ROWS_LOOKED_AT = 20_000
+VALUES_LOOKED_AT = 2**25
 
 
 def require_scorable(data: Data) -> None:
@@ -18,10 +19,11 @@ def require_scorable(data: Data) -> None:
             "The data has no factors to score, and MCC needs them. Name them with --factors, "
             "give the npz a 'factors' key, or pass factors= in Python."
         )
-    count = int(data.labelled.any(axis=1).sum())
+    count = len(np.unique(data.owners[data.labelled.any(axis=1)]))
+    unit = "samples" if data.groups is None else "groups of samples"
     if count < FEWEST_LABELLED:
         raise InputError(
-            f"Only {count} samples have factors. Validation and test splits need at least {FEWEST_LABELLED}."
+            f"Only {count} {unit} have factors. Validation and test splits need at least {FEWEST_LABELLED}."
         )
     if not all(scored_rows(data, samples)[1].names for samples in data.splits):
         raise InputError("Every scored factor is constant in some split, so there are no factors to score.")
@@ -31,11 +33,10 @@ def require_scorable(data: Data) -> None:
 
 def factor_cautions(factors: np.ndarray, names: list[str]) -> list[str]:
     varying = varies(factors)
-    cautions = [
-        f"Factor '{name}' is constant, so MCC leaves it out."
-        for name, kept in zip(names, varying, strict=True)
-        if not kept
-    ]
+    constant = [f"'{name}'" for name, kept in zip(names, varying, strict=True) if not kept]
+    cautions = [f"Factor {constant[0]} is constant, so MCC leaves it out."] if len(constant) == 1 else []
+    if constant[1:]:
+        cautions.append(f"{len(constant)} factors are constant, so MCC leaves them out: {listing(constant)}.")
     copies = [f"'{names[later]}' of '{names[first]}'" for later, first in near_copies(factors).items()]
     if copies:
         cautions.append(f"Some factors are near-copies, and MCC rewards that: {listing(copies)}.")
@@ -48,10 +49,11 @@ def data_cautions(data: Data) -> list[str]:
     rows = data.x.reshape(-1, data.features)
     names = np.array(data.feature_names)
     varying = varies(rows)
-    if not varying.all():
+    # A backbone's features have no names that a user could act on.
+    if not varying.all() and not data.images:
         cautions.append(f"Constant observations carry nothing: {listing(names[~varying])}.")
     coarse = varying & (np.ptp(rows, axis=0) < 100 * np.spacing(np.abs(rows).max(0)))
-    if coarse.any():
+    if coarse.any() and not data.images:
         cautions.append(f"float32 barely resolves {listing(names[coarse])}. Subtract their offset first.")
     keys = [hash(sample.tobytes()) for sample in data.x]
     if (repeats := data.samples - len(set(keys))) > 0:
@@ -65,7 +67,9 @@ def data_cautions(data: Data) -> list[str]:
         cautions.append(f"Validation and test hold {len(data.splits.test)} samples each, so scores are noisy.")
     factors, scored = data.factors[data.labelled], list(data.scored)
     cautions += factor_cautions(factors[:, scored], [data.factor_names[column] for column in scored])
-    sample = slice(None, None, max(1, len(factors) // ROWS_LOOKED_AT))
+    if kinds := [data.factor_names[column] for column in scored if column in data.categorical]:
+        cautions.append(f"Categorical factors are scored by the correlation ratio: {listing(kinds)}.")
+    sample = slice(None, None, max(1, len(factors) // min(ROWS_LOOKED_AT, VALUES_LOOKED_AT // data.features + 100)))
     leaks = np.argwhere(correlations(data.x[data.labelled][sample], factors[sample]) >= SAME_QUANTITY)
     if len(leaks):
         pairs = listing(f"'{names[feature]}' of '{data.factor_names[factor]}'" for factor, feature in leaks)

@@ -14,6 +14,9 @@ def describe(data: Data) -> dict[str, Any]:
         "slots": data.slots,
         "features": data.features,
         "layout": data.layout,
+        "backbone": data.images and {"name": data.images.card.name, "image_size": data.images.card.size},
+        "frame": list(data.frame) or None,
+        "groups": None if data.groups is None else int(data.groups.max()) + 1,
         "observations": list(data.feature_names),
         "factors": list(data.factor_names),
         "domains": data.domain_count,
@@ -27,10 +30,17 @@ def describe(data: Data) -> dict[str, Any]:
 def description_text(description: dict[str, Any]) -> str:
     splits = ", ".join(f"{count:,} {name}" for name, count in description["splits"].items())
     factors = description["factors"]
+    features = listing(description["observations"], 10)
+    if description["frame"]:
+        features = f"latent frames {description['frame']}"
+    if backbone := description["backbone"]:
+        features = f"from {backbone['name']}, on images of {backbone['image_size']} pixels"
+    if description["groups"]:
+        splits += f"; split as {description['groups']:,} groups"
     facts = {
         "samples": f"{description['samples']:,} ({splits})",
         "slots": f"{description['slots']} (layout {description['layout']})",
-        "features": f"{description['features']:,} ({listing(description['observations'], 10)})",
+        "features": f"{description['features']:,} ({features})",
         "factors": f"{len(factors)} ({listing(factors, 10)})" if factors else "none",
         "domains": description["domains"] or "none",
         "labels": description["labels"] or "none",

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pairsmith.core.data import arrays
+from pairsmith.core.data.dataset import Data
 from pairsmith.core.errors import InputError, unknown
-from pairsmith.core.metrics import protocols, regression, selection, structure
+from pairsmith.core.metrics import categories, protocols, regression, selection, structure
 from pairsmith.core.metrics.cautions import factor_cautions
-from pairsmith.core.metrics.correlation import correlations, matched_strengths, near_copies, varies
+from pairsmith.core.metrics.correlation import matched_strengths, near_copies, varies
 from pairsmith.core.metrics.truth import Truth
 
 PROTOCOLS = ("strict", "causalverse-image", "causalverse-video")
@@ -31,7 +32,7 @@ class Score:
     @cached_property
     def correlations(self) -> np.ndarray:
         """Absolute correlations, `[factors, codes]`."""
-        return correlations(self._codes, self._truth.factors, ranks=self._ranks)
+        return categories.strengths(self._codes, self._truth, ranks=self._ranks)
 
     def _strengths(self, table: np.ndarray) -> np.ndarray:
         return table.max(1) if self.protocol == "causalverse-video" else matched_strengths(table)
@@ -63,7 +64,7 @@ class Score:
         codes, truth = self._codes, self._truth
         if self.protocol == "causalverse-image":
             return self._named(protocols.image_r2(codes, truth.factors))
-        return self._named(regression.held_out_r2(codes, truth.factors, truth.ids, regression.linear))
+        return self._named(categories.factor_r2(codes, truth, regression.linear))
 
     @cached_property
     def r2(self) -> float:
@@ -112,7 +113,8 @@ def score(
     code_array = arrays.numbers("codes", codes, dtype=np.float64)
     code_array = arrays.per_slot_columns("codes", code_array)
     grid = code_array.shape[:2]
-    true = arrays.factors("factors", factors, grid, dtype=np.float64, beside="codes")
+    values, categorical = arrays.numbered(factors)
+    true = arrays.factors("factors", values, grid, dtype=np.float64, beside="codes")
     names = arrays.names("factor names", None, factors, true.shape[-1], "z")
     samples = arrays.categories("ids", np.arange(grid[0]) if ids is None else ids, grid, beside="codes")
     labelled = ~np.isnan(true[..., 0])
@@ -133,8 +135,22 @@ def score(
         names=tuple(names[column] for column in columns),
         ids=samples[labelled],
         blocks=None if blocks is None else arrays.blocks(blocks, len(names))[columns],
+        categorical=tuple(at for at, column in enumerate(columns) if column in categorical and protocol == "strict"),
     )
     return Score(protocol, code_array[labelled], truth, correlation == "spearman")
+
+
+def published_scores(codes: np.ndarray, data: Data) -> dict[str, float]:
+    """The test split's scores under the protocol that the data's own tables use, if it has one."""
+    if data.protocol is None or data.factors is None:
+        return {}
+    samples, slots = np.nonzero(data.labelled[data.splits.test])
+    factors = data.factors[data.splits.test[samples], slots][:, data.scored].astype(np.float64)
+    # The image protocol fits on the first half of the rows, and a file may be sorted by a factor.
+    order = np.argsort(np.random.RandomState(0).permutation(len(data.splits.test))[samples], kind="stable")
+    truth = Truth(factors[order], tuple(map(str, data.scored)), samples[order])
+    scores = Score(data.protocol, codes[order].astype(np.float64), truth, False)
+    return {"published_mcc": scores.mcc, "published_r2": scores.r2}
 
 
 def _column(factor: int | str, names: tuple[str, ...]) -> int:

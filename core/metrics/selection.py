@@ -6,7 +6,8 @@ import numpy as np
 
 from pairsmith.core.errors import InputError, unknown
 from pairsmith.core.metrics import regression, structure
-from pairsmith.core.metrics.correlation import correlations, matched_strengths
+from pairsmith.core.metrics.categories import factor_r2, strengths
+from pairsmith.core.metrics.correlation import matched_strengths
 from pairsmith.core.metrics.truth import Truth
 
 #: Scores codes `[rows, latent]`; higher is better.
@@ -15,22 +16,22 @@ Metric = Callable[[np.ndarray, Truth], float]
 
 def mcc(codes: np.ndarray, truth: Truth) -> float:
     """Mean absolute Pearson correlation under the best one-to-one matching."""
-    return float(matched_strengths(correlations(codes, truth.factors)).mean())
+    return float(matched_strengths(strengths(codes, truth)).mean())
 
 
 def spearman(codes: np.ndarray, truth: Truth) -> float:
     """MCC on ranks, which forgives a monotone warp of each factor."""
-    return float(matched_strengths(correlations(codes, truth.factors, ranks=True)).mean())
+    return float(matched_strengths(strengths(codes, truth, ranks=True)).mean())
 
 
 def r2(codes: np.ndarray, truth: Truth) -> float:
     """Mean held-out R² of a linear map from the whole code."""
-    return float(regression.held_out_r2(codes, truth.factors, truth.ids, regression.linear).mean())
+    return float(factor_r2(codes, truth, regression.linear).mean())
 
 
 def nonlinear_r2(codes: np.ndarray, truth: Truth) -> float:
     """Mean held-out R² of a kernel regression from the whole code."""
-    return float(regression.held_out_r2(codes, truth.factors, truth.ids, regression.nonlinear).mean())
+    return float(factor_r2(codes, truth, regression.nonlinear).mean())
 
 
 def block_gap(codes: np.ndarray, truth: Truth) -> float:

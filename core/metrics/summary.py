@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from pairsmith.core.metrics import regression, selection, structure
-from pairsmith.core.metrics.correlation import correlations, matched_strengths, near_copies
+from pairsmith.core.metrics import categories, regression, selection, structure
+from pairsmith.core.metrics.correlation import matched_strengths, near_copies
 from pairsmith.core.metrics.truth import Truth
 
 
 def summarise(codes: np.ndarray, truth: Truth, graph: np.ndarray | None = None) -> dict[str, Any]:
     """Scores as plain JSON values. Those that need something the data lacks are left out."""
-    strengths = correlations(codes, truth.factors)
+    strengths = categories.strengths(codes, truth)
     per_factor = matched_strengths(strengths)
     scores: dict[str, Any] = {
         "mcc": float(per_factor.mean()),

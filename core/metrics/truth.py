@@ -15,10 +15,11 @@ class Truth:
     Attributes:
         factors: `[rows, factors]`, without constant factors.
         names: A name for each factor.
-        ids: The sample that each row belongs to.
+        ids: The sample, or the group of samples, that each row belongs to.
         blocks: A block number for each factor, if known.
         nuisance: `[rows, variables]` that the code should not hold, if known.
         graph: True edges among the factors, `[lags + 1, cause, effect]`, if known.
+        categorical: The columns of `factors` whose numbers only name categories.
     """
 
     factors: np.ndarray
@@ -27,6 +28,7 @@ class Truth:
     blocks: np.ndarray | None = None
     nuisance: np.ndarray | None = None
     graph: np.ndarray | None = None
+    categorical: tuple[int, ...] = ()
 
 
 def scored_rows(data: Data, samples: np.ndarray) -> tuple[np.ndarray, Truth]:
@@ -40,9 +42,10 @@ def scored_rows(data: Data, samples: np.ndarray) -> tuple[np.ndarray, Truth]:
     truth = Truth(
         factors=factors[:, kept],
         names=tuple(data.factor_names[column] for column in kept),
-        ids=ids,
+        ids=data.owners[ids],
         blocks=None if data.blocks is None else data.blocks[kept],
         nuisance=None if data.nuisance is None else data.nuisance[ids, slots],
         graph=None if data.graph is None else data.graph[:, kept][:, :, kept],
+        categorical=tuple(place for place, column in enumerate(kept) if column in data.categorical),
     )
     return data.x[ids, slots], truth

@@ -1,15 +1,20 @@
 """Tasks that predict a label: a given one, or one made by transforming the input."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pairsmith.core.data.dataset import Data
 from pairsmith.core.formulas import squared_error
 from pairsmith.core.forward import Batch, Forward
-from pairsmith.core.params import Param
+from pairsmith.core.params import Param, Setting
 from pairsmith.core.parts import Task
-from pairsmith.core.ranges import uniform
+from pairsmith.core.ranges import Choice, Value, choice, uniform
 from pairsmith.core.shape import Shape
+from pairsmith.core.vision import alterations
+from pairsmith.core.vision.alterations import Alteration
 
 __all__ = ["Target", "Transformation"]
 
@@ -31,13 +36,23 @@ class Target(Task):
 
 
 class Transformation(Task):
-    """Tell which of a few fixed shuffles and sign flips of the features was applied (eq. 26).
+    """Tell which of a few fixed transformations was applied (eq. 26).
 
-    Signed permutations are to vectors what rotations and jigsaws are to images. The first is the identity.
+    Images are rotated or shuffled as a jigsaw; vectors get signed permutations. The first is the identity.
     """
 
     family: Tensor
     count = Param(4, uniform(2, 8), "size of the family", at_least=2, at_most=8)
+    kind = Param(
+        "rotation", choice("rotation", "jigsaw"), "the family of four, on images", options=("rotation", "jigsaw")
+    )
+
+    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+        return {"count" if "images" in data.traits else "kind": None}
+
+    def alterations(self, settings: Mapping[str, Setting]) -> list[Alteration]:
+        kinds = settings["kind"].options if isinstance(settings["kind"], Choice) else [settings["kind"]]
+        return [member for kind in kinds for member in alterations.family(str(kind))]
 
     def misfit(self, shape: Shape) -> str | None:
         # Two features have eight signed permutations.
@@ -55,7 +70,10 @@ class Transformation(Task):
 
     def view(self, batch: Batch) -> Batch:
         # One for all slots of a sample, which keeps its views and steps comparable.
-        applied = torch.randint(self.count, (len(batch.x), 1), device=batch.x.device).expand(batch.x.shape[:2])
+        count = len(alterations.family(self.kind)) if batch.originals else self.count
+        applied = torch.randint(count, (len(batch.x), 1), device=batch.x.device).expand(batch.x.shape[:2])
+        if batch.originals:
+            return batch.showing(batch.originals.under(alterations.family(self.kind), applied), secret=applied)
         members = self.family[applied]
         return batch.showing(batch.x.gather(-1, members.abs() - 1) * members.sign(), secret=applied)
 

@@ -1,13 +1,12 @@
 """The SQLite store in a search folder."""
 
-import os
 import sqlite3
 import tempfile
 from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from pairsmith.core.files import write_whole
+from pairsmith.core.files import cache_folder, write_whole
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlflow-artifacts"
@@ -28,8 +27,7 @@ def artifact_root(folder: Path, server: str) -> Path | None:
 
 def _empty_store() -> bytes:
     """A new store's bytes. Its migrations take seconds, so the result is cached for each MLflow version."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cached = cache / "pairsmith" / f"mlflow-{version('mlflow')}.db"
+    cached = cache_folder() / f"mlflow-{version('mlflow')}.db"
     with suppress(OSError):
         return cached.read_bytes()
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore

@@ -1,0 +1,1 @@
+"""Small rendered stand-ins for CausalVerse's scenes, in its own file layouts."""

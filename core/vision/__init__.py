@@ -1,0 +1,1 @@
+"""Images and video, on their way through a frozen backbone."""

@@ -1,0 +1,101 @@
+"""The frozen network φ of eq. 96, with its preprocessing."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pairsmith.core.data.source import BackboneCard
+from pairsmith.core.errors import InputError
+from pairsmith.core.text import existing
+from pairsmith.core.vision import networks
+
+DEFAULT_BACKBONE = "resnet18.a1_in1k"
+VAE_SIZE = 512
+SIZES = range(32, 2049)
+
+
+class Backbone(nn.Module):
+    """Maps RGB images `[n, 3, height, width]`, from 0 to 1, to features `[n, features]`."""
+
+    mean: Tensor
+    sd: Tensor
+
+    def __init__(self, card: BackboneCard, network: nn.Module) -> None:
+        super().__init__()
+        self.card, self.network = card, network.eval().requires_grad_(False)
+        self.register_buffer("mean", torch.tensor(card.mean).view(3, 1, 1))
+        self.register_buffer("sd", torch.tensor(card.sd).view(3, 1, 1))
+
+    def _resized(self, images: Tensor) -> Tensor:
+        # Squeezed, not cropped: a factor may show at the edge.
+        return F.interpolate(images, (self.card.size, self.card.size), mode="bilinear", antialias=True)
+
+    def prepare(self, pixels: np.ndarray) -> Tensor:
+        """One decoded picture as the network's input, on the CPU."""
+        image = torch.tensor(pixels).permute(2, 0, 1)
+        image = image / 255 if pixels.dtype == np.uint8 else image
+        if image.shape[1:] != (self.card.size, self.card.size):
+            image = self._resized(image[None])[0]
+        return (image - self.mean) / self.sd
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network((self._resized(images) - self.mean) / self.sd).flatten(1)
+
+    def weights(self) -> bytes:
+        state = self.network.state_dict()
+        return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in state.items()})
+
+
+def _fingerprint(card: BackboneCard, network: nn.Module) -> str:
+    digest = hashlib.sha256(repr((card.name.partition(".")[0], card.size, card.mean, card.sd, card.config)).encode())
+    for name, tensor in sorted(network.state_dict().items()):
+        digest.update(name.encode() + tensor.cpu().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def _size(wanted: int | None, native: int, fixed: bool, longest_side: int) -> int:
+    if wanted is None:
+        # Enlarging a picture adds cost and nothing to see.
+        return native if fixed else max(SIZES[0], min(native, longest_side))
+    if fixed and wanted != native:
+        raise InputError(f"This backbone takes images of {native} pixels only. Leave --image-size out.")
+    if wanted not in SIZES:
+        raise InputError(f"--image-size must be a whole number from {SIZES[0]} to {SIZES[-1]}, not {wanted!r}.")
+    return int(wanted)
+
+
+def pretrained(name: str | None, weights: str | None, size: int | None, longest_side: int) -> Backbone:
+    path = None if weights is None else existing(weights, "weights file")
+    network: Any
+    with torch.random.fork_rng(devices=[]):
+        if name == networks.VAE:
+            network = networks.vae_network(path)
+            size = _size(size, VAE_SIZE, False, longest_side)
+            card = BackboneCard(name, size, (0.5,) * 3, (0.5,) * 3, config=dict(sorted(network.config.items())))
+        else:
+            network = networks.timm_network(name or DEFAULT_BACKBONE, path)
+            about = network.pretrained_cfg
+            size = _size(size, about["input_size"][-1], about.get("fixed_input_size", False), longest_side)
+            full_name = ".".join(filter(None, (about["architecture"], about.get("tag"))))
+            card = BackboneCard(full_name, size, tuple(about["mean"]), tuple(about["std"]))
+    try:
+        with torch.no_grad():
+            output = tuple(network.eval()(torch.zeros(1, 3, size, size)).shape[1:])
+    except (RuntimeError, AssertionError) as error:
+        raise InputError(f"{card.name} cannot take images of {size} pixels ({error}). Set --image-size.") from None
+    return Backbone(replace(card, output=output, fingerprint=_fingerprint(card, network)), network)
+
+
+def restored(card: BackboneCard, weights: bytes) -> Backbone:
+    """A stored backbone. This reads no code and makes no request."""
+    with torch.random.fork_rng(devices=[]):
+        is_vae = card.name == networks.VAE
+        network = networks.untrained_vae(card.config) if is_vae else networks.untrained_timm(card.name)
+    network.load_state_dict(safetensors.torch.load(weights))
+    return Backbone(card, network)

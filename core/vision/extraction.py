@@ -1,0 +1,110 @@
+"""Streaming pictures through a backbone. Only one batch of pixels is in memory at a time."""
+
+import hashlib
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from pairsmith.core import limits
+from pairsmith.core.errors import InputError
+from pairsmith.core.vision import cache
+from pairsmith.core.vision.alterations import CLEAN, Alteration, alter
+from pairsmith.core.vision.backbone import Backbone, pretrained
+from pairsmith.core.vision.pictures import Album, Picture, array_digest
+
+PIXELS_PER_BATCH = 2**21
+LARGEST_BATCH = 128
+MOST_DECODERS = 8
+
+
+@contextmanager
+def _on_best_device(backbone: Backbone) -> Iterator[torch.device]:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        backbone.network.to(device)
+        yield device
+    finally:
+        backbone.network.cpu()
+        # Trials need the room.
+        torch.cuda.empty_cache()
+
+
+@dataclass(frozen=True)
+class _Pass:
+    backbone: Backbone
+    device: torch.device
+    store: cache.Cache
+    decoders: Executor
+
+    def _decoded(self, picture: Picture) -> tuple[bytes, Tensor]:
+        pixels = picture.pixels()
+        return array_digest(pixels), self.backbone.prepare(pixels)
+
+    def entries(self, batch: list[Picture], alterations: Sequence[Alteration]) -> list[list[tuple[bytes, np.ndarray]]]:
+        """For each alteration and picture, the cache's entry, which is computed if it is not there."""
+        keys = [[picture.digest + repr(tuple(each)).encode() for picture in batch] for each in alterations]
+        found = [{n: entry for n, key in enumerate(row) if (entry := self.store.get(key))} for row in keys]
+        needed = [n for n in range(len(batch)) if not all(n in row for row in found)]
+        decoded = dict(zip(needed, self.decoders.map(self._decoded, [batch[n] for n in needed]), strict=True))
+        for alteration, own_keys, row in zip(alterations, keys, found, strict=True):
+            if missing := [n for n in needed if n not in row]:
+                images = torch.stack([alter(decoded[n][1], alteration, decoded[n][0]) for n in missing])
+                with torch.inference_mode():
+                    features = self.backbone.network(images.to(self.device)).flatten(1).cpu().numpy()
+                if not np.isfinite(features).all():
+                    raise InputError(f"The backbone {self.backbone.card.name} gave NaN. Check its --weights.")
+                row |= {n: (decoded[n][0], each) for n, each in zip(missing, features, strict=True)}
+                self.store.put((own_keys[n], *row[n]) for n in missing)
+        return [[row[n] for n in range(len(batch))] for row in found]
+
+
+def extract(
+    album: Album,
+    backbone: Backbone,
+    alterations: Sequence[Alteration] = (CLEAN,),
+    *,
+    progress: bool = True,
+    between_batches: Callable[[], None] = lambda: None,
+) -> tuple[np.ndarray, str]:
+    """Features `[alterations, *album's shape, features]`, and a hash of the pixels and the backbone."""
+    card, numbers = backbone.card, album.numbers.ravel()
+    width = math.prod(card.output)
+    limits.require_within(
+        len(alterations) * len(numbers) * width, limits.VALUES, "values", "The set of features", "Use --subset."
+    )
+    features = np.empty((len(alterations), len(numbers), width), np.float32)
+    digests = np.empty(len(numbers), "V32")
+    order = np.argsort(numbers, kind="stable")
+    pictures = album.pictures(numbers[order])
+    size = max(1, min(LARGEST_BATCH, PIXELS_PER_BATCH // card.size**2))
+    title = card.name if list(alterations) == [CLEAN] else f"{card.name}, {len(alterations)} altered versions"
+    pause = 0.2 if sys.stderr.isatty() else 30
+    with (
+        cache.opened(card.fingerprint) as store,
+        _on_best_device(backbone) as device,
+        ThreadPoolExecutor(min(MOST_DECODERS, torch.get_num_threads())) as decoders,
+        tqdm(total=len(numbers), desc=title, unit=" images", disable=not progress, delay=1, mininterval=pause) as bar,
+    ):
+        work = _Pass(backbone, device, store, decoders)
+        for start in range(0, len(numbers), size):
+            between_batches()
+            rows, entries = order[start : start + size], work.entries(list(islice(pictures, size)), alterations)
+            features[:, rows] = [[entry[1] for entry in row] for row in entries]
+            digests[rows] = [entry[0] for entry in entries[0]]
+            bar.update(len(rows))
+    identity = hashlib.sha256(card.fingerprint.encode() + digests.tobytes()).hexdigest()
+    return features.reshape(len(alterations), *album.numbers.shape, width), identity
+
+
+def backbone_for(album: Album, name: str | None, weights: str | None, size: int | None) -> Backbone:
+    first = next(album.pictures(album.numbers.ravel()[:1])).pixels()
+    return pretrained(name, weights, size, max(first.shape[:2]))

@@ -1,0 +1,155 @@
+"""Pictures that are read one at a time, from files, bytes or arrays."""
+
+import hashlib
+import io
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from pairsmith.core import limits
+from pairsmith.core.errors import InputError
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm")
+CHANNELS = (1, 3, 4)
+
+
+@dataclass(frozen=True)
+class Picture:
+    #: A hash of the stored content, which is known without decoding it.
+    digest: bytes
+    #: Decodes to `[height, width, 3]`: uint8, or float32 from 0 to 1.
+    pixels: Callable[[], np.ndarray]
+
+
+#: Gives the pictures with the given numbers, which ascend.
+Pictures = Callable[[np.ndarray], Iterator[Picture]]
+
+
+@dataclass(frozen=True)
+class Album:
+    """The number of the picture in each slot of each sample, `[samples]` or `[samples, slots]`."""
+
+    pictures: Pictures
+    numbers: np.ndarray
+
+
+def array_digest(array: np.ndarray) -> bytes:
+    return hashlib.sha256(f"{array.dtype.str}{array.shape}".encode() + array.tobytes()).digest()
+
+
+def rgb(array: np.ndarray, where: str) -> np.ndarray:
+    """Any one picture as `[height, width, 3]`. What is transparent shows white."""
+    if array.ndim == 3 and array.shape[-1] not in CHANNELS and array.shape[0] in CHANNELS:
+        array = array.transpose(1, 2, 0)
+    array = array[..., None] if array.ndim == 2 else array
+    if array.ndim != 3 or array.shape[-1] not in CHANNELS or not array.size or array.dtype.kind not in "buif":
+        raise InputError(f"{where} is not a grey, RGB or RGBA picture: it holds {array.dtype} of shape {array.shape}.")
+    deep = array.dtype.kind == "u" and array.dtype.itemsize == 2
+    white = 65535 if deep else 1 if array.dtype.kind in "bf" else 255
+    if array.dtype != np.uint8 and not (array.min() >= 0 and array.max() <= white):
+        raise InputError(
+            f"{where} has {array.dtype} pixels from {array.min():g} to {array.max():g}. "
+            "Give uint8, uint16, or floats from 0 to 1."
+        )
+    if array.shape[-1] == 4 and array[..., 3].min() < white:
+        shares = (array / white).astype(np.float32)
+        return 1 - shares[..., 3:] * (1 - shares[..., :3])
+    colours = array[..., :3].astype(np.uint8) if white == 255 else (array[..., :3] / white).astype(np.float32)
+    return colours if colours.shape[-1] == 3 else colours.repeat(3, axis=-1)
+
+
+def _pixels_of(image: Image.Image, where: str) -> np.ndarray:
+    limits.require_within(image.width * image.height, limits.PIXELS, "pixels", where, "Scale it down.")
+    # A camera's JPEG may hold a preview as a second frame.
+    if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
+        raise InputError(f"{where} holds several frames. Save each as a file, or all as one array.")
+    image = ImageOps.exif_transpose(image)
+    if image.mode == "F" or image.mode.startswith("I;16"):
+        return rgb(np.asarray(image), where)
+    if image.mode == "I":
+        values = np.asarray(image)
+        return rgb(values.astype(np.uint16) if values.min() >= 0 and values.max() < 2**16 else values, where)
+    return rgb(np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB")), where)
+
+
+def from_bytes(content: bytes, where: str) -> Picture:
+    def pixels() -> np.ndarray:
+        try:
+            return _pixels_of(Image.open(io.BytesIO(content)), where)
+        except InputError:
+            raise
+        except Image.DecompressionBombError:
+            raise InputError(f"{where} is too large: the limit is {limits.PIXELS:,} pixels. Scale it down.") from None
+        except (OSError, ValueError, SyntaxError, EOFError):
+            raise InputError(f"{where} is truncated, damaged or not an image. Replace it, or leave it out.") from None
+
+    return Picture(hashlib.sha256(content).digest(), pixels)
+
+
+def from_file(path: Path, where: str) -> Picture:
+    try:
+        return from_bytes(path.read_bytes(), where)
+    except OSError as error:
+        raise InputError(f"Cannot read {where}: {error.strerror}.") from None
+
+
+def from_array(array: np.ndarray, where: str) -> Picture:
+    return Picture(array_digest(array), lambda: rgb(array, where))
+
+
+def is_latent(shape: tuple[int, ...], dtype: np.dtype) -> bool:
+    """Whether one frame of this form is an image VAE's output, such as `[4, 64, 64]`."""
+    return dtype.kind == "f" and len(shape) == 3 and shape[0] == 4 and shape[-1] not in CHANNELS
+
+
+def leading_axes(shape: tuple[int, ...], slotted: bool) -> int:
+    """How many axes of an array of pictures count them: 1, or 2 where samples have slots."""
+    if not 3 <= len(shape) <= 5 or 0 in shape:
+        raise InputError(
+            f"Images must be [samples, height, width, channels], or [samples, slots, ...] with a layout, not {shape}."
+        )
+    grey_slots = len(shape) == 4 and shape[-1] not in CHANNELS and (slotted or shape[1] not in CHANNELS)
+    return 2 if len(shape) == 5 or grey_slots else 1
+
+
+def _one(entry: Any, number: int) -> Picture:
+    if isinstance(entry, str | os.PathLike):
+        return from_file(Path(entry).expanduser(), f"'{entry}'")
+    where = f"Image {number}"
+    return from_array(_pixels_of(entry, where) if isinstance(entry, Image.Image) else np.asarray(entry), where)
+
+
+def _is_listed_picture(entry: object) -> bool:
+    if isinstance(entry, str | os.PathLike):
+        return os.fspath(entry).lower().endswith(SUFFIXES)
+    return isinstance(entry, Image.Image) or (isinstance(entry, np.ndarray) and entry.ndim == 3)
+
+
+def album_of(x: Any, slotted: bool) -> Album | None:
+    """`x` as pictures, if it is an array of them, or a list of paths, PIL images or arrays, or of such lists."""
+    if isinstance(x, Album):
+        return x
+    entries: Sequence[Any]
+    if len(getattr(x, "shape", ())) > 3:
+        array = x.detach().cpu().numpy() if hasattr(x, "detach") else np.asarray(x)
+        grid = array.shape[: leading_axes(array.shape, slotted)]
+        if is_latent(array.shape[len(grid) :], array.dtype):
+            return None
+        entries = array.reshape(-1, *array.shape[len(grid) :])  # type: ignore[assignment]
+    else:
+        listed = x.tolist() if getattr(x, "dtype", None) is not None and str(x.dtype)[:2] in ("ob", "<U", "st") else x
+        if not isinstance(listed, list | tuple) or not listed:
+            return None
+        nested = isinstance(listed[0], list | tuple) and len(listed[0]) > 0
+        if not _is_listed_picture(listed[0][0] if nested else listed[0]):
+            return None
+        if nested and len({len(sample) for sample in listed}) > 1:
+            raise InputError("Samples differ in their number of images. Give each the same number.")
+        entries = [entry for sample in listed for entry in sample] if nested else listed
+        grid = (len(listed), len(listed[0])) if nested else (len(listed),)
+    return Album(lambda wanted: (_one(entries[n], n) for n in wanted), np.arange(len(entries)).reshape(grid))
