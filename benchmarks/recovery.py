@@ -32,11 +32,11 @@ class Row:
     options: dict[str, Any] = field(default_factory=lambda: {"allocation": "equal", "trials": 8})
     score: str | None = None
     metric: str = "mcc"
-    #: Model settings of `space` that the plain KL must share.
+    #: Settings of `space` that the plain KL must share.
     model: dict[str, Any] = field(default_factory=dict)
 
 
-LAG_ONE = {"model.lag": 1}
+FAST_AT_LAG_ONE = {"model.lag": 1, "optimizer.kind": "soap", "optimizer.lr": ps.loguniform(0.025, 0.04)}
 CHANGING = "changing0,changing1"
 ROWS = {
     "temporal": Row("sim:temporal", ps.Space("reconstruction", "tdrl"), [("mcc", ">=", 0.97)]),
@@ -58,9 +58,9 @@ ROWS = {
     ),
     "instantaneous": Row(
         "sim:instantaneous",
-        ps.Space("reconstruction", "mechanism-sparsity", params=LAG_ONE),
+        ps.Space("reconstruction", "mechanism-sparsity", params=FAST_AT_LAG_ONE),
         [("mcc", ">=", 0.9)],
-        model=LAG_ONE,
+        model=FAST_AT_LAG_ONE,
     ),
     "interventions": Row("sim:interventions", ps.Space("reconstruction", "kl+intervention"), [("mcc", ">=", 0.95)]),
     "interventions-edges": Row("sim:interventions-edges", ps.Space("reconstruction", "kl+intervention"), []),
@@ -70,7 +70,7 @@ ROWS = {
         [("block_r2", ">=", 0.95), ("across_block_r2", "<=", 0.10)],
         metric="block-gap",
     ),
-    "tunnel": Row("light tunnel", ps.Space(preset="all"), [("mcc", ">=", 0.82)], {"trials": 260, "steps": 1000}),
+    "tunnel": Row("light tunnel", ps.Space(preset="all"), [("mcc", ">=", 0.82)], {"trials": 200, "steps": 1000}),
 }
 
 
