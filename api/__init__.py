@@ -68,7 +68,7 @@ if not TYPE_CHECKING:
         if name in ("constraints", "tasks"):
             return import_module(f"pairsmith.{name}")
         if name == "__version__":
-            return import_module("importlib.metadata").version("pairsmith")
+            return import_module("pairsmith.core.release").VERSION
         raise AttributeError(f"module 'pairsmith' has no attribute '{name}'")
 
     def __dir__() -> list[str]:

@@ -19,6 +19,12 @@ def write_whole(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def remove_drafts(folder: Path, name: str = "*") -> None:
+    """Remove what a killed `write_whole` left. Nothing else may be writing such files now."""
+    for draft in folder.glob(f".{name}.*.draft"):
+        draft.unlink(missing_ok=True)
+
+
 def visible_entries(folder: Path, flag: str) -> list[str]:
     """What `folder` holds, after checking that it is, or can become, a folder to write in."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())

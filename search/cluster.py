@@ -1,21 +1,19 @@
 """Starting or joining Ray. This is the one place that reaches into Ray's private parts."""
 
 import logging
-import os
-import shutil
-import subprocess
+import socket
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants, services, utils, worker
+from ray._private import ray_constants, services, utils
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
 
 from pairsmith.core.errors import InputError
 from pairsmith.search.environment import output_discarded, silenced, variables
+from pairsmith.search.janitor import swept_folder
 
 EVERY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -27,8 +25,7 @@ EVERY_RAY = {
 }
 # Ray otherwise finds its own address by way of a public DNS server, and listens on it.
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-# Ray's sockets lie in its temporary folder, and a socket's path holds 107 bytes.
-LONGEST_TEMP_PATH = 25
+SECONDS_TO_CONNECT = 5.0
 
 
 @contextmanager
@@ -51,11 +48,8 @@ def _connection(environment: dict[str, str]) -> Iterator[ExitStack]:
 @contextmanager
 def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
     """A private Ray on loopback, which contacts nothing outside this machine."""
-    with _connection(LOOPBACK_ONLY) as stack:
+    with swept_folder() as folder, _connection(LOOPBACK_ONLY) as stack:
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        parent = os.environ.get("RAY_TMPDIR", tempfile.gettempdir())
-        folder = tempfile.mkdtemp(prefix="ps", dir=parent if len(parent.encode()) <= LONGEST_TEMP_PATH else "/tmp")
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
         # Ray's C++ side announces a new token past all logging settings.
         with output_discarded():
             ensure_token_if_auth_enabled()
@@ -70,27 +64,35 @@ def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None
                 logging_level=logging.CRITICAL,
                 _temp_dir=folder,
             )
-        node = worker._global_node
-        assert node is not None
-        pids = [str(info.process.pid) for infos in node.all_processes.values() for info in infos]
-        janitor = subprocess.Popen(
-            [sys.executable, "-P", "-m", "pairsmith.search.janitor", folder, *pids],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        stack.callback(janitor.communicate, b"\n")
         yield
+
+
+def _require_reachable(address: str) -> None:
+    """Ray would try an address that does not answer for many minutes."""
+    if address == "auto":
+        return
+    host, _, port = address.rpartition(":")
+    if "/" in address or not port.isdigit():
+        raise InputError(
+            f"Cannot join '{address}'. Run this on one of the cluster's nodes, with the head's HOST:PORT or 'auto'."
+        )
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), SECONDS_TO_CONNECT).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"No Ray cluster answers at '{address}' ({error}). Check it with `ray status`.") from None
+
+
+def live_nodes() -> list[dict[str, float]]:
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
     """The Ray that this process already has, else the cluster at `address`, else a private local one."""
-    address = address or os.environ.get("RAY_ADDRESS")
     if ray.is_initialized():
         yield
-    elif address and address != "local":
+    elif address:
+        _require_reachable(address)
         with _connection({}):
             try:
                 ray.init(address=address, log_to_driver=False, logging_level=logging.CRITICAL)

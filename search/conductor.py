@@ -2,21 +2,25 @@
 
 import math
 import time
+import warnings
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from safetensors import SafetensorError
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.files import write_whole
 from pairsmith.search import confirmation
 from pairsmith.search.allocation import Allocator
-from pairsmith.search.folder import checkpoint_path, weights_path
+from pairsmith.search.folder import checkpoint_path, tidy, weights_path
 from pairsmith.search.history import BASELINES, Run, confirmation_name, trial_name
 from pairsmith.search.jobs import Job, Report
 from pairsmith.search.plan import Budget
 from pairsmith.search.record import Record
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
+from pairsmith.trials.tensor_files import unpack
 
 RETRIES = 2
 FAILURES_TO_GIVE_UP = 3
@@ -32,10 +36,12 @@ class Conductor:
         data: Data,
         budget: Budget,
         on_report: Callable[[Run], None] = lambda run: None,
+        warn: Callable[[str], None] = warnings.warn,
     ) -> None:
         self._record, self.history, self._budget = record, record.history, budget
         self._folder: Path = record.path.parent
-        self._on_report = on_report
+        self._on_report, self._warn = on_report, warn
+        tidy(self._folder, self.history)
         self._reopen_failures()
         self.allocator = Allocator(self.history, pairs, data)
         self._baseline_config = pairs[0].config(pairs[0].defaults(data), 0, self.history.plan.steps)
@@ -114,7 +120,6 @@ class Conductor:
 
     def _job(self, run: Run) -> Job:
         plan, group = self.history.plan, self.allocator.group_of[run.config.label]
-        checkpoint = checkpoint_path(self._folder, run.name)
         has_weights = weights_path(self._folder, run.name).exists()
         return Job(
             run.name,
@@ -123,8 +128,19 @@ class Conductor:
             looks=[step for step in plan.looks(group) if step <= run.config.last_step],
             rungs=plan.rungs(group) if run.kind == "trial" else [],
             best=run.best.score if run.best and has_weights else -math.inf,
-            checkpoint=checkpoint.read_bytes() if checkpoint.exists() else None,
+            checkpoint=self._checkpoint(run),
         )
+
+    def _checkpoint(self, run: Run) -> bytes | None:
+        path = checkpoint_path(self._folder, run.name)
+        if not path.exists():
+            return None
+        try:
+            unpack(content := path.read_bytes())
+        except (SafetensorError, KeyError, ValueError):
+            self._warn(f"'{path}' is damaged, so {run.name} is trained again from its start, to the same result.")
+            return None
+        return content
 
     def take(self, name: str, report: Report) -> bool:
         """Record a report, and say whether its job goes on."""
@@ -153,7 +169,9 @@ class Conductor:
         self._trials_open -= 1
         self.allocator.tell(run)
         # Of the search's own weights only each pair's best are kept, for export without confirmation.
-        before, self._leaders = self._leaders.get(run.config.label), self.history.leaders()
+        before = self._leaders.get(run.config.label)
+        if run.usable and (before is None or run.order < before.order):
+            self._leaders[run.config.label] = run
         for beaten in (before, run):
             if beaten and beaten is not self._leaders.get(run.config.label):
                 weights_path(self._folder, beaten.name).unlink(missing_ok=True)

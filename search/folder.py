@@ -8,8 +8,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from pairsmith.core.errors import InputError, listing
-from pairsmith.core.files import visible_entries
+from pairsmith.core.files import remove_drafts, visible_entries
 from pairsmith.core.text import existing
+from pairsmith.search.history import History
 from pairsmith.search.plan import Plan
 from pairsmith.search.record import RECORD, Record
 
@@ -46,7 +47,8 @@ def claim(folder: Path, plan: Plan) -> Iterator[Record]:
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / LOCK)
     try:
-        lock.acquire(timeout=0)
+        # `ui` and `sync` hold it for an instant, to see whether a search runs.
+        lock.acquire(timeout=0.2)
     except Timeout:
         raise InputError(f"Another search is running in '{folder}'. Wait for it, or choose a new --out.") from None
     try:
@@ -55,7 +57,22 @@ def claim(folder: Path, plan: Plan) -> Iterator[Record]:
         lock.release()
 
 
+def tidy(folder: Path, history: History) -> None:
+    """Remove what a kill can leave behind: half-written files, and those of runs that no longer need them."""
+    remove_drafts(folder, RECORD)
+    for inner in ("weights", "checkpoints"):
+        remove_drafts(folder / inner)
+    leaders = {run.name for run in history.leaders().values()}
+    for run in history.runs.values():
+        if run.state != "running":
+            checkpoint_path(folder, run.name).unlink(missing_ok=True)
+            if run.kind == "trial" and run.name not in leaders:
+                weights_path(folder, run.name).unlink(missing_ok=True)
+
+
 def is_running(folder: Path) -> bool:
+    if not os.access(folder, os.W_OK):
+        return False
     try:
         with FileLock(folder / LOCK, timeout=0):
             return False

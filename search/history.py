@@ -1,5 +1,6 @@
 """The state of a search, as the events of its record build it up."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +10,7 @@ from pairsmith.spaces.config import Config
 Event = dict[str, Any]
 State = Literal["running", "complete", "pruned", "diverged", "failed"]
 BASELINES = "baselines"
+RUN_NAME = re.compile(r"baselines|trial-\d+|confirm-\d+-\d+")
 
 
 def trial_name(number: int) -> str:
@@ -48,16 +50,12 @@ class Run:
     test: dict[str, Any] | None = None
     #: The node, process and GPUs that last worked on it.
     worker: dict[str, Any] | None = None
+    #: The earliest best point of a trial; the last point of a confirmation, which has no choice.
+    best: Point | None = None
 
     @property
     def step(self) -> int:
         return self.curve[-1].step if self.curve else 0
-
-    @property
-    def best(self) -> Point | None:
-        """The earliest best point of a trial; the last point of a confirmation, which has no choice."""
-        points = self.curve if self.kind == "trial" else self.curve[-1:]
-        return max(points, key=lambda point: point.score, default=None)
 
     @property
     def score(self) -> float | None:
@@ -66,6 +64,11 @@ class Run:
     @property
     def usable(self) -> bool:
         return self.state in ("complete", "pruned")
+
+    @property
+    def order(self) -> tuple[float, int]:
+        """Sorts the best first."""
+        return -(self.score or 0.0), self.number
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,8 @@ class History:
             self.rounds.append(Round(event["trials"], tuple(event["finalists"]), event["seeds"]))
 
     def _propose(self, event: Event) -> None:
+        if not RUN_NAME.fullmatch(event["run"]):
+            raise ValueError("A run's name becomes a file's.")
         config = Config.model_validate(event["config"])
         run = Run(event["run"], event["kind"], event["number"], config, event["is_default"], *[event["time"]] * 2)
         self.runs[run.name] = run
@@ -110,7 +115,10 @@ class History:
 
     def _report(self, event: Event) -> None:
         run = self.runs[event["run"]]
-        run.curve += [Point(**point, time=event["time"]) for point in event["points"]]
+        for point in (Point(**point, time=event["time"]) for point in event["points"]):
+            run.curve.append(point)
+            if run.best is None or run.kind != "trial" or point.score > run.best.score:
+                run.best = point
         run.state, run.updated = event["state"], event["time"]
         run.seconds += event["seconds"]
         run.error, run.test, run.worker = event.get("error"), event.get("test"), event.get("worker")
@@ -125,7 +133,7 @@ class History:
 
     def ranked_trials(self) -> list[Run]:
         """The usable trials, best validation score first."""
-        return sorted((run for run in self.trials if run.usable), key=lambda run: -(run.score or 0.0))
+        return sorted((run for run in self.trials if run.usable), key=lambda run: run.order)
 
     def leaders(self) -> dict[str, Run]:
         """Each pair's best trial, best pair first."""

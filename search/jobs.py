@@ -19,11 +19,12 @@ from pairsmith.trials.trainer import Diverged, Trainer
 SECONDS_PER_REPORT = 2.0
 # Less work than this is cheaper to repeat after a crash than to save.
 SECONDS_PER_CHECKPOINT = 10.0
+SECONDS_PER_CHECKPOINT_AT_A_RUNG = 1.0
 
 
 @dataclass(frozen=True)
 class Workload:
-    """What all jobs share. It crosses to each node once, through Ray's object store."""
+    """What all jobs share."""
 
     data: Data
     #: Each pair's parts as objects, since a worker has no registry of a user's classes.
@@ -90,7 +91,7 @@ class Work:
                 raise Diverged("A test score or the learned graph was not finite.")
         except Diverged as error:
             report.state, report.error, report.test = "diverged", str(error), None
-        except Exception:
+        except (Exception, SystemExit):
             report.state, report.error = "failed", traceback.format_exc()
         report.seconds = time.monotonic() - began
         return report
@@ -114,5 +115,7 @@ class Work:
             if job.kind == "confirmation":
                 report.test, report.weights = scores_on_test(trainer), trainer.weights()
             report.state = "complete"
-        elif time.monotonic() - self._saved > SECONDS_PER_CHECKPOINT:
+            return
+        pause = SECONDS_PER_CHECKPOINT_AT_A_RUNG if trainer.step in job.rungs else SECONDS_PER_CHECKPOINT
+        if time.monotonic() - self._saved > min(pause, SECONDS_PER_CHECKPOINT):
             report.checkpoint, self._saved = trainer.save(), time.monotonic()

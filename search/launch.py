@@ -7,6 +7,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from shlex import quote
 
+import torch
+
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.read import read_data
 from pairsmith.core.errors import InputError, unknown
@@ -17,11 +19,13 @@ from pairsmith.search import wording
 from pairsmith.search.environment import Signals
 from pairsmith.search.folder import backbone_path, claim
 from pairsmith.search.history import History
+from pairsmith.search.placement import Hardware
 from pairsmith.search.plan import MOST_CONFIRM_SEEDS, Budget
 from pairsmith.search.planning import default_trials, make_plan, resumed_pairs
 from pairsmith.search.progress import Display, duration
+from pairsmith.search.record import RECORD
 from pairsmith.search.result import Result
-from pairsmith.search.session import Hardware, run_session
+from pairsmith.search.session import run_session
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
 from pairsmith.trials.training import DEVICES, backbone_weights
@@ -127,6 +131,9 @@ def tune(
         raise InputError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
     if device not in DEVICES:
         raise unknown("device", device, DEVICES)
+    _count("trials_per_gpu", trials_per_gpu or 1, 1, 1000)
+    address = address or os.environ.get("RAY_ADDRESS")
+    hardware = Hardware(device, workers, trials_per_gpu, None if address == "local" else address)
     began = time.monotonic()
     metric, space, data = find_metric(metric), _space(space), _data(data)
     if metric_name(metric) == "lambda":
@@ -135,8 +142,10 @@ def tune(
         raise InputError("The metric block-gap needs the data to have two or more blocks. Without, use nonlinear-r2.")
     plan, pairs = make_plan(data, space, allocation=allocation, metric=metric_name(metric), seed=seed, steps=steps)
     budget = Budget(trials or default_trials(plan), confirm_seeds, began + (time_budget or math.inf))
-    hardware = Hardware(device, workers, trials_per_gpu, address)
     folder = default_folder(data) if out is None else Path(out).expanduser()
+    wants_gpu = (device == "cuda" or trials_per_gpu) and not (folder / RECORD).exists()
+    if wants_gpu and hardware.is_private and not torch.cuda.is_available():
+        raise InputError("A GPU was asked for, but torch finds none here. Leave that option out, or join a cluster.")
 
     signals = Signals()
     with claim(folder, plan) as record, signals.caught():

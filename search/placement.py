@@ -1,11 +1,27 @@
 """How many trials run at once, and on what."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from pairsmith.core.errors import InputError
 
 MOST_TRIALS_PER_GPU = 4
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What the user asked to run on."""
+
+    device: str
+    workers: int | None
+    trials_per_gpu: int | None
+    address: str | None
+
+    @property
+    def is_private(self) -> bool:
+        """Whether the search will start a Ray of its own on this machine."""
+        return not self.address and not ("ray" in sys.modules and sys.modules["ray"].is_initialized())
 
 
 @dataclass(frozen=True)
@@ -23,7 +39,11 @@ class Placement:
 
 
 def place(
-    nodes: Sequence[Mapping[str, float]], device: str, workers: int | None, trials_per_gpu: int | None
+    nodes: Sequence[Mapping[str, float]],
+    device: str,
+    workers: int | None,
+    trials_per_gpu: int | None,
+    trials: int | None = None,
 ) -> Placement:
     """Each trial takes one CPU, and a share of a GPU where the nodes have any.
 
@@ -39,8 +59,9 @@ def place(
             raise InputError("No node of this Ray cluster has a CPU for trials. Add one that does.")
         return Placement(min(slots, workers or slots), 0.0)
     room = [cpus // gpus for cpus, gpus in with_gpus]
-    if workers:
-        room.append(-(-workers // sum(gpus for _, gpus in with_gpus)))
+    total = sum(gpus for _, gpus in with_gpus)
+    # Rounded down, since 5 trials at 2 to a GPU would leave the fourth idle.
+    room += [wanted // total for wanted in (workers, trials) if wanted]
     per_gpu = trials_per_gpu or max(1, min(MOST_TRIALS_PER_GPU, *room))
     slots = sum(min(cpus, gpus * per_gpu) for cpus, gpus in with_gpus)
     # Ray counts resources in ten-thousandths, and a share that is rounded up would not fit.

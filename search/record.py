@@ -29,15 +29,14 @@ def _line(event: Event, previous: int) -> bytes:
 class Record:
     """Follows a record. Only the process that holds the folder's lock may `append`."""
 
+    history: History
+
     def __init__(self, folder: Path) -> None:
         self.path = folder / RECORD
         self._offset = self._lines = self._check = 0
-        events = self._new_events()
-        if not events:
+        self.refresh()
+        if not self._lines:
             raise self._damaged()
-        self.history = History(events[0])
-        for event in events[1:]:
-            self.history.apply(event)
 
     @classmethod
     def create(cls, folder: Path, plan: Plan) -> "Record":
@@ -51,33 +50,33 @@ class Record:
             + ("or delete that line and those after it to go on from there." if self._lines else "or start anew.")
         )
 
-    def _new_events(self) -> list[Event]:
-        with self.path.open("rb") as file:
-            file.seek(self._offset)
-            # What follows the last newline is being written, or was torn by a crash.
-            *lines, _ = file.read().split(b"\n")
-        events = []
-        for line in lines:
-            try:
-                event = json.loads(line)
-                if not self._lines:
-                    require_version(event.get("format_version"), RECORD_FORMAT, self.path)
-                check = event.pop("check")
-                intact = check == _checksum(event, self._check)
-            except InputError:
-                raise
-            except (ValueError, KeyError, AttributeError, TypeError):
-                intact = False
-            if not intact:
-                raise self._damaged()
-            events.append(event)
-            self._offset, self._lines, self._check = self._offset + len(line) + 1, self._lines + 1, check
-        return events
-
     def refresh(self) -> None:
         """Take in what has been appended since the last look."""
-        for event in self._new_events():
+        with self.path.open("rb") as file:
+            file.seek(self._offset)
+            for line in file:
+                # What follows the last newline is being written, or was torn by a crash.
+                if not line.endswith(b"\n"):
+                    break
+                try:
+                    self._take(json.loads(line))
+                except InputError:
+                    raise
+                except (ValueError, LookupError, AttributeError, TypeError):
+                    raise self._damaged() from None
+                self._offset, self._lines = self._offset + len(line), self._lines + 1
+
+    def _take(self, event: Event) -> None:
+        if not self._lines:
+            require_version(event.get("format_version"), RECORD_FORMAT, self.path)
+        check = event.pop("check")
+        if check != _checksum(event, self._check):
+            raise self._damaged()
+        if self._lines:
             self.history.apply(event)
+        else:
+            self.history = History(event)
+        self._check = check
 
     def append(self, name: str, /, **fields: Any) -> None:
         line = _line({"event": name, "time": time.time(), **fields}, self._check)

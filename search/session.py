@@ -1,29 +1,22 @@
 """One sitting of a search: bring up Ray if there is work, and run the conductor's jobs on it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
-import cloudpickle
+import errno
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.errors import InputError, SearchError
+from pairsmith.core.errors import SearchError
 from pairsmith.core.metrics.selection import Metric
+from pairsmith.core.release import VERSION
 from pairsmith.search.environment import Signals, silenced
 from pairsmith.search.history import History
-from pairsmith.search.jobs import Workload
-from pairsmith.search.placement import place
+from pairsmith.search.placement import Hardware, place
 from pairsmith.search.plan import Budget
 from pairsmith.search.progress import Display
 from pairsmith.search.record import Record
+from pairsmith.search.shipping import packed
+from pairsmith.search.watch import Watch
 from pairsmith.spaces.pair import Pair
-
-
-@dataclass(frozen=True)
-class Hardware:
-    device: str
-    workers: int | None
-    trials_per_gpu: int | None
-    address: str | None
 
 
 def _require_a_result(history: History) -> None:
@@ -34,6 +27,17 @@ def _require_a_result(history: History) -> None:
             if failed:
                 raise SearchError(f"No {noun} succeeded. {failed.name} ({failed.config.label}) failed:\n{failed.error}")
             raise SearchError(f"Every {noun} diverged. Lower optimizer.lr or the weights, in a new folder.")
+
+
+@contextmanager
+def _full_disk_explained(record: Record) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        advice = f"The record in '{record.path.parent}' is intact. Make room, and run this again to continue."
+        raise OSError(error.errno, f"The disk is full. {advice}") from None
 
 
 def run_session(
@@ -47,36 +51,32 @@ def run_session(
     signals: Signals,
 ) -> None:
     # Imported late, so that bad input is refused without the wait for Ray.
-    import ray
-
-    from pairsmith.search.cluster import connected
+    from pairsmith.search.cluster import connected, live_nodes
     from pairsmith.search.conductor import Conductor
     from pairsmith.search.tuning import run_jobs
+    from pairsmith.search.worker import Shipment
 
     parts = {pair.label: pair.parts() for pair in pairs}
-    try:
-        cloudpickle.dumps((parts, metric))
-    except Exception as error:
-        raise InputError(
-            f"Your parts or metric cannot be sent to a worker: {error}. Keep open files, locks and "
-            "connections out of them."
-        ) from None
-    with silenced("optuna"):
-        conductor = Conductor(record, pairs, data, budget, display.update)
+    own = [metric, *(part for each in parts.values() for part in each)]
+    code = packed((parts, metric), carrying_code_of=() if hardware.is_private else own)
+    with silenced("optuna"), _full_disk_explained(record):
+        conductor = Conductor(record, pairs, data, budget, display.update, display.warn)
         if not conductor.exhausted:
             banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
-            workload = Workload(data.for_training(banks, display.enabled, signals.check), parts, metric)
+            shipment = Shipment(data.for_training(banks, display.enabled, signals.check), code, VERSION)
             signals.check()
             with display.showing(), connected(hardware.address):
                 signals.check()
-                nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-                placement = place(nodes, hardware.device, hardware.workers, hardware.trials_per_gpu)
+                placement = place(
+                    live_nodes(), hardware.device, hardware.workers, hardware.trials_per_gpu, budget.trials
+                )
                 display.slots = placement.slots
                 display.say(f"Trials run {placement}.")
-                run_jobs(conductor, workload, placement, stop=lambda: signals.received is not None)
+                watch = Watch(placement, live_nodes, display.warn)
+                run_jobs(conductor, shipment, placement, watch, stop=lambda: signals.received is not None)
             signals.check()
         if not conductor.exhausted:
             raise SearchError("Ray Tune stopped before the search was done. Run it again to continue.")
-    _require_a_result(record.history)
-    if not record.history.finished:
-        record.append("finished")
+        _require_a_result(record.history)
+        if not record.history.finished:
+            record.append("finished")

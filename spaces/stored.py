@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, Field
 
 from pairsmith.core.data.source import BackboneCard, Source
+from pairsmith.core.release import VERSION
 from pairsmith.spaces.config import Config
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ CONFIG_FORMAT = 1
 
 
 def versions(*packages: str) -> dict[str, str]:
-    return {package: version(package) for package in ("pairsmith", "torch", "numpy", *packages)}
+    return {"pairsmith": VERSION} | {package: version(package) for package in ("torch", "numpy", *packages)}
 
 
 class DataCard(BaseModel):

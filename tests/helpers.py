@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -54,6 +56,16 @@ def cli(*arguments):
 def command(*arguments, **options):
     """The command line, in a process of its own."""
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=400, **options)
+
+
+def isolated():
+    """Runs a command with loopback only, its own mounts, and no process that outlives it."""
+    namespaces = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    prefix = ["unshare", *["--map-root-user"] * bool(os.geteuid()), *namespaces]
+    prefix += ["sh", "-c", 'ip link set lo up && "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("needs `ip`, and the right to make namespaces")
+    return prefix
 
 
 def shown(folder):

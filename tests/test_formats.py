@@ -32,7 +32,7 @@ def test_search_folder_v1_extends(tmp_path):
 
 def test_a_later_release_with_other_defaults_continues_with_the_earlier_ones(tmp_path, monkeypatch):
     folder, data = shutil.copytree(SAMPLES / "search-v1", tmp_path / "search"), ps.read_data("sim:domains")
-    monkeypatch.setattr("pairsmith.spaces.stored.version", lambda package: "99")
+    monkeypatch.setattr("pairsmith.spaces.stored.VERSION", "99")
     monkeypatch.setattr(ps.tasks.Masked.ratio, "search", ps.uniform(0.9, 0.95))
     monkeypatch.setattr(ps.tasks.Masked, "novel", ps.Param(1.0, ps.uniform(0, 2)), raising=False)
     search_here(folder, data, ps.Space("masked", "imsda", params=SMALL), trials=4, steps=5, seeds=0)

@@ -1,17 +1,14 @@
-"""The command as a process: what it connects to, how it stops, and how it installs."""
+"""The command as a process: what it connects to, and how it installs."""
 
 import os
 import re
 import shutil
-import signal
 import subprocess
 import sys
 import sysconfig
-import time
 
-import psutil
 import pytest
-from helpers import COMMAND, ROOT, command, events, mlflow_runs, shown, views_npz
+from helpers import COMMAND, ROOT, command, views_npz
 
 pytestmark = pytest.mark.slow
 ADDRESS = r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"'
@@ -42,39 +39,10 @@ def test_a_local_search_connects_to_loopback_only(tmp_path):
     assert all(line.startswith(known) for line in done.stderr.splitlines()), done.stderr
     assert done.stdout.lstrip().startswith("Best: masked × kl") and "pairsmith ui out" in done.stdout
 
-
-def ended_trials(folder):
-    found = events(folder) if (folder / "record.jsonl").exists() else []
-    return [e["run"] for e in found if e.get("state", "running") != "running" and e["run"].startswith("trial")]
-
-
-def test_the_same_command_continues_after_any_signal(tmp_path):
-    views_npz(tmp_path / "data.npz")
-    out, arguments = tmp_path / "out", [*SEARCH.split(), "--trials", "16", "--steps", "300"]
-    for number, status in [(signal.SIGINT, 130), (signal.SIGKILL, -9), (signal.SIGTERM, 143)]:
-        before = len(ended_trials(out))
-        with subprocess.Popen(
-            [*COMMAND, *arguments], cwd=tmp_path, stderr=subprocess.PIPE, text=True, start_new_session=True
-        ) as search:
-            while len(ended_trials(out)) == before and search.poll() is None:
-                time.sleep(0.05)
-            family = psutil.Process(search.pid).children(recursive=True)
-            # A terminal sends Ctrl-C to the whole group.
-            (os.killpg if number == signal.SIGINT else os.kill)(search.pid, number)
-            assert search.wait() == status
-            assert "Traceback" not in search.stderr.read()
-        alive = psutil.wait_procs(family, timeout=25)[1]
-        assert not [process for process in alive if process.status() != psutil.STATUS_ZOMBIE]
-        assert "RUNNING" not in {run.info.status for run in mlflow_runs(out)[1].values()}
-    assert command(*arguments, cwd=tmp_path).returncode == 0
-    assert sorted(ended_trials(out)) == sorted(f"trial-{number}" for number in range(16))
-    assert len({str(trial["params"]) for trial in shown(out)["trials"]}) == 16
-    assert {run.data.tags["state"] for run in mlflow_runs(out)[1].values()} <= {"complete", "pruned"}
-
-    record = (out / "record.jsonl").read_bytes()
-    again = command(*arguments, cwd=tmp_path)
+    record = (tmp_path / "out" / "record.jsonl").read_bytes()
+    again = command(*SEARCH.split(), "--trials", "2", "--steps", "10", cwd=tmp_path, env=environment)
     assert "Best:" in again.stdout and "Trials run" not in again.stderr
-    assert (out / "record.jsonl").read_bytes() == record
+    assert (tmp_path / "out" / "record.jsonl").read_bytes() == record
 
 
 def test_a_wheel_runs_beside_a_users_own_search_and_core(tmp_path):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 
 from pairsmith.core.errors import InputError, listing
-from pairsmith.core.files import visible_entries, write_whole
+from pairsmith.core.files import remove_drafts, visible_entries, write_whole
 from pairsmith.core.model import Model
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.spaces.stored import StoredConfig
@@ -57,6 +57,7 @@ def write(
     # Without its config a folder does not open, so old and new files never load together.
     for name in (CONFIG, *({*FILES} - files.keys())):
         (folder / name).unlink(missing_ok=True)
+    remove_drafts(folder)
     for name, content in (files | {CONFIG: document}).items():
         write_whole(folder / name, content)
     return folder

@@ -93,7 +93,7 @@ def train(
     config = config if isinstance(config, Config) else read_config(config)
     stored = config if isinstance(config, StoredConfig) else StoredConfig.of(config)
     folder = None if out is None else Path(out).expanduser()
-    if folder and export.occupied(folder) and not overwrite:
+    if folder and export.occupied(folder) and (folder / export.CONFIG).exists() and not overwrite:
         raise export.refusal(folder)
     device = _device(device, stored.device if stored.data else "cuda")
     data = data if isinstance(data, Data) else data_for(stored, data, {})

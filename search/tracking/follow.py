@@ -7,22 +7,32 @@ import hashlib
 import os
 import sys
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from pairsmith.search.record import Record
 from pairsmith.search.tracking.mirror import Mirror
-from pairsmith.search.tracking.process import DESTINATION
+from pairsmith.search.tracking.process import DESTINATION, without_credentials
 from pairsmith.search.tracking.store import artifact_root, open_store
 
 SECONDS_BETWEEN_COPIES = 3.0
 SECONDS_BETWEEN_ATTEMPTS = 30.0
+SECONDS_TO_GIVE_UP = 120.0
+
+
+def beat() -> None:
+    """Tell the search that copying goes on. It may be dead, or its disk full."""
+    with suppress(OSError):
+        os.write(sys.stdout.fileno(), b"\n")
 
 
 def follow(folder: Path, server: str, ended: threading.Event) -> str:
     """Mirror until `ended`, then return the experiment's id. A server that fails is tried again."""
     record, mirror = Record(folder), None
+    beat()
     while True:
         last = ended.is_set()
         try:
@@ -33,7 +43,8 @@ def follow(folder: Path, server: str, ended: threading.Event) -> str:
                 server or open_store(folder),
                 artifact_root(folder, server),
             )
-            mirror.sync(alive=not last)
+            mirror.sync(alive=not last, after_each=beat)
+            beat()
         except Exception:
             if last:
                 raise
@@ -50,11 +61,17 @@ def main() -> None:
     def wait_for_end() -> None:
         os.read(sys.stdin.fileno(), 1)
         ended.set()
+        since = time.time()
+        # A database server that hangs has no time limit of its own, and the search may not be there to end this.
+        while server and time.time() - max(since, os.fstat(sys.stdout.fileno()).st_mtime) < SECONDS_TO_GIVE_UP:
+            time.sleep(1)
+        if server:
+            os._exit(1)
 
     threading.Thread(target=wait_for_end, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(5)
-    destination = hashlib.sha256(server.rpartition("@")[2].encode()).hexdigest()[:8]
+    destination = hashlib.sha256(without_credentials(server).encode()).hexdigest()[:8]
     try:
         with FileLock(folder / f".mlflow-{destination}.lock"):
             print(follow(folder, server, ended))

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -73,14 +73,16 @@ class Mirror:
                 if run.info.lifecycle_stage == "deleted":
                     self._deleted.add(name)
 
-    def sync(self, alive: bool) -> None:
+    def sync(self, alive: bool, after_each: Callable[[], None] = lambda: None) -> None:
         """Copy what is new. Unless the search is `alive`, nothing is left marked as running."""
         history, open_state = self._history, "running" if alive else "interrupted"
         self._copy_parent("complete" if history.finished else open_state)
         for run in history.runs.values():
             started = run.curve or run.state != "running"
-            if run.kind != "baselines" and started:
-                self._copy_run(run, open_state if run.state == "running" else run.state)
+            state = open_state if run.state == "running" else run.state
+            if run.kind != "baselines" and started and self._due(run.name, mark := f"{state} {run.step}"):
+                self._copy_run(run, state, mark)
+                after_each()
 
     def _due(self, name: str, mark: str) -> bool:
         return self._marks.get(name) != mark and name not in self._deleted
@@ -105,10 +107,7 @@ class Mirror:
         self._client.log_batch(self._ids[name], tags=[RunTag(key, value) for key, value in every.items()])
         self._marks[name] = mark
 
-    def _copy_run(self, run: Run, state: str) -> None:
-        mark = f"{state} {run.step}"
-        if not self._due(run.name, mark):
-            return
+    def _copy_run(self, run: Run, state: str, mark: str) -> None:
         config, metric = run.config, self._history.plan.metric.replace("-", "_")
         which = f"#{run.number}" if run.kind == "trial" else f"confirm #{run.number} seed {config.seed}"
         tags = {"mlflow.parentRunId": self._ids[PARENT], "kind": run.kind}

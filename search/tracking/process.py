@@ -3,15 +3,19 @@
 In a process of its own, MLflow cannot slow or stop a search, or touch the user's own runs and settings.
 """
 
+import math
 import os
 import re
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from shlex import quote
+from urllib.parse import quote as quote_url
+from urllib.parse import unquote
 
 from pairsmith.core.errors import InputError, SearchError
 from pairsmith.search.environment import QUIET_MLFLOW
@@ -21,17 +25,28 @@ from pairsmith.search.tracking.store import DATABASE
 DESTINATION = "PAIRSMITH_MLFLOW_DESTINATION"
 # MLflow's own retries hold on to a dead server for minutes.
 IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
-SECONDS_FOR_A_SERVER = 15.0
+# A server is waited for while it takes runs, but no longer than this.
+SECONDS_FOR_A_SERVER = 60.0
+SECONDS_OF_SILENCE = 8.0
 SECONDS_AFTER_A_STOP = 20.0
 
 
-def without_credentials(text: str) -> str:
-    return re.sub(r"(?<=://)[^/\s]*@", "", text)
+def without_credentials(uri: str) -> str:
+    """Without a user, a password or a query, which may hold a token."""
+    return re.sub(r"(?<=://).*@", "", uri, flags=re.DOTALL).partition("?")[0]
 
 
-def _without_secret(text: str, server: str) -> str:
-    secret = re.search(r"://[^/:]*:([^/]+)@", server)
-    return without_credentials(text).replace(secret[1], "***") if secret else without_credentials(text)
+def _without_secrets(text: str, server: str) -> str:
+    """`text` without any piece of the credentials in `server`. A parser that they confuse quotes them in pieces."""
+    user = re.search(r"://(.*)@", server, re.DOTALL)
+    password = user[1].split(":", 1)[-1] if user else ""
+    query = [entry.partition("=")[2] for entry in server.rpartition("@")[2].partition("?")[2].split("&")]
+    whole = [form for secret in (password, *query) for form in (secret, unquote(secret), quote_url(secret))]
+    pieces = {*whole, *(piece for secret in whole for piece in re.split(r"[/@:?#]", secret) if len(piece) > 2)}
+    text = re.sub(r"(?<=://)[^/\s]*@", "", text)
+    for piece in sorted(filter(None, pieces), key=len, reverse=True):
+        text = text.replace(piece, "***")
+    return text
 
 
 class Follower:
@@ -51,22 +66,39 @@ class Follower:
             start_new_session=True,
         )
 
+    def _stalled(self) -> bool:
+        """The follower prints a line when it is ready, and whenever the server has answered."""
+        written = os.fstat(self._output.fileno())
+        return bool(self.server and written.st_size) and time.time() - written.st_mtime > SECONDS_OF_SILENCE
+
+    def _wait(self, seconds: float | None) -> bool:
+        deadline, patient = time.monotonic() + (seconds or math.inf), seconds is None
+        while time.monotonic() < deadline:
+            with suppress(subprocess.TimeoutExpired):
+                self._process.wait(1)
+                return True
+            if self._stalled() and not patient:
+                break
+        return False
+
     def finish(self, seconds: float | None = None) -> str:
         """Wait for the last copy, and return the experiment's id."""
         where = f"the MLflow server {without_credentials(self.server)}" if self.server else "the folder's mlflow.db"
+        assert self._process.stdin is not None
         with self._output:
             try:
                 # A byte as well as the close: a process forked meanwhile may hold the pipe open too.
-                self._process.communicate(b"\n", timeout=seconds)
-            except subprocess.TimeoutExpired:
-                raise SearchError(f"Could not log everything to {where} in {seconds:.0f} s.") from None
+                with suppress(BrokenPipeError), self._process.stdin as pipe:
+                    pipe.write(b"\n")
+                if not self._wait(seconds):
+                    raise SearchError(f"Could not log everything to {where}, which is slow or does not answer.")
             finally:
                 self._process.kill()
                 self._process.wait()
             self._output.seek(0)
-            last = ["", *self._output.read().strip().splitlines()][-1]
+            last = ["it does not answer", *self._output.read().strip().splitlines()][-1]
         if self._process.returncode:
-            raise SearchError(f"Could not log to {where}: {_without_secret(last, self.server)[:300]}")
+            raise SearchError(f"Could not log to {where}: {_without_secrets(last, self.server)[:300]}")
         return last
 
 
@@ -85,9 +117,10 @@ def tracked(folder: Path, server: str, warn: Callable[[str], None]) -> Iterator[
     finally:
         for follower in followers:
             try:
-                follower.finish(SECONDS_FOR_A_SERVER if follower.server else patience)
+                follower.finish(patience or (SECONDS_FOR_A_SERVER if follower.server else None))
             except SearchError as error:
-                warn(f"{error}\nThe record is whole; `pairsmith sync {quote(str(folder))}` fills MLflow in.")
+                again = f"pairsmith sync {quote(str(folder))}" + " --tracking-uri URI" * bool(follower.server)
+                warn(f"{error}\nThe record is whole; `{again}` fills MLflow in.")
 
 
 def sync(location: str, tracking_uri: str | None = None) -> list[str]:

@@ -46,6 +46,14 @@ def open_store(folder: Path) -> str:
     database = folder / DATABASE
     if not database.exists():
         write_whole(database, _empty_store())
+    try:
+        _point_at_artifacts(database, folder)
+    except sqlite3.DatabaseError as error:
+        raise OSError(f"{database} cannot be opened ({error}). Delete it: it is rebuilt from the record.") from None
+    return sqlite_uri(database)
+
+
+def _point_at_artifacts(database: Path, folder: Path) -> None:
     root = (folder / ARTIFACTS).resolve().as_uri()
     # MLflow stores absolute artifact paths and has no call to change them, but a folder may move.
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
@@ -54,4 +62,3 @@ def open_store(folder: Path) -> str:
                 _, found, rest = location.rpartition(f"/{ARTIFACTS}")
                 if found and location != root + rest:
                     connection.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (root + rest, row))
-    return sqlite_uri(database)
