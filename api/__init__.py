@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from pairsmith.spaces.config import Config as Config
     from pairsmith.spaces.space import Space as Space
     from pairsmith.trials.conformance import check as check
+    from pairsmith.trials.learner import build as build
     from pairsmith.trials.representation import load as load
     from pairsmith.trials.training import train as train
 
@@ -48,6 +49,7 @@ _HOMES = {
     "Space": "spaces.space",
     "Task": "core.parts",
     "Truth": "core.metrics.truth",
+    "build": "trials.learner",
     "check": "trials.conformance",
     "choice": "core.ranges",
     "load": "trials.representation",

@@ -15,10 +15,15 @@ from pairsmith.search.plan import Plan
 from pairsmith.search.record import RECORD, Record
 
 LOCK = ".search.lock"
+REPORT, FIGURES = "report.html", "figures"
 
 
 def weights_path(folder: Path, run: str) -> Path:
     return folder / "weights" / f"{run}.safetensors"
+
+
+def program_path(folder: Path, run: str) -> Path:
+    return weights_path(folder, run).with_suffix(".pt2")
 
 
 def backbone_path(folder: Path) -> Path:
@@ -60,7 +65,8 @@ def claim(folder: Path, plan: Plan) -> Iterator[Record]:
 def tidy(folder: Path, history: History) -> None:
     """Remove what a kill can leave behind: half-written files, and those of runs that no longer need them."""
     remove_drafts(folder, RECORD)
-    for inner in ("weights", "checkpoints"):
+    remove_drafts(folder, REPORT)
+    for inner in ("weights", "checkpoints", FIGURES):
         remove_drafts(folder / inner)
     leaders = {run.name for run in history.leaders().values()}
     for run in history.runs.values():

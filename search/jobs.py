@@ -12,6 +12,7 @@ from pairsmith.core.parts import Part
 from pairsmith.search.history import State
 from pairsmith.spaces.config import Config
 from pairsmith.trials import baselines
+from pairsmith.trials.ensemble import Ensemble
 from pairsmith.trials.evaluation import scores_on_test
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.trainer import Diverged, Trainer
@@ -29,7 +30,8 @@ class Workload:
     data: Data
     #: Each pair's parts as objects, since a worker has no registry of a user's classes.
     parts: dict[str, list[Part]]
-    metric: Metric
+    #: None selects by stability.
+    metric: Metric | None
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,7 +84,7 @@ class Work:
                 arguments = self._job.config, self._feed, self._parts
                 report.test = {
                     "floors": baselines.floors(*arguments),
-                    "ceiling": baselines.ceiling(*arguments),
+                    "ceiling": baselines.ceiling(*arguments) if self._feed.data.labelled.any() else None,
                 }
                 report.state = "complete"
             else:
@@ -99,7 +101,7 @@ class Work:
     def _train(self, report: Report, began: float) -> None:
         job = self._job
         if self._trainer is None:
-            self._trainer = Trainer(job.config, self._feed, self._parts)
+            self._trainer = (Ensemble if self._metric is None else Trainer)(job.config, self._feed, self._parts)
             if job.checkpoint:
                 self._trainer.restore(job.checkpoint)
         trainer = self._trainer

@@ -13,7 +13,8 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.read import read_data
 from pairsmith.core.errors import InputError, unknown
 from pairsmith.core.files import write_whole
-from pairsmith.core.metrics.cautions import require_scorable
+from pairsmith.core.metrics.agreement import STABILITY
+from pairsmith.core.metrics.cautions import require_learnable, require_scorable
 from pairsmith.core.metrics.selection import Metric, block_gap, find_metric, metric_name
 from pairsmith.search import wording
 from pairsmith.search.environment import Signals
@@ -38,12 +39,12 @@ def _count(name: str, value: object, least: int, most: float = math.inf) -> None
         raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
 
 
-def _data(data: object) -> Data:
+def _data(data: object, needs_factors: bool) -> Data:
     if isinstance(data, str | os.PathLike):
         data = read_data(data)
     if not isinstance(data, Data):
         raise InputError(f"data must be a Data or a path, not {type(data).__name__}. Use Data.from_arrays(x, ...).")
-    require_scorable(data)
+    (require_scorable if needs_factors or data.labelled.any() else require_learnable)(data)
     return data
 
 
@@ -106,6 +107,7 @@ def tune(
         confirm_seeds: Fresh seeds for each finalist; 0 skips confirmation.
         allocation: "joint" finds the winner soonest; "equal" gives every pair the same number of trials.
         metric: What to maximise on validation data: a name, or a function of `(codes, truth)`.
+            "stability" needs no factors.
         time_budget: Seconds after which this call stops searching and confirms what it has.
         device: "auto", "cpu" or "cuda".
         workers: The most trials to run at once. By default, one for each CPU.
@@ -135,12 +137,14 @@ def tune(
     address = address or os.environ.get("RAY_ADDRESS")
     hardware = Hardware(device, workers, trials_per_gpu, None if address == "local" else address)
     began = time.monotonic()
-    metric, space, data = find_metric(metric), _space(space), _data(data)
-    if metric_name(metric) == "lambda":
+    scorer = None if metric == STABILITY else find_metric(metric)
+    name = STABILITY if scorer is None else metric_name(scorer)
+    space, data = _space(space), _data(data, needs_factors=scorer is not None)
+    if name == "lambda":
         raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
-    if metric is block_gap and (data.blocks is None or not data.blocks.any()):
+    if scorer is block_gap and (data.blocks is None or not data.blocks.any()):
         raise InputError("The metric block-gap needs the data to have two or more blocks. Without, use nonlinear-r2.")
-    plan, pairs = make_plan(data, space, allocation=allocation, metric=metric_name(metric), seed=seed, steps=steps)
+    plan, pairs = make_plan(data, space, allocation=allocation, metric=name, seed=seed, steps=steps)
     budget = Budget(trials or default_trials(plan), confirm_seeds, began + (time_budget or math.inf))
     folder = default_folder(data) if out is None else Path(out).expanduser()
     wants_gpu = (device == "cuda" or trials_per_gpu) and not (folder / RECORD).exists()
@@ -155,8 +159,12 @@ def tune(
         display = Display(record.history, budget.trials, confirm_seeds, progress)
         _introduce(display, record.history, budget)
         with tracked(folder, configured_server(tracking_uri), display.warn):
-            run_session(record, pairs, data, metric, budget, hardware, display, signals)
+            run_session(record, pairs, data, scorer, budget, hardware, display, signals)
+            from pairsmith.search.publishing import publish  # matplotlib is not needed before
+
+            result = Result(folder, parts=[pairs[0].encoder])
+            publish(record.history, folder, result, display.warn)
     display.say(
         f"Done in {duration(time.monotonic() - began)}. `pairsmith show {quote(str(folder))}` prints the result."
     )
-    return Result(folder, parts=[pairs[0].encoder])
+    return result

@@ -66,6 +66,11 @@ class Plan(BaseModel):
     cautions: list[str]
     versions: dict[str, str]
 
+    @property
+    def headline(self) -> str:
+        """The test score that tables lead with. Only stability can run without factors."""
+        return "mcc" if self.data.scorable else "stability"
+
     def rungs(self, group: int) -> list[int]:
         """The steps at which ASHA judges a trial of `group`."""
         ladder = (self.first_rungs[group] * self.reduction_factor**level for level in range(64))

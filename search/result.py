@@ -1,7 +1,9 @@
 """What a search found, read from its folder."""
 
 import os
+import re
 from dataclasses import dataclass, field, fields
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,7 +28,7 @@ class PairResult:
 
     Attributes:
         test_mcc, test_r2: Means over the fresh seeds.
-        interval: The 95% interval of `test_mcc`.
+        interval: The 95% interval of `test_mcc`; without factors, of the test stability.
         test_scores: The means of all test scores, by name.
         factor_mcc: The mean test correlation of each factor with its code.
         graph: Learned edge strengths `[lag + 1][cause][effect]` among the exported seed's codes, if any.
@@ -61,7 +63,7 @@ class PairResult:
 
 
 def _stored(row: Standing, plan: Plan) -> tuple[StoredConfig | None, str | None]:
-    run = row.confirmed.best_seed if row.confirmed else row.leader
+    run = row.exported
     if run is None or run.best is None:
         return None, None
     scores: dict[str, Any] = {"validation": run.score} | ({"supervised": True} if row.pair.supervised else {})
@@ -88,7 +90,7 @@ class Result:
 
     def __init__(self, folder: str | os.PathLike[str], *, parts: "OwnParts" = ()) -> None:
         self.folder = search_folder(folder).absolute()
-        history = Record(self.folder).history
+        history = self._history = Record(self.folder).history
         self._summary = summarise(history)
         self.trials: list[dict[str, Any]] = self._summary["trials"]
         self.floors: dict[str, float] = self._summary["floors"]
@@ -117,9 +119,37 @@ class Result:
             raise unknown("pair", f"{task}:{constraint}", by_label, "in this search")
         return by_label[f"{task}:{constraint}"]
 
+    def export_top(self, count: int, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
+        """Export the best `count` pairs, each to `<rank>-<task>-<constraint>` inside `folder`."""
+        ranked = list(
+            takewhile(
+                lambda each: each[0]["rank"] and each[1].config, zip(self._summary["pairs"], self.pairs, strict=True)
+            )
+        )
+        if not 1 <= count <= len(ranked):
+            raise InputError(f"This search has {len(ranked)} ranked pairs with a model, so --top cannot be {count}.")
+        names = [re.sub(r"[^\w+.-]", "_", "{rank}-{task}-{constraint}".format(**row)) for row, _ in ranked[:count]]
+        return [
+            pair.export(Path(folder) / name, overwrite=overwrite) for name, pair in zip(names, self.pairs, strict=False)
+        ]
+
     def table(self, format: str = "table") -> str:
         """The result as "table", "json", "csv", "markdown" or "latex"."""
         return tables.render(self._summary, format)
+
+    def report(self, to: str | os.PathLike[str] | None = None) -> Path:
+        """Write the report as one HTML file; by default `report.html` in the search's folder."""
+        from pairsmith.search.report.page import write_report
+
+        path = None if to is None else Path(to).expanduser()
+        if path and (path.suffix.lower() not in (".html", ".htm") or path.is_dir()):
+            raise InputError(f"A report is an HTML file, so its name must end in .html, unlike '{to}'.")
+        return write_report(self._history, self.folder, path)
+
+    def _repr_html_(self) -> str:
+        from pairsmith.search.report.page import render
+
+        return render(self._history, self.folder.name, whole_page=False)[0]
 
     def __repr__(self) -> str:
         return f"<Result of {self.folder}. {wording.answer(self._summary)}>"

@@ -44,7 +44,7 @@ def run_session(
     record: Record,
     pairs: Sequence[Pair],
     data: Data,
-    metric: Metric,
+    metric: Metric | None,
     budget: Budget,
     hardware: Hardware,
     display: Display,

@@ -13,16 +13,18 @@ from pairsmith.search.plan import PlannedPair
 CONFIDENCE = 0.95
 # For these a diverged seed's 0 would be the best score, so they are averaged over the other seeds.
 LOWER_IS_BETTER = ("nuisance_r2", "across_block_r2")
-NOTHING_RECOVERED: dict[str, Any] = {"mcc": 0.0, "r2": 0.0, "factor_mcc": {}}
+
+
+def reach(values: list[float]) -> float:
+    """Half the width of Student's interval for the mean."""
+    return float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2)) * statistics.stdev(values) / len(values) ** 0.5
 
 
 def interval(values: list[float]) -> tuple[float, float] | None:
-    """Student's interval for the mean of MCCs, kept within 0 and 1."""
+    """Student's interval for the mean of scores, kept within 0 and 1."""
     if len(values) < 2:
         return None
-    error = statistics.stdev(values) / len(values) ** 0.5
-    reach = float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2)) * error
-    return max(0.0, statistics.fmean(values) - reach), min(1.0, statistics.fmean(values) + reach)
+    return max(0.0, statistics.fmean(values) - reach(values)), min(1.0, statistics.fmean(values) + reach(values))
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,7 @@ class Confirmed:
 
     trial: Run
     runs: list[Run]
+    headline: str = "mcc"
 
     @property
     def counted(self) -> list[Run]:
@@ -56,26 +59,32 @@ class Confirmed:
         return [(run.test or {}).get(name, 0.0) for run in (self.complete if name in LOWER_IS_BETTER else self.counted)]
 
     def summary(self) -> dict[str, Any]:
-        first = (self.best_seed and self.best_seed.test) or NOTHING_RECOVERED
+        first: dict[str, Any] = (self.best_seed and self.best_seed.test) or dict.fromkeys(
+            ("mcc", "r2") if self.headline == "mcc" else [self.headline], 0.0
+        )
         names = [name for name, value in first.items() if isinstance(value, float)]
         means = {name: statistics.fmean(self.tests(name)) for name in names}
         per_factor = [(run.test or {}).get("factor_mcc", {}) for run in self.counted]
         return {
-            "test_mcc": means["mcc"],
-            "interval": interval(self.tests("mcc")),
-            "test_r2": means["r2"],
+            "test_mcc": means.get("mcc"),
+            "test_score": means[self.headline],
+            "interval": interval(self.tests(self.headline)),
+            "test_r2": means.get("r2"),
             "validation": self.validation,
             "test_scores": means,
             "factor_mcc": {
-                name: statistics.fmean(each.get(name, 0.0) for each in per_factor) for name in first["factor_mcc"]
+                name: statistics.fmean(each.get(name, 0.0) for each in per_factor)
+                for name in first.get("factor_mcc", ())
             },
+            "correlations": first.get("correlations"),
             "graph": first.get("graph"),
             "seeds": [
                 {
                     "seed": run.config.seed,
                     "state": run.state,
                     "validation": run.score,
-                    "test_mcc": run.test and run.test["mcc"],
+                    "test_mcc": run.test and run.test.get("mcc"),
+                    "test_score": run.test and run.test[self.headline],
                 }
                 for run in self.runs
             ],
@@ -95,6 +104,11 @@ class Standing:
         return self.confirmed.trial if self.confirmed else self.leader
 
     @property
+    def exported(self) -> Run | None:
+        """The run whose model stands for this pair."""
+        return self.confirmed.best_seed if self.confirmed else self.leader
+
+    @property
     def status(self) -> str:
         if self.trial:
             return "confirmed" if self.confirmed else "unconfirmed"
@@ -111,7 +125,11 @@ def _confirmed(history: History, confirmation: Round | None) -> list[Confirmed]:
         return []
     seeds = range(confirmation.seeds)
     every = (
-        Confirmed(history.trials[number], [history.runs[confirmation_name(number, index)] for index in seeds])
+        Confirmed(
+            history.trials[number],
+            [history.runs[confirmation_name(number, index)] for index in seeds],
+            history.plan.headline,
+        )
         for number in confirmation.finalists
     )
     return [each for each in every if each.counted]
@@ -130,3 +148,8 @@ def standings(history: History) -> list[Standing]:
         shared = next((each for each in own if each.trial.is_default and history.plan.shared_setting), None)
         rows.append(Standing(pair, states[pair.label], leaders.get(pair.label), best, shared))
     return sorted(rows, key=lambda row: row.order)
+
+
+def winning_run(history: History) -> Run | None:
+    first = standings(history)[0]
+    return None if first.pair.supervised else first.exported

@@ -7,7 +7,7 @@ from pairsmith.search.standings import Standing, standings
 
 Summary = dict[str, Any]
 UNCONFIRMED: dict[str, Any] = {
-    **dict.fromkeys(("test_mcc", "interval", "test_r2", "validation")),
+    **dict.fromkeys(("test_mcc", "test_score", "interval", "test_r2", "validation", "correlations")),
     "test_scores": {},
     "factor_mcc": {},
     "graph": None,
@@ -62,10 +62,11 @@ def summarise(history: History) -> Summary:
         "best": pairs[0] if pairs[0]["rank"] else None,
         "pairs": pairs,
         "skipped": [pair.model_dump() for pair in plan.skipped],
-        "floors": {name: scores["mcc"] for name, scores in measured.get("floors", {}).items()},
+        "floors": {name: scores[plan.headline] for name, scores in measured.get("floors", {}).items()},
         "floor_scores": measured.get("floors", {}),
         "ceiling": measured.get("ceiling"),
         "baselines_error": baselines and baselines.error,
+        "headline": plan.headline,
         "protocol": "strict",
         "finished": history.finished,
         "confirm_seeds": confirmation.seeds if confirmation else 0,

@@ -15,6 +15,7 @@ from pairsmith.search.summary import Summary
 Rows = list[list[str]]
 WIDTH = 100
 WIDEST_GRID = 5
+GREEK = "alpha beta gamma delta epsilon theta lambda mu pi rho sigma tau phi omega"
 LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -22,6 +23,8 @@ LATEX = {
     "^": r"\textasciicircum{}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    **{char: f"$\\{name}$" for char, name in zip("αβγδεθλμπρστφω", GREEK.split(), strict=True)},
     "[": "{[}",
     "*": "{*}",
     "²": "$^2$",
@@ -45,14 +48,14 @@ def _note(row: dict[str, Any]) -> str:
 
 def _ranking(summary: Summary) -> Rows:
     """A header and a row for each pair, without the columns that have nothing to show."""
-    tuned = "tuned" if summary["shared_setting"] else "test"
+    tuned, name = "tuned" if summary["shared_setting"] else "test", wording.score_name(summary)
     columns: list[tuple[str, Callable[[dict[str, Any]], str]]] = [
         ("#", lambda row: str(row["rank"] or "")),
         ("task", lambda row: row["task"]),
         ("constraint", lambda row: row["constraint"]),
-        ("shared MCC", lambda row: _number(row["shared"] and row["shared"]["test_mcc"])),
+        (f"shared {name}", lambda row: _number(row["shared"] and row["shared"]["test_score"])),
         ("95% interval", lambda row: _span(row["shared"])),
-        (f"{tuned} MCC", lambda row: _number(row["test_mcc"])),
+        (f"{tuned} {name}", lambda row: _number(row["test_score"])),
         ("95% interval", _span),
         (f"{tuned} R²", lambda row: _number(row["test_r2"])),
         ("distinct MCC", lambda row: _number(row["test_scores"].get("distinct_mcc"))),
@@ -73,12 +76,12 @@ def _grid(summary: Summary) -> Rows:
     cells = {(row["task"], row["constraint"]): "skipped" for row in summary["skipped"]}
     for row in summary["pairs"]:
         mark = " (supervised)" * row["supervised"]
-        cells[row["task"], row["constraint"]] = _number(row["test_mcc"]) + mark if row["seeds"] else row["status"]
+        cells[row["task"], row["constraint"]] = _number(row["test_score"]) + mark if row["seeds"] else row["status"]
     tasks, constraints = (list(dict.fromkeys(row[key] for row in summary["pairs"])) for key in ("task", "constraint"))
     if not summary["confirm_seeds"] or len(tasks) < 2 or not 2 <= len(constraints) <= WIDEST_GRID:
         return []
     return [
-        ["test MCC", *constraints],
+        [f"test {wording.score_name(summary)}", *constraints],
         *([task, *(cells[task, each] for each in constraints)] for task in tasks),
     ]
 
@@ -111,32 +114,49 @@ def terminal(summary: Summary) -> str:
     return "\n\n".join(filter(None, blocks))
 
 
+def _for_a_paper(summary: Summary) -> tuple[list[str], Rows, Rows]:
+    """The shape of the paper's Table 4: a header, a row for each pair, and the baselines under the same columns."""
+    header, *rows = _ranking(summary)
+    kept = [n for n, title in enumerate(header) if title not in ("#", "validation", "trials", "pruned", "95% interval")]
+
+    def cells(row: list[str]) -> list[str]:
+        spans = {n - 1: f" ({row[n]})" for n, title in enumerate(header) if title == "95% interval" and row[n]}
+        return [row[n] + spans.get(n, "") for n in kept]
+
+    titles = [header[n][0].upper() + header[n][1:] for n in kept]
+    under = next((n for n, title in enumerate(titles) if title.startswith(("Test", "Tuned"))), None)
+    baselines = [
+        [name if n == 0 else f"{score:.3f}" * (n == under) for n in range(len(titles))]
+        for name, score in _baselines(summary).items()
+    ]
+    return titles, list(map(cells, rows)), baselines if under else []
+
+
 def markdown(summary: Summary) -> str:
     def escaped(text: str) -> str:
-        return re.sub(r"([\\|*_`<>\[\]&])", r"\\\1", printable(text))
+        return re.sub(r"([\\|*_`<>\[\]&$~])", r"\\\1", printable(text))
 
-    header, *rows = _ranking(summary)
-    table = "\n".join(f"| {' | '.join(map(escaped, row))} |" for row in (header, ["---"] * len(header), *rows))
-    after = wording.baselines(summary) + _notes(summary)
+    header, rows, baselines = _for_a_paper(summary)
+    lines = (header, ["---"] * len(header), *rows, *baselines)
+    table = "\n".join(f"| {' | '.join(map(escaped, row))} |" for row in lines)
+    after = ([] if baselines else wording.baselines(summary)) + _notes(summary)
     return "\n\n".join([escaped(wording.answer(summary)), table, *map(escaped, after)])
 
 
 def latex(summary: Summary) -> str:
-    def escaped(text: str) -> str:
-        return "".join(LATEX.get(char, char) for char in printable(text))
+    def line(row: list[str], bold: bool = False) -> str:
+        cells = ["".join(LATEX.get(char, char) for char in printable(cell)) for cell in row]
+        return " & ".join(rf"\textbf{{{cell}}}" if bold and cell else cell for cell in cells) + r" \\"
 
-    header, *rows = _ranking(summary)
-    lines = [" & ".join(map(escaped, row)) + r" \\" for row in (header, *rows)]
-    footer = [
-        rf"\multicolumn{{3}}{{l}}{{{escaped(name)}}} & \multicolumn{{{len(header) - 3}}}{{l}}{{{score:.3f}}} \\"
-        for name, score in _baselines(summary).items()
-    ]
+    header, rows, baselines = _for_a_paper(summary)
+    has_winner = bool(summary["best"] and summary["best"]["seeds"])
     return "\n".join(
         [
             *(f"% {printable(note)}" for note in ("Needs \\usepackage{booktabs}.", *_notes(summary))),
             rf"\begin{{tabular}}{{{'l' * len(header)}}}",
-            *(r"\toprule", lines[0], r"\midrule", *lines[1:]),
-            *([r"\midrule", *footer] if footer else []),
+            *(r"\toprule", line(header), r"\midrule"),
+            *(line(row, bold=has_winner and not number) for number, row in enumerate(rows)),
+            *([r"\midrule", *map(line, baselines)] if baselines else []),
             *(r"\bottomrule", r"\end{tabular}"),
         ]
     )
@@ -156,7 +176,7 @@ def delimited(summary: Summary) -> str:
     for pair in summary["pairs"]:
         row = {key: pair[key] for key in (*plain, "search_score", "trials", "stop_step")}
         row["interval_low"], row["interval_high"] = pair["interval"] or (None, None)
-        others = ("distinct_mcc", "published_mcc", "published_r2")
+        others = ("distinct_mcc", "published_mcc", "published_r2", "stability")
         row |= {name: pair["test_scores"][name] for name in others if name in pair["test_scores"]}
         if shared := pair["shared"]:
             row["shared_test_mcc"] = shared["test_mcc"]
@@ -164,10 +184,10 @@ def delimited(summary: Summary) -> str:
         rows.append(row | same | pair["params"])
     file = io.StringIO()
     writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
-    writer.writeheader()
+    writer.writerow({key: f"'{key}" if key.startswith(tuple("=+-@\t\r")) else key for key in writer.fieldnames})
     for row in rows:
         # A spreadsheet would run text that starts like a formula.
-        risky = {key: f"'{v}" for key, v in row.items() if isinstance(v, str) and v.startswith(tuple("=+-@"))}
+        risky = {key: f"'{v}" for key, v in row.items() if isinstance(v, str) and v.startswith(tuple("=+-@\t\r"))}
         writer.writerow(row | risky)
     return file.getvalue().rstrip("\n")
 

@@ -1,6 +1,7 @@
 """Running a conductor's jobs as Ray Tune trials, on reused actors."""
 
 import re
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ TUNE_SETTINGS = {
     "TUNE_RESULT_BUFFER_LENGTH": "1",
     "RAY_AIR_NEW_OUTPUT": "0",
 }
+SECONDS_FOR_A_WORKER = 120.0
 
 
 class _Link:
@@ -34,6 +36,20 @@ class _Link:
     def __init__(self, conductor: Conductor, watch: Watch, stop: Callable[[], bool]) -> None:
         self.conductor, self.watch, self.stop = conductor, watch, stop
         self.failure: Exception | None = None
+        #: Tune's trials that have no worker yet, oldest first, each with the time since which it waits.
+        self._waiting: dict[Any, float] = {}
+
+    def add(self, trial: Any) -> None:
+        self._waiting[trial] = time.monotonic()
+
+    def waiting(self) -> dict[Any, float]:
+        self._waiting = {trial: since for trial, since in self._waiting.items() if trial.status == trial.PENDING}
+        return self._waiting
+
+    @property
+    def holds_workers(self) -> bool:
+        """Tune ends an actor that has nothing to do, and a new one takes seconds to import torch."""
+        return self.conductor.between_phases and not any(trial.config["job"] for trial in self.waiting())
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -55,14 +71,14 @@ class _Searcher(tune.search.Searcher):
     def suggest(self, trial_id: str) -> Any:
         conductor = self._link.conductor
         if self._link.failure:
-            return None
+            return self.FINISHED
         with self._link.guarded():
             if job := conductor.next_job():
                 return {"job": job}
-            if conductor.between_phases:
-                # Tune ends an actor that has nothing to do, and a new one takes seconds to import torch.
+            if self._link.holds_workers:
                 return {"job": None}
             return self.FINISHED if conductor.exhausted else None
+        return self.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The scheduler has already passed everything on."""
@@ -82,6 +98,21 @@ class _Scheduler(FIFOScheduler):
         super().__init__()
         self._link = link
 
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        self._link.add(trial)
+
+    def choose_trial_to_run(self, tune_controller: Any) -> Any:
+        """The trial that gets the next free worker: the newest, unless one has waited too long.
+
+        Tune would take the oldest, and end the worker that is starting for it. With short trials, a node
+        that is a little slower to start would then never get to work.
+        """
+        waiting = self._link.waiting()
+        real = [trial for trial in waiting if trial.config["job"]] or list(waiting)
+        if not real:
+            return None
+        return real[0] if time.monotonic() - waiting[real[0]] > SECONDS_FOR_A_WORKER else real[-1]
+
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         link, job = self._link, trial.config["job"]
         goes_on = False
@@ -91,7 +122,7 @@ class _Scheduler(FIFOScheduler):
                 link.watch.heard(report.worker)
                 goes_on = link.conductor.take(job.name, report)
             elif not link.failure:
-                goes_on = link.conductor.between_phases
+                goes_on = link.holds_workers
         return self.CONTINUE if goes_on else self.STOP
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:

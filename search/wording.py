@@ -18,11 +18,16 @@ OTHER_SCORES = {
     "across_block_r2": "across",
     "nuisance_r2": "nuisance R²",
     "graph_auroc": "graph AUROC",
+    "stability": "stability",
 }
 
 
 def label(row: dict[str, Any]) -> str:
     return pair_label(row["task"], row["constraint"])
+
+
+def score_name(summary: Summary) -> str:
+    return "MCC" if summary["headline"] == "mcc" else summary["headline"]
 
 
 def counted(count: int, noun: str) -> str:
@@ -43,15 +48,15 @@ def answer(summary: Summary) -> str:
     best = summary["best"]
     if best is None:
         return "No pair is ranked."
-    if best["test_mcc"] is None:
+    if best["test_score"] is None:
         return (
             f"Leader: {label(best)}, with a search score of {best['search_score']:.3f}. It is not confirmed, "
             "and the best of many validation scores is too high to report."
         )
-    text = f"Best: {label(best)}, test MCC {best['test_mcc']:.3f}."
+    text = f"Best: {label(best)}, test {score_name(summary)} {best['test_score']:.3f}."
     if summary["floors"]:
         name, floor = max(summary["floors"].items(), key=lambda entry: entry[1])
-        gap, against = best["test_mcc"] - floor, f"the best floor ({FLOORS.get(name, name)}, {floor:.3f})"
+        gap, against = best["test_score"] - floor, f"the best floor ({FLOORS.get(name, name)}, {floor:.3f})"
         if gap <= 0:
             return f"{text} It does not beat {against}."
         doubt = ", but its interval reaches that floor" if best["interval"] and best["interval"][0] <= floor else ""
@@ -61,7 +66,7 @@ def answer(summary: Summary) -> str:
 
 def details(best: dict[str, Any]) -> list[str]:
     lines = [f"Settings: {settings_text(best['params'])}; stop at step {best['stop_step']:,}."]
-    if scores := best["test_scores"]:
+    if "mcc" in (scores := best["test_scores"]):
         lines.append(f"By factor: {listing((f'{name} {mcc:.2f}' for name, mcc in best['factor_mcc'].items()), 12)}.")
         others = (f"{words} {scores[name]:.3f}" for name, words in OTHER_SCORES.items() if name in scores)
         lines.append(f"Also: {listing(others)}.")
@@ -74,7 +79,8 @@ def baselines(summary: Summary) -> list[str]:
     if not summary["floors"]:
         return []
     floors = ", ".join(f"{FLOORS.get(name, name)} {score:.3f}" for name, score in summary["floors"].items())
-    return [f"Floors: {floors}. Ceiling (supervised): {summary['ceiling']:.3f}."]
+    ceiling = "" if summary["ceiling"] is None else f" Ceiling (supervised): {summary['ceiling']:.3f}."
+    return [f"Floors: {floors}.{ceiling}"]
 
 
 def method(summary: Summary) -> list[str]:
@@ -82,10 +88,11 @@ def method(summary: Summary) -> list[str]:
     if not summary["finished"]:
         notes.append("This search is running or was interrupted. Its command, run again, continues it.")
     if summary["confirm_seeds"]:
+        blind = "uses no factors. Seeds can agree on a code that is not the true one"
         notes.append(
             f"Test scores (strict protocol) are means over {counted(summary['confirm_seeds'], 'fresh seed')}; "
             f"intervals cover seed variation on this one split. Pairs are ranked by validation "
-            f"{summary['metric']}, which uses the true factors."
+            f"{summary['metric']}, which {blind if summary['metric'] == 'stability' else 'uses the true factors'}."
         )
         if any("distinct_mcc" in row["test_scores"] for row in summary["pairs"]):
             notes.append("Distinct MCC leaves out the factors that nearly copy another.")
@@ -132,4 +139,9 @@ def next_steps(folder: Path) -> str:
         f"pairsmith export {path} --to best": "take the best model away",
     }
     width = max(map(len, commands))
-    return "\n".join([f"Results are in {path}. Next:", *(f"  {c:{width}}  # {why}" for c, why in commands.items())])
+    return "\n".join(
+        [
+            f"Results are in {path}; open its report.html. Next:",
+            *(f"  {c:{width}}  # {why}" for c, why in commands.items()),
+        ]
+    )

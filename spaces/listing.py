@@ -6,6 +6,7 @@ from typing import Any
 from pairsmith.core.catalog import CONSTRAINTS, TASKS
 from pairsmith.core.data.causalverse_images import PREFIX, SPLITS
 from pairsmith.core.data.simulators import SIMULATORS
+from pairsmith.core.metrics import agreement
 from pairsmith.core.metrics.selection import METRICS
 from pairsmith.core.parts import Part
 from pairsmith.core.settings import Augment, ModelSettings, OptimizerSettings
@@ -46,7 +47,10 @@ def everything() -> dict[str, list[Entry]]:
         "constraints": [nothing, *map(_part, CONSTRAINTS.values())],
         "shared": [_part(part) for part in (OptimizerSettings, ModelSettings, Augment)],
         "presets": [{"name": name, "about": preset.about} for name, preset in PRESETS.items()],
-        "metrics": [{"name": name, "about": _about(metric)} for name, metric in METRICS.items()],
+        "metrics": [
+            *({"name": name, "about": _about(metric)} for name, metric in METRICS.items()),
+            {"name": agreement.STABILITY, "about": agreement.ABOUT},
+        ],
         "data": [
             *({"name": name, "about": _about(simulator)} for name, simulator in SIMULATORS.items()),
             *({"name": PREFIX + split, "about": "CausalVerse images; a download of several GB."} for split in SPLITS),

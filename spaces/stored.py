@@ -31,6 +31,8 @@ class DataCard(BaseModel):
     factors: list[str]
     scored: list[str]
     domains: int
+    #: Whether any row has factors.
+    scorable: bool = True
     backbone: BackboneCard | None = None
     #: The published protocol that scores are also given under.
     protocol: str | None = None
@@ -47,6 +49,7 @@ class DataCard(BaseModel):
             factors=list(data.factor_names),
             scored=[data.factor_names[column] for column in data.scored],
             domains=data.domain_count,
+            scorable=bool(data.labelled.any()),
             backbone=data.images.card if data.images else None,
             protocol=data.protocol,
         )

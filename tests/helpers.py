@@ -80,11 +80,15 @@ class Crash(Exception):
     pass
 
 
-def search_here(folder, data, space, *, trials, seeds=2, steps=10, allocation=None, crash_after=None, **budget):
+def search_here(
+    folder, data, space, *, trials, seeds=2, steps=10, allocation=None, crash_after=None, metric=mcc, **budget
+):
     """A whole search, with real Optuna and ASHA, whose jobs run one by one in this process."""
-    plan, pairs = make_plan(data, space, allocation=allocation, metric="mcc", seed=0, steps=steps)
+    plan, pairs = make_plan(
+        data, space, allocation=allocation, metric="mcc" if metric else "stability", seed=0, steps=steps
+    )
     ready = data.for_training({alteration for pair in pairs for alteration in pair.alterations(data)})
-    workload, feed = Workload(ready, {pair.label: pair.parts() for pair in pairs}, mcc), Feed(ready)
+    workload, feed = Workload(ready, {pair.label: pair.parts() for pair in pairs}, metric), Feed(ready)
     with claim(folder, plan) as record:
         pairs = resumed_pairs(record, plan, pairs, data)
         conductor = Conductor(record, pairs, data, Budget(trials, seeds, **budget))

@@ -20,12 +20,13 @@ HEAD = "127.0.0.2:6379"
 RAY = [sys.executable, "-m", "ray.scripts.scripts"]
 NODE = ["start", "--block", "--disable-usage-stats", "--object-store-memory=100000000"]
 PARTS = """
-import time
+import os, time
 import pairsmith as ps
 
 class Slow(ps.tasks.Masked):
     def loss(self, out):
-        time.sleep(0.01)
+        # Slow until the node is gone, so that the search outlasts the start of every worker.
+        time.sleep(0.002 if os.path.exists("GONE") else 0.1)
         return super().loss(out)
 """
 
@@ -64,7 +65,7 @@ def main(scratch, out):
     )
 
     # A module that no worker could import.
-    (module := Path(scratch) / "mine.py").write_text(PARTS)
+    (module := Path(scratch) / "mine.py").write_text(PARTS.replace("GONE", f"{out}/killed"))
     sys.path.append(scratch)
     import mine
 

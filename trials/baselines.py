@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from pairsmith.core.catalog import OwnParts
 from pairsmith.core.formulas import squared_error
 from pairsmith.core.metrics import categories
+from pairsmith.core.metrics.agreement import STABILITY, informative
 from pairsmith.core.metrics.correlation import match, matched_strengths, standardise
 from pairsmith.core.metrics.scoring import published_scores
 from pairsmith.core.metrics.selection import mcc
@@ -38,20 +39,29 @@ def _fresh_model(config: Config, feed: Feed, own: OwnParts) -> Model:
     return model
 
 
+def _untrained(config: Config, feed: Feed, own: OwnParts) -> list[Model]:
+    models = []
+    for seed in range(UNTRAINED_SEEDS):
+        with Randomness(seed, feed.device).active():
+            models.append(_fresh_model(config, feed, own))
+    return models
+
+
 def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, dict[str, float]]:
     """Test scores of codes that need no search, at the width of `config`'s model. Fits see training rows only."""
     data = feed.data
+    if not data.labelled.any():
+        rows, agreement = feed.agreement("test")
+        codes = [informative(encode(model, rows)) for model in _untrained(config, feed, own)]
+        return {"untrained": {STABILITY: agreement(codes)}}
     rows, truth = scored_rows(data, data.splits.test)
 
     def scores(codes: np.ndarray) -> dict[str, float]:
         strict = {name: value for name, value in summarise(codes, truth).items() if isinstance(value, float)}
         return strict | published_scores(codes, data)
 
-    untrained = []
-    for seed in range(UNTRAINED_SEEDS):
-        with Randomness(seed, feed.device).active():
-            model = _fresh_model(config, feed, own)
-        untrained.append(scores(encode(model, rows)))
+    models = _untrained(config, feed, own)
+    model, untrained = models[0], [scores(encode(each, rows)) for each in models]
 
     train = data.x[data.splits.train].reshape(-1, data.features)
     train = train[

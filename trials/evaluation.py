@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from pairsmith.core.metrics.agreement import STABILITY
 from pairsmith.core.metrics.scoring import published_scores
 from pairsmith.core.metrics.summary import summarise
 from pairsmith.core.metrics.truth import scored_rows
+from pairsmith.trials.ensemble import Ensemble
 from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.trainer import Trainer
 
@@ -27,7 +29,11 @@ def learned_graph(trainer: Trainer) -> np.ndarray | None:
 
 def scores_on_test(trainer: Trainer) -> dict[str, Any]:
     data = trainer.feed.data
-    rows, truth = scored_rows(data, data.splits.test)
     with threadpool_limits(1):
+        graph = learned_graph(trainer)
+        scores: dict[str, Any] = {STABILITY: trainer.stability("test")} if isinstance(trainer, Ensemble) else {}
+        if not data.labelled.any():
+            return scores | ({} if graph is None else {"graph": graph.round(4).tolist()})
+        rows, truth = scored_rows(data, data.splits.test)
         codes = trainer.codes(rows)
-        return summarise(codes, truth, learned_graph(trainer)) | published_scores(codes, data)
+        return summarise(codes, truth, graph) | published_scores(codes, data) | scores

@@ -49,10 +49,9 @@ def write(
         README: (_readme(config, model) + (_about_images(backbone) if backbone else "")).encode(),
     }
     if backbone:
-        example, sizes = torch.zeros(2, 3, 40, 48), {0: Dim.DYNAMIC, 2: Dim.DYNAMIC, 3: Dim.DYNAMIC}
         files |= {
             BACKBONE: backbone.weights(),
-            IMAGE_ENCODER: _exported(nn.Sequential(backbone, model), example, sizes),
+            IMAGE_ENCODER: image_program(model, backbone),
         }
     # Without its config a folder does not open, so old and new files never load together.
     for name in (CONFIG, *({*FILES} - files.keys())):
@@ -76,6 +75,11 @@ def program(model: Model) -> bytes:
     return _exported(model, torch.zeros(2, model.shape.features, device=model.centre.device), {0: Dim("rows")})
 
 
+def image_program(model: Model, backbone: Backbone) -> bytes:
+    sizes = dict.fromkeys((0, 2, 3), Dim.DYNAMIC)
+    return _exported(nn.Sequential(backbone, model), torch.zeros(2, 3, 40, 48), sizes)
+
+
 def _scores(config: StoredConfig) -> str:
     scores = config.scores
     if "test" not in scores:
@@ -85,6 +89,8 @@ def _scores(config: StoredConfig) -> str:
             f"This model was not confirmed. Its validation {config.metric}, {scores['validation']:.3f}, is the "
             "best of a search and so too high; do not report it."
         )
+    if "mcc" not in scores["test"]:
+        return "Its config was chosen for agreement between seeds. The data had no factors, so it has no MCC."
     text = f"This model's test MCC is {scores['test']['mcc']:.3f} (strict protocol)."
     if scores.get("supervised"):
         text += " It is supervised: it trained on a label or domain that is also a factor."

@@ -6,14 +6,17 @@ from torch import Tensor
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.forward import Batch
+from pairsmith.core.metrics.agreement import Agreement
 from pairsmith.core.metrics.correlation import standardise, varies
 from pairsmith.core.metrics.truth import scored_rows
 from pairsmith.core.model import Model
 from pairsmith.core.vision.alterations import CLEAN
 from pairsmith.core.vision.banks import Banks, Originals
 
+AGREEMENT_ROWS = 2000
 
-def _unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
+
+def unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
     """The variables that are neither intervened on nor descend from one that is (eq. 66)."""
     changed = intervened
     if graph is not None:
@@ -53,8 +56,17 @@ class Feed:
                 labels = standardise(labels, like=labels.reshape(-1, labels.shape[-1])).astype(np.float32)
             self._fields["labels"] = self._tensor(labels)
         if data.intervened is not None:
-            self._fields["unchanged"] = self._tensor(_unchanged(data.intervened[train], data.graph))
+            self._fields["unchanged"] = self._tensor(unchanged(data.intervened[train], data.graph))
         self.validation = scored_rows(data, data.splits.validation) if data.labelled.any() else None
+        self._agreements: dict[str, tuple[np.ndarray, Agreement]] = {}
+
+    def agreement(self, split: str) -> tuple[np.ndarray, Agreement]:
+        """Raw rows of a split, with or without factors, and what scores the agreement of their codes."""
+        if split not in self._agreements:
+            rows = self.data.x[getattr(self.data.splits, split)].reshape(-1, self.data.features)
+            rows = rows[np.random.RandomState(0).permutation(len(rows))[:AGREEMENT_ROWS]]
+            self._agreements[split] = rows, Agreement(rows)
+        return self._agreements[split]
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self.device)

@@ -120,9 +120,9 @@ class Trainer:
             raise Diverged(f"The codes were not finite at step {self.step}.")
         return codes
 
-    def validate(self, metric: Metric) -> float:
+    def validate(self, metric: Metric | None) -> float:
         """The score on the validation split: the only score that a search sees."""
-        assert self.feed.validation is not None
+        assert metric is not None and self.feed.validation is not None
         rows, truth = self.feed.validation
         score = float(metric(self.codes(rows), truth))
         if not math.isfinite(score):

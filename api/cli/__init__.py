@@ -11,7 +11,7 @@ import typer
 
 import pairsmith
 from pairsmith.cli import browsing, running
-from pairsmith.core.errors import InputError, SearchError
+from pairsmith.core.errors import InputError, SearchError, printable
 
 app = typer.Typer(
     name="pairsmith",
@@ -36,7 +36,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         except KeyboardInterrupt as stop:
             advice = " Run the same command again to continue." if command is running.run else ""
             message, status = f"Stopped.{advice}", 128 + getattr(stop, "number", signal.SIGINT)
-        typer.echo(message, err=True)
+        typer.echo("\n".join(map(printable, message.split("\n"))), err=True)
         raise typer.Exit(status)
 
     return guarded
@@ -59,7 +59,9 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": running.run,
     "inspect": browsing.inspect,
     "show": browsing.show,
+    "report": browsing.report,
     "export": browsing.export,
+    "encode": browsing.encode,
     "train": running.train,
     "ui": browsing.ui,
     "sync": browsing.sync,

@@ -9,6 +9,7 @@ import typer
 
 import pairsmith as ps
 from pairsmith.cli import options as o
+from pairsmith.core.errors import printable
 
 
 def inspect(
@@ -50,23 +51,61 @@ def export(
     folder: o.Folder,
     to: Annotated[str, o.text("The export folder to write.", "DIR")],
     pair: Annotated[str | None, o.text("Export this pair, not the best.", "TASK:CONSTRAINT")] = None,
+    top: Annotated[int | None, o.text("Export the best K pairs, each to a folder inside --to.", "K")] = None,
     overwrite: o.Overwrite = False,
 ) -> None:
     """Write the best model's config, weights and a torch-only encoder."""
     result = ps.Result(folder)
-    chosen = result.best if pair is None else result.pair(*pair.partition(":")[::2])
-    chosen.export(to, overwrite=overwrite)
-    typer.echo(
-        f"Exported {chosen.task} × {chosen.constraint} ({chosen.status}) to {to}. Its README shows how to use it."
-    )
+    if top is None:
+        chosen = result.best if pair is None else result.pair(*pair.partition(":")[::2])
+        exports = [(chosen, chosen.export(to, overwrite=overwrite))]
+    elif pair is None:
+        exports = list(zip(result.pairs, result.export_top(top, to, overwrite=overwrite), strict=False))
+    else:
+        raise ps.InputError("Give --pair or --top, not both.")
+    for chosen, path in exports:
+        what = printable(f"{chosen.task} × {chosen.constraint} ({chosen.status})")
+        typer.echo(f"Exported {what} to {path}. Its README shows how to use it.")
 
 
-def ui(folder: o.Folder, port: Annotated[int | None, o.text("Default: 5000, or a free one.", "N")] = None) -> None:
-    """Open a search in the MLflow UI, on loopback."""
+def encode(
+    export: Annotated[str, typer.Argument(help="An export folder.", show_default=False)],
+    data: Annotated[str, typer.Argument(help=f"{o.DATA_HELP} It needs no factors.", show_default=False)],
+    to: Annotated[str, o.text("A .npy, .npz, .csv or .parquet file.", "FILE")],
+    observations: Annotated[str | None, o.text("Columns or keys to encode. Default: those of training.", "A,B")] = None,
+    images: o.Images = None,
+    id: o.Id = None,
+    view: o.View = None,
+    time: o.Time = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that is already there.")] = False,
+) -> None:
+    """Write an exported model's codes for DATA, in the order of its rows."""
+    flags = o.given(locals(), ("observations", "images", "id", "view", "time"))
+    from pairsmith.trials.encoding import write_codes
+
+    notes: list[str] = []
+    shape = write_codes(ps.load(export), data, Path(to).expanduser(), flags, overwrite, notes)
+    for note in notes:
+        typer.echo(f"Warning: {printable(note)}", err=True)
+    typer.echo(f"Wrote codes {list(shape)} to {to}.")
+
+
+def report(
+    folder: o.Folder, to: Annotated[str | None, o.text("Default: report.html in the search folder.", "FILE")] = None
+) -> None:
+    """Write a search's report, finished or not, as one HTML file."""
+    typer.echo(f"Open {ps.Result(folder).report(to).resolve().as_uri()}")
+
+
+def ui(
+    folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Search folders.", show_default=False)],
+    port: Annotated[int | None, o.text("Default: 5000, or a free one.", "N")] = None,
+) -> None:
+    """Open a search, or several side by side, in the MLflow UI on loopback."""
     from pairsmith.search.folder import search_folder
     from pairsmith.search.tracking.ui import serve
 
-    found = search_folder(folder)
+    found = [search_folder(folder) for folder in folders]
     typer.echo("Starting MLflow...", err=True)
     serve(found, port, lambda address: typer.echo(f"Open {address}\nCtrl-C stops it."))
 

@@ -157,34 +157,44 @@ def _read_frame(frame: object, source: Source) -> Data:
     return _assembled(*_from_tables([Frame(frame)], source, notes), notes)
 
 
+def _located(location: str) -> tuple[Path, list[Path]]:
+    """The path that `location` names, and the shards where it names a split."""
+    path = Path(location).expanduser()
+    if location.startswith(causalverse_images.PREFIX):
+        return path, causalverse_images.download(location.removeprefix(causalverse_images.PREFIX))
+    if not path.exists() and (shards := causalverse_images.shards_of(path)):
+        return path, shards
+    if f"sim:{location}" in SIMULATORS and not path.exists():
+        raise InputError(f"There is no file '{location}'. Did you mean 'sim:{location}'?")
+    return existing(location, "file or folder"), []
+
+
+def read_rows(source: Source, notes: list[str]) -> tuple[dict[str, Any], Source]:
+    """The fields in the files' own order, before any grouping, and the roles that were used."""
+    path, files = _located(source.location)
+    if root := robotics_root(path):
+        return read_robotics(path, root, source, notes), source
+    _check_roles(source)
+    if any(path.glob("*.npy")) and not table_files(path) if path.is_dir() else path.suffix.lower() in NUMPY:
+        return read_npz(path, source, notes), source
+    if not (files or path.is_dir() or path.suffix.lower() in (*SUFFIXES, ".txt")):
+        raise InputError(f"Cannot read '{path}'. Give a .csv, .tsv, .parquet, .npz or .npy file, or a folder.")
+    files = files or (_tables_in(path) if path.is_dir() else [path])
+    causalverse_images.check_shards(files, notes)
+    return _from_tables([open_table(file) for file in files], source, notes)
+
+
 def _read_files(source: Source) -> Data:
     _check_counts(source)
-    location, path = source.location, Path(source.location).expanduser()
+    location = source.location
     notes: list[str] = []
-    if location.startswith(causalverse_images.PREFIX):
-        files = causalverse_images.download(location.removeprefix(causalverse_images.PREFIX))
-    elif path.exists() or not (files := causalverse_images.shards_of(path)):
-        if f"sim:{location}" in SIMULATORS and not path.exists():
-            raise InputError(f"There is no file '{location}'. Did you mean 'sim:{location}'?")
-        path, files = existing(location, "file or folder"), []
-    if not files and (root := robotics_root(path)):
-        fields, roles = read_robotics(path, root, source, notes), source
-    else:
-        _check_roles(source)
-        arrays = not table_files(path) and any(path.glob("*.npy")) if path.is_dir() else path.suffix.lower() in NUMPY
-        if arrays:
-            fields, roles = read_npz(path, source, notes), source
-        elif files or path.is_dir() or path.suffix.lower() in (*SUFFIXES, ".txt"):
-            files = files or (_tables_in(path) if path.is_dir() else [path])
-            causalverse_images.check_shards(files, notes)
-            fields, roles = _from_tables([open_table(file) for file in files], source, notes)
-        else:
-            raise InputError(f"Cannot read '{path}'. Give a .csv, .tsv, .parquet, .npz or .npy file, or a folder.")
+    fields, roles = read_rows(source, notes)
     try:
         data = _assembled(fields, roles, notes)
     except InputError as error:
         raise InputError(str(error) if location in str(error) else f"{location}: {error}") from None
-    return replace(data, source=source if is_built_in(location) else replace(source, location=str(path.resolve())))
+    resolved = location if is_built_in(location) else str(Path(location).expanduser().resolve())
+    return replace(data, source=replace(source, location=resolved))
 
 
 def _assembled(fields: dict[str, Any], source: Source, notes: list[str]) -> Data:

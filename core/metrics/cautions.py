@@ -17,7 +17,7 @@ def require_scorable(data: Data) -> None:
     if not data.labelled.any():
         raise InputError(
             "The data has no factors to score, and MCC needs them. Name them with --factors, "
-            "give the npz a 'factors' key, or pass factors= in Python."
+            "give the npz a 'factors' key, or pass factors= in Python. Without any, use --metric stability."
         )
     count = len(np.unique(data.owners[data.labelled.any(axis=1)]))
     unit = "samples" if data.groups is None else "groups of samples"
@@ -27,6 +27,12 @@ def require_scorable(data: Data) -> None:
         )
     if not all(scored_rows(data, samples)[1].names for samples in data.splits):
         raise InputError("Every scored factor is constant in some split, so there are no factors to score.")
+    require_learnable(data)
+
+
+def require_learnable(data: Data) -> None:
+    if (count := len(np.unique(data.owners))) < FEWEST_LABELLED:
+        raise InputError(f"There are only {count} samples, or groups of them. A search needs {FEWEST_LABELLED}.")
     if not varies(data.x[data.splits.train].reshape(-1, data.features)).any():
         raise InputError("Every observation is constant, so there is nothing to learn. Name other columns.")
 
@@ -59,7 +65,7 @@ def data_cautions(data: Data) -> list[str]:
     if (repeats := data.samples - len(set(keys))) > 0:
         cautions.append(f"{repeats:,} samples repeat another exactly, and a copy can land in another split.")
     if data.factors is None or not data.labelled.any():
-        return [*cautions, "There are no factors, so this data can train but cannot be scored."]
+        return [*cautions, "There are no factors, so there is no MCC. Only stability can be scored."]
 
     if unlabelled := int((~data.labelled).sum()):
         cautions.append(f"{unlabelled:,} rows have no factors. They train and are not scored.")

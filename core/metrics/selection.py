@@ -6,6 +6,7 @@ import numpy as np
 
 from pairsmith.core.errors import InputError, unknown
 from pairsmith.core.metrics import regression, structure
+from pairsmith.core.metrics.agreement import STABILITY
 from pairsmith.core.metrics.categories import factor_r2, strengths
 from pairsmith.core.metrics.correlation import matched_strengths
 from pairsmith.core.metrics.truth import Truth
@@ -50,7 +51,7 @@ METRICS: dict[str, Metric] = {metric_name(metric): metric for metric in (mcc, sp
 def find_metric(metric: str | Metric) -> Metric:
     if isinstance(metric, str):
         if metric not in METRICS:
-            raise unknown("metric", metric, METRICS)
+            raise unknown("metric", metric, [*METRICS, STABILITY])
         return METRICS[metric]
     if METRICS.get(metric_name(metric), metric) is not metric:
         raise InputError(f"Your metric has the name of the built-in '{metric_name(metric)}'. Rename it.")

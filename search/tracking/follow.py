@@ -8,14 +8,14 @@ import os
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from pairsmith.search.record import Record
 from pairsmith.search.tracking.mirror import Mirror
-from pairsmith.search.tracking.process import DESTINATION, without_credentials
+from pairsmith.search.tracking.process import DESTINATION, PRIVATE_STORE, without_credentials
 from pairsmith.search.tracking.store import artifact_root, open_store
 
 SECONDS_BETWEEN_COPIES = 3.0
@@ -39,7 +39,7 @@ def follow(folder: Path, server: str, ended: threading.Event) -> str:
             record.refresh()
             mirror = mirror or Mirror(
                 record.history,
-                folder.name,
+                folder,
                 server or open_store(folder),
                 artifact_root(folder, server),
             )
@@ -73,7 +73,9 @@ def main() -> None:
         os.nice(5)
     destination = hashlib.sha256(without_credentials(server).encode()).hexdigest()[:8]
     try:
-        with FileLock(folder / f".mlflow-{destination}.lock"):
+        # A store that `ui` has just made for several searches has no other writer.
+        alone = bool(os.environ.get(PRIVATE_STORE))
+        with nullcontext() if alone else FileLock(folder / f".mlflow-{destination}.lock"):
             print(follow(folder, server, ended))
     except Exception as error:
         sys.exit(" ".join(f"{type(error).__name__}: {error}".split()))

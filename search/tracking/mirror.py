@@ -10,9 +10,13 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 
 from pairsmith.search import tables
+from pairsmith.search.folder import FIGURES, REPORT, program_path
 from pairsmith.search.history import History, Run
+from pairsmith.search.standings import winning_run
 from pairsmith.search.summary import summarise
+from pairsmith.search.symbols import symbol_values
 from pairsmith.search.tracking.store import EXPERIMENT
+from pairsmith.search.tracking.winner import log_winner
 
 STATUS = {
     "running": "RUNNING",
@@ -43,8 +47,8 @@ def _metrics(values: Mapping[str, Any], time: float, step: int = 0, prefix: str 
 
 
 class Mirror:
-    def __init__(self, history: History, name: str, uri: str, artifacts: Path | None) -> None:
-        self._history, self._name = history, name
+    def __init__(self, history: History, folder: Path, uri: str, artifacts: Path | None) -> None:
+        self._history, self._folder, self._name = history, folder, folder.name
         self._client = MlflowClient(uri)
         found = self._client.get_experiment_by_name(EXPERIMENT)
         location = artifacts.resolve().as_uri() if artifacts else None
@@ -76,7 +80,9 @@ class Mirror:
     def sync(self, alive: bool, after_each: Callable[[], None] = lambda: None) -> None:
         """Copy what is new. Unless the search is `alive`, nothing is left marked as running."""
         history, open_state = self._history, "running" if alive else "interrupted"
-        self._copy_parent("complete" if history.finished else open_state)
+        # A finished search is closed last, as it still writes its report after the record's last line.
+        if not (history.finished and alive and PARENT in self._ids):
+            self._copy_parent("complete" if history.finished and not alive else open_state)
         for run in history.runs.values():
             started = run.curve or run.state != "running"
             state = open_state if run.state == "running" else run.state
@@ -110,13 +116,15 @@ class Mirror:
     def _copy_run(self, run: Run, state: str, mark: str) -> None:
         config, metric = run.config, self._history.plan.metric.replace("-", "_")
         which = f"#{run.number}" if run.kind == "trial" else f"confirm #{run.number} seed {config.seed}"
-        tags = {"mlflow.parentRunId": self._ids[PARENT], "kind": run.kind}
+        tags = {"mlflow.parentRunId": self._ids[PARENT], "kind": run.kind, "search": self._name}
         run_id = self._create(run.name, f"{config.label} {which}", run.began, tags)
         metrics = [
             each
             for point in run.curve[self._points.get(run.name, 0) :]
             for each in _metrics({f"validation_{metric}": point.score, **point.terms}, point.time, point.step)
         ]
+        # As metrics, since MLflow sorts and filters parameters as text.
+        metrics += [] if run.name in self._points else _metrics(symbol_values(config.params), run.began)
         if run.state != "running":
             metrics += _metrics({"score": run.score}, run.updated, run.step)
             metrics += _metrics(run.test or {}, run.updated, run.step, "test_")
@@ -129,10 +137,12 @@ class Mirror:
 
     def _copy_parent(self, state: str) -> None:
         history, plan = self._history, self._history.plan
-        mark = state if state == "running" else f"{state} {history.updated}"
+        report = self._folder / REPORT
+        written = report.exists()
+        mark = state if state == "running" else f"{state} {history.updated}{' with a report' * written}"
         if not self._due(PARENT, mark):
             return
-        run_id = self._create(PARENT, self._name, history.began, {"kind": "search"})
+        run_id = self._create(PARENT, self._name, history.began, {"kind": "search", "search": self._name})
         params = plan.model_dump(include={"allocation", "metric", "seed", "steps"})
         params |= {"data": plan.data.name, "data.fingerprint": plan.data.fingerprint}
         params |= {f"version.{package}": number for package, number in plan.versions.items()}
@@ -149,5 +159,10 @@ class Mirror:
                 self._client.log_text(run_id, tables.render(summary, format), file)
             space = {pair.label: pair.settings for pair in plan.pairs}
             self._client.log_text(run_id, json.dumps(space, indent=2, ensure_ascii=False), "space.json")
+            for path in (report, *sorted((self._folder / FIGURES).glob("*.svg"))) if written else ():
+                self._client.log_artifact(run_id, str(path), None if path == report else FIGURES)
+            run = winning_run(history)
+            if run and (program := program_path(self._folder, run.name)).exists():
+                tags["best.model"] = log_winner(self._client, self.experiment, run_id, plan, program)
         self._log(run_id, metrics, params)
         self._close(PARENT, mark, state, history.updated, tags)

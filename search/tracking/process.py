@@ -23,6 +23,7 @@ from pairsmith.search.folder import is_running, search_folder
 from pairsmith.search.tracking.store import DATABASE
 
 DESTINATION = "PAIRSMITH_MLFLOW_DESTINATION"
+PRIVATE_STORE = "PAIRSMITH_MLFLOW_PRIVATE"
 # MLflow's own retries hold on to a dead server for minutes.
 IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
 # A server is waited for while it takes runs, but no longer than this.
@@ -52,7 +53,7 @@ def _without_secrets(text: str, server: str) -> str:
 class Follower:
     """Mirrors a search into its folder's store, or to `server`."""
 
-    def __init__(self, folder: Path, server: str = "") -> None:
+    def __init__(self, folder: Path, server: str = "", *, private: bool = False) -> None:
         self.server = server
         self._output = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         quiet = {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "MLFLOW_LOGGING_LEVEL": "ERROR"}
@@ -62,7 +63,7 @@ class Follower:
             stdin=subprocess.PIPE,
             stdout=self._output,
             stderr=subprocess.STDOUT,
-            env={**os.environ, **QUIET_MLFLOW, **IMPATIENT, **quiet, DESTINATION: server},
+            env={**os.environ, **QUIET_MLFLOW, **IMPATIENT, **quiet, DESTINATION: server, PRIVATE_STORE: "1" * private},
             start_new_session=True,
         )
 

@@ -57,7 +57,11 @@ def _point_at_artifacts(database: Path, folder: Path) -> None:
     root = (folder / ARTIFACTS).resolve().as_uri()
     # MLflow stores absolute artifact paths and has no call to change them, but a folder may move.
     with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+        for table, column in (
+            ("experiments", "artifact_location"),
+            ("runs", "artifact_uri"),
+            ("logged_models", "artifact_location"),
+        ):
             for row, location in connection.execute(f"SELECT rowid, {column} FROM {table}").fetchall():
                 _, found, rest = location.rpartition(f"/{ARTIFACTS}")
                 if found and location != root + rest:

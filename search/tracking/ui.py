@@ -7,18 +7,22 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
+from typing import NoReturn
+from urllib.parse import urlencode
 
 import psutil
 
 from pairsmith.core.errors import InputError, SearchError
 from pairsmith.search.environment import QUIET_MLFLOW, Signals
 from pairsmith.search.folder import is_running
+from pairsmith.search.janitor import swept_folder
+from pairsmith.search.symbols import SYMBOLS
 from pairsmith.search.tracking.process import Follower
-from pairsmith.search.tracking.store import ARTIFACTS, DATABASE, sqlite_uri
+from pairsmith.search.tracking.store import ARTIFACTS, DATABASE, open_store, sqlite_uri
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
@@ -44,12 +48,34 @@ def _answers(port: int) -> bool:
         connection.close()
 
 
-def serve(folder: Path, port: int | None, announce: Callable[[str], None]) -> None:
-    """Serve until a signal comes. `announce` gets the address of the search's runs once they can be seen."""
-    port = _free_port(port)
-    experiment = FIRST_EXPERIMENT if is_running(folder) else Follower(folder).finish()
-    if not (folder / DATABASE).exists():
-        raise InputError(f"The search in '{folder}' is still starting. Try again in a few seconds.")
+def _runs_page(experiment: str) -> str:
+    """Sorted, since MLflow otherwise folds every trial away under its search."""
+    columns = [f"params.`{name}`" for name in ("task", "constraint")]
+    columns += [f"metrics.`{name}`" for name in ("score", "test_mcc", *(symbol[0] for symbol in SYMBOLS))]
+    view = {
+        "workflowType": "machine_learning",
+        "orderByKey": "metrics.`score`",
+        "orderByAsc": "false",
+        "selectedColumns": ",".join([*columns, "tags.`search`", "tags.`state`"]),
+    }
+    return f"#/experiments/{experiment}/runs?{urlencode(view)}"
+
+
+def serve(folders: Sequence[Path], port: int | None, announce: Callable[[str], None]) -> None:
+    """Serve until a signal comes. `announce` gets the address of the runs once they can be seen."""
+    port, (folder, *others) = _free_port(port), folders
+    if not others:
+        experiment = FIRST_EXPERIMENT if is_running(folder) else Follower(folder).finish()
+        if not (folder / DATABASE).exists():
+            raise InputError(f"The search in '{folder}' is still starting. Try again in a few seconds.")
+        _serve(folder, experiment, port, announce)
+    with swept_folder() as together:
+        store = open_store(Path(together))
+        experiments = [Follower(each, store, private=True).finish() for each in folders]
+        _serve(Path(together), experiments[0], port, announce)
+
+
+def _serve(folder: Path, experiment: str, port: int, announce: Callable[[str], None]) -> NoReturn:
     options = {
         "--backend-store-uri": sqlite_uri(folder / DATABASE),
         "--default-artifact-root": (folder / ARTIFACTS).resolve().as_uri(),
@@ -72,7 +98,7 @@ def serve(folder: Path, port: int | None, announce: Callable[[str], None]) -> No
             announced = False
             while server.poll() is None and not signals.received:
                 if not announced and _answers(port):
-                    announce(f"http://{HOST}:{port}/#/experiments/{experiment}/runs?workflowType=machine_learning")
+                    announce(f"http://{HOST}:{port}/{_runs_page(experiment)}")
                     announced = True
                 time.sleep(0.2)
         finally:

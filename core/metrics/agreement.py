@@ -1,0 +1,55 @@
+"""How well the codes of several seeds agree: a score that needs no true factors."""
+
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+
+from pairsmith.core.metrics.correlation import correlations, standardise
+
+STABILITY = "stability"
+ABOUT = "Agreement of the codes of three seeds, after UDR. It needs no factors, and trains each config three times."
+#: A code with less sd than this share of the widest one's has collapsed.
+NARROW = 0.01
+#: The KL to its own average, in nats, below which a noisy code carries nothing. UDR's threshold.
+LEAST_INFORMATION = 0.01
+#: Codes that explain less than this share of what PCA does are marked down in proportion.
+LEAST_EXPLAINED = 0.1
+
+
+def informative(codes: np.ndarray, noise_variance: np.ndarray | None = None) -> np.ndarray:
+    """`codes` with each collapsed dimension set to 0. `noise_variance` is the posterior's, where codes are drawn."""
+    spread = codes.std(0, dtype=np.float64)
+    kept = spread > NARROW * spread.max()
+    if noise_variance is not None:
+        kept &= 0.5 * np.log1p(spread**2 / noise_variance) > LEAST_INFORMATION
+    return codes * kept
+
+
+def udr(first: np.ndarray, second: np.ndarray) -> float:
+    """Duan et al. (2020), on Spearman correlations: 1 if each code follows one of the other's, and only that one.
+
+    UDR averages over the informative codes, so one stable code of ten would score 1. Here the others count as 0.
+    """
+    table = correlations(first, second, ranks=True)
+    return float(np.mean([table.max(axis) ** 2 / np.maximum(table.sum(axis), 1e-12) for axis in (0, 1)]))
+
+
+class Agreement:
+    """Scores the codes that several models give to the same observations, `[rows, features]`."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self._rows = standardise(rows).astype(np.float32)
+        small = self._rows.T if len(rows) < rows.shape[1] else self._rows
+        self._energies = np.linalg.eigvalsh(small.T @ small)[::-1]
+
+    def _substance(self, codes: np.ndarray) -> float:
+        """Falls from 1 to 0 for codes that say nothing of the observations, however stable they are."""
+        axes, sizes, _ = np.linalg.svd(standardise(codes), full_matrices=False)
+        axes = axes[:, sizes > 1e-6 * max(sizes[0], 1e-30)]
+        by_chance = axes.shape[1] / (len(codes) - 1) * self._energies.sum()
+        explained = (np.square(axes.T @ self._rows).sum() - by_chance) / self._energies[: codes.shape[1]].sum()
+        return float(np.clip(explained / LEAST_EXPLAINED, 0, 1))
+
+    def __call__(self, codes: Sequence[np.ndarray]) -> float:
+        return float(np.mean([udr(*two) for two in combinations(codes, 2)]) * min(map(self._substance, codes)))

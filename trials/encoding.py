@@ -1,0 +1,87 @@
+"""Codes for the rows of a file, written to another."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pairsmith.core.data.read import NUMPY, read_rows, read_source, split_names
+from pairsmith.core.data.source import Source
+from pairsmith.core.data.tables import table_files
+from pairsmith.core.errors import InputError, listing
+from pairsmith.core.files import visible_entries, whole_file
+from pairsmith.core.vision.pictures import SUFFIXES, Album
+from pairsmith.trials.representation import Representation
+
+FORMATS = (".npy", ".npz", ".csv", ".parquet")
+
+
+def _image_files(path: Path) -> list[Path]:
+    """An image, or the images of a folder that has no table."""
+    files = [] if path.is_dir() and table_files(path) else sorted(path.glob("[!.]*")) if path.is_dir() else [path]
+    return [file for file in files if file.suffix.lower() in SUFFIXES and file.is_file()]
+
+
+def _source(model: Representation, location: str, flags: dict[str, Any]) -> Source:
+    """Reads what the model was trained to see. New data need have no factors."""
+    card, path = model.config.data, Path(location).expanduser()
+    before = (card and card.source) or Source("")
+    source = Source(location, **flags | {"observations": split_names(flags.get("observations"))})
+    if source.observations or source.images or card is None or model.module.shape.frame:
+        return source
+    if path.suffix.lower() in NUMPY or (path.is_dir() and not table_files(path)):
+        same_kind = before.location.lower().endswith(".npz") and path.suffix.lower() == ".npz"
+        return replace(source, observations=before.observations, images=before.images) if same_kind else source
+    return source if card.backbone else replace(source, observations=tuple(card.features))
+
+
+def _codes(model: Representation, location: str, flags: dict[str, Any], notes: list[str]) -> tuple[np.ndarray, dict]:
+    if location.startswith("sim:"):
+        return model.encode(read_source(Source(location)).x), {}
+    takes_images = bool(model.config.data and model.config.data.backbone)
+    if takes_images and (files := _image_files(Path(location).expanduser())):
+        return model.encode(files), {"file": np.array([file.name for file in files])}
+    source = _source(model, location, flags)
+    fields, roles = read_rows(replace(source, backbone="its own") if takes_images else source, notes)
+    if "pictures" in fields and not takes_images:
+        raise InputError(f"{location} holds images, but this model was not trained on images.")
+    x = Album(fields["pictures"], fields["x"]) if "pictures" in fields else fields["x"]
+    names = {"id": roles.id, "slot": roles.view or roles.time, "groups": "uuid"}
+    return model.encode(x), {name: np.ravel(fields[field]) for field, name in names.items() if name and field in fields}
+
+
+def _table(codes: np.ndarray, keys: dict[str, np.ndarray]) -> pd.DataFrame:
+    slots = 1 if codes.ndim == 2 else codes.shape[1]
+    columns = {name: values.repeat(slots) for name, values in keys.items() if len(values) == len(codes)}
+    if slots > 1:
+        columns |= dict(zip(("sample", "slot"), np.indices(codes.shape[:2]).reshape(2, -1), strict=True))
+    rows = codes.reshape(-1, codes.shape[-1])
+    table = pd.DataFrame(columns | {f"code{index}": column for index, column in enumerate(rows.T)})
+    return table.astype(
+        {name: "int64" for name, each in columns.items() if each.dtype.kind == "f" and not (each % 1).any()}
+    )
+
+
+def write_codes(
+    model: Representation, location: str, to: Path, flags: dict[str, Any], overwrite: bool, notes: list[str]
+) -> tuple[int, ...]:
+    """Encode the data at `location`, in the order of its rows, and return the codes' shape."""
+    suffix = to.suffix.lower()
+    if suffix not in FORMATS:
+        raise InputError(f"--to must end in one of {listing(FORMATS)}, not '{to.name}'.")
+    visible_entries(to.parent, "--to")
+    if to.is_dir() or (to.exists() and (not overwrite or to.resolve() == Path(location).expanduser().resolve())):
+        raise InputError(f"'{to}' is already there. Choose another --to, or replace earlier codes with --overwrite.")
+    codes, keys = _codes(model, location, flags, notes)
+    with whole_file(to) as file:
+        if suffix == ".npy":
+            np.save(file, codes)
+        elif suffix == ".npz":
+            np.savez(file, codes=codes)
+        elif suffix == ".csv":
+            _table(codes, keys).to_csv(file, index=False)
+        else:
+            _table(codes, keys).to_parquet(file, index=False)
+    return codes.shape

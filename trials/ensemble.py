@@ -1,0 +1,57 @@
+"""One config on several seeds, trained side by side and scored by their agreement."""
+
+import numpy as np
+import torch
+
+from pairsmith.core.catalog import OwnParts
+from pairsmith.core.metrics.agreement import informative
+from pairsmith.core.metrics.selection import Metric
+from pairsmith.spaces.config import Config
+from pairsmith.trials.feed import Feed
+from pairsmith.trials.randomness import one_thread
+from pairsmith.trials.tensor_files import pack, unpack
+from pairsmith.trials.trainer import Trainer
+
+SEEDS = 3
+ROWS_FOR_NOISE = 256
+
+
+def informative_codes(trainer: Trainer, rows: np.ndarray) -> np.ndarray:
+    codes, model = trainer.codes(rows), trainer.model
+    if not trainer.objective.stochastic:
+        return informative(codes)
+    with torch.no_grad(), one_thread():
+        some = torch.tensor(rows[:ROWS_FOR_NOISE], device=trainer.feed.device)
+        noise = model.posterior(model.scale(some))[2].exp().mean(0)[: codes.shape[1]]
+    return informative(codes, noise.cpu().numpy())
+
+
+class Ensemble(Trainer):
+    """The model of `config`, with companions that exist only to be compared with it."""
+
+    def __init__(self, config: Config, feed: Feed, own: OwnParts = ()) -> None:
+        super().__init__(config, feed, own)
+        seeds = np.random.SeedSequence([config.seed, SEEDS]).generate_state(SEEDS - 1).tolist()
+        self.companions = [Trainer(config.model_copy(update={"seed": seed}), feed, own) for seed in seeds]
+
+    def advance(self, until: int) -> dict[str, float]:
+        for companion in self.companions:
+            companion.advance(until)
+        return super().advance(until)
+
+    def stability(self, split: str) -> float:
+        rows, agreement = self.feed.agreement(split)
+        return agreement([informative_codes(trainer, rows) for trainer in (self, *self.companions)])
+
+    def validate(self, metric: Metric | None) -> float:
+        return self.stability("validation")
+
+    def save(self) -> bytes:
+        saves = [super().save(), *(companion.save() for companion in self.companions)]
+        return pack({str(n): torch.frombuffer(bytearray(each), dtype=torch.uint8) for n, each in enumerate(saves)}, {})
+
+    def restore(self, saved: bytes) -> None:
+        saves = {int(name): tensor.numpy().tobytes() for name, tensor in unpack(saved)[0].items()}
+        super().restore(saves[0])
+        for number, companion in enumerate(self.companions, start=1):
+            companion.restore(saves[number])
