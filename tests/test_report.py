@@ -168,8 +168,8 @@ def browser_page():
     with sync_playwright() as playwright:
         closed = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
         browser = playwright.chromium.launch(executable_path=chromium, args=closed)
-        page = browser.new_page(viewport={"width": 1700, "height": 950})
-        page.set_default_timeout(120_000)
+        page = browser.new_page(viewport={"width": 2400, "height": 950})
+        page.set_default_timeout(60_000)
         yield page
         browser.close()
 

@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import NullFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from pairsmith.core.errors import printable
 from pairsmith.search.history import History, Run
@@ -86,6 +86,8 @@ def _parameters(history: History, summary: Summary) -> Figure | None:
         faces = [colour(run) if run.state == "complete" else "none" for _, run in points]
         axes.scatter(values, [run.score for _, run in points], 24, facecolors=faces, edgecolors=edges)
         axes.set(xlabel=title, xscale="log" if log else "linear")
+        if log and max(values) < 100 * min(values):
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
     row[0].set_ylabel(f"validation {printable(summary['metric'])}")

@@ -16,6 +16,7 @@ from pairsmith.search.standings import winning_run
 from pairsmith.search.summary import summarise
 from pairsmith.search.symbols import symbol_values
 from pairsmith.search.tracking.store import EXPERIMENT
+from pairsmith.search.tracking.view import EXPERIMENT_TAGS
 from pairsmith.search.tracking.winner import log_winner
 
 STATUS = {
@@ -28,8 +29,6 @@ STATUS = {
 }
 PARENT = "search"
 METRICS_PER_BATCH = 800
-# Without this, the UI opens the experiment in its GenAI view.
-EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}
 
 
 def _key(name: str) -> str:
@@ -55,6 +54,8 @@ class Mirror:
         self.experiment: str = (
             found.experiment_id if found else self._client.create_experiment(EXPERIMENT, location, EXPERIMENT_TAGS)
         )
+        for key in EXPERIMENT_TAGS.keys() - found.tags.keys() if found else ():
+            self._client.set_experiment_tag(self.experiment, key, EXPERIMENT_TAGS[key])
         self._ids: dict[str, str] = {}
         #: How far each run has been copied. It is stored last, so a copy that was cut short is redone.
         self._marks: dict[str, str] = {}

@@ -12,7 +12,6 @@ from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from typing import NoReturn
-from urllib.parse import urlencode
 
 import psutil
 
@@ -20,9 +19,9 @@ from pairsmith.core.errors import InputError, SearchError
 from pairsmith.search.environment import QUIET_MLFLOW, Signals
 from pairsmith.search.folder import is_running
 from pairsmith.search.janitor import swept_folder
-from pairsmith.search.symbols import SYMBOLS
 from pairsmith.search.tracking.process import Follower
 from pairsmith.search.tracking.store import ARTIFACTS, DATABASE, open_store, sqlite_uri
+from pairsmith.search.tracking.view import runs_page
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
@@ -46,19 +45,6 @@ def _answers(port: int) -> bool:
         return False
     finally:
         connection.close()
-
-
-def _runs_page(experiment: str) -> str:
-    """Sorted, since MLflow otherwise folds every trial away under its search."""
-    columns = [f"params.`{name}`" for name in ("task", "constraint")]
-    columns += [f"metrics.`{name}`" for name in ("score", "test_mcc", *(symbol[0] for symbol in SYMBOLS))]
-    view = {
-        "workflowType": "machine_learning",
-        "orderByKey": "metrics.`score`",
-        "orderByAsc": "false",
-        "selectedColumns": ",".join([*columns, "tags.`search`", "tags.`state`"]),
-    }
-    return f"#/experiments/{experiment}/runs?{urlencode(view)}"
 
 
 def serve(folders: Sequence[Path], port: int | None, announce: Callable[[str], None]) -> None:
@@ -98,7 +84,7 @@ def _serve(folder: Path, experiment: str, port: int, announce: Callable[[str], N
             announced = False
             while server.poll() is None and not signals.received:
                 if not announced and _answers(port):
-                    announce(f"http://{HOST}:{port}/{_runs_page(experiment)}")
+                    announce(f"http://{HOST}:{port}/{runs_page(experiment)}")
                     announced = True
                 time.sleep(0.2)
         finally:
