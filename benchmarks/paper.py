@@ -67,8 +67,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("presets", nargs="*", help=f"any of: {', '.join(PUBLISHED)}")
     parser.add_argument("--out", type=Path, default=Path("runs/paper"))
-    parser.add_argument("--trials-per-task", type=int, default=4)
-    parser.add_argument("--steps", type=int, default=400)
+    parser.add_argument("--trials-per-task", type=int, default=3)
+    parser.add_argument("--steps", type=int, default=300)
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     if wrong := {*arguments.presets} - {*PUBLISHED}:

@@ -1,6 +1,6 @@
 """How much MCC is lost by choosing without all the true factors? Prints the table of docs/unlabelled.md.
 
-    python benchmarks/selection.py [--configs 24] [--steps 1000]
+    python benchmarks/selection.py [--configs 18] [--steps 1000]
 
 One bank of configs and seeds is trained for each data set, and every rule chooses from it. Each config's scores
 are a file under --out, so a run that was stopped continues where it was.
@@ -95,7 +95,7 @@ def line(name: str, bank: list[dict[str, Any]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--configs", type=int, default=24)
+    parser.add_argument("--configs", type=int, default=18)
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--out", type=Path, default=Path("runs/selection"))
     parser.add_argument("--tunnel", type=Path, default=Path("../shared/data/light_tunnel"))

@@ -28,7 +28,7 @@ def _source(model: Representation, location: str, flags: dict[str, Any]) -> Sour
     """Reads what the model was trained to see. New data need have no factors."""
     card, path = model.config.data, Path(location).expanduser()
     before = (card and card.source) or Source("")
-    source = Source(location, **flags | {"observations": split_names(flags.get("observations"))})
+    source = replace(Source(location, **flags), observations=split_names(flags.get("observations")))
     if source.observations or source.images or card is None or model.module.shape.frame:
         return source
     if path.suffix.lower() in NUMPY or (path.is_dir() and not table_files(path)):
@@ -47,7 +47,7 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
     fields, roles = read_rows(replace(source, backbone="its own") if takes_images else source, notes)
     if "pictures" in fields and not takes_images:
         raise InputError(f"{location} holds images, but this model was not trained on images.")
-    x = Album(fields["pictures"], fields["x"]) if "pictures" in fields else fields["x"]
+    x: Any = Album(fields["pictures"], fields["x"]) if "pictures" in fields else fields["x"]
     names = {"id": roles.id, "slot": roles.view or roles.time, "groups": "uuid"}
     return model.encode(x), {name: np.ravel(fields[field]) for field, name in names.items() if name and field in fields}
 

@@ -90,8 +90,7 @@ class Feed:
         else:
             chosen = torch.randint(len(self), (size,), device=self.device)
         fields = {name: values[chosen] for name, values in self._fields.items()}
-        slots = self.data.slots
-        originals = self._banks and Originals(
-            self._banks, chosen[:, None] * slots + torch.arange(slots, device=self.device)
-        )
-        return Batch(**fields, originals=originals)
+        if self._banks is None:
+            return Batch(**fields, originals=None)
+        rows = chosen[:, None] * self.data.slots + torch.arange(self.data.slots, device=self.device)
+        return Batch(**fields, originals=Originals(self._banks, rows))

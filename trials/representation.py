@@ -81,11 +81,11 @@ class Representation:
 
     def encode(self, x: ArrayLike | Sequence[Any]) -> np.ndarray:
         """Codes `[..., latent]` for raw observations `[..., features]`, or for images: arrays, paths or PIL images."""
-        x = self._features(x)
+        given = self._features(x)
         names = self.config.data.features if self.config.data else []
-        if names and set(names) <= set(getattr(x, "columns", ())):
-            x = x[names]  # type: ignore[call-overload,index]
-        rows, shape = arrays.numbers("x", x), self.module.shape
+        if names and set(names) <= set(getattr(given, "columns", ())):
+            given = given[names]
+        rows, shape = arrays.numbers("x", given), self.module.shape
         if rows.shape[-1] != shape.features:
             raise InputError(f"This encoder takes {shape.features} features, but x has shape {rows.shape}.")
         return encode(self.module, rows.reshape(-1, shape.features)).reshape(*rows.shape[:-1], shape.latent)

@@ -77,8 +77,19 @@ def read_data(
     is_path = isinstance(location, str | os.PathLike)
     source = Source(
         os.fspath(location) if is_path else "",
-        *map(split_names, (observations, factors, label)),
-        *(domain, id, view, time, layout, split_names(score), images, window, subset, backbone),
+        observations=split_names(observations),
+        factors=split_names(factors),
+        label=split_names(label),
+        domain=domain,
+        id=id,
+        view=view,
+        time=time,
+        layout=layout,
+        score=split_names(score),
+        images=images,
+        window=window,
+        subset=subset,
+        backbone=backbone,
         weights=None if weights is None else str(existing(os.fspath(weights), "weights file").resolve()),
         image_size=image_size,
     )
@@ -211,6 +222,6 @@ def _assembled(fields: dict[str, Any], source: Source, notes: list[str]) -> Data
         if name not in fields.get("factor_names", [name]):
             raise unknown("factor", name, fields["factor_names"])
     known = {name: fields.pop(name) for name in ("categorical", "protocol") if name in fields}
-    vision = {"backbone": source.backbone, "weights": source.weights, "image_size": source.image_size}
-    data = Data.from_arrays(**fields | vision | ({"layout": source.layout} if source.layout else {}))
+    fields |= {"backbone": source.backbone, "weights": source.weights, "image_size": source.image_size}
+    data = Data.from_arrays(**fields | ({"layout": source.layout} if source.layout else {}))
     return replace(data, **known, notes=tuple(notes))

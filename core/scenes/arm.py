@@ -89,7 +89,7 @@ def build(names: list[str], states: States, step: int) -> tuple[Scene, dict[str,
         scene.box(centre, *OBJECTS[name], layer=1, turn=turn)
     joints = np.vstack([np.zeros(3), poses[:, :3, 3]])
     for start, end, pose in zip(joints, joints[1:], poses, strict=False):
-        if (length := np.linalg.norm(end - start)) > 0:
+        if (length := float(np.linalg.norm(end - start))) > 0:
             along = (end - start) / length
             across = np.cross(along, pose[:3, :3] @ (0.6, 0.8, 0.0))
             across /= np.linalg.norm(across)

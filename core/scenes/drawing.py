@@ -27,7 +27,7 @@ class Camera:
     def axes(self) -> np.ndarray:
         """Right, down and ahead, as rows."""
         ahead = np.subtract(self.target, self.position)
-        right = np.cross(ahead, self.up)
+        right = np.cross(ahead, np.asarray(self.up))
         axes = np.array([right, np.cross(ahead, right), ahead])
         return axes / np.linalg.norm(axes, axis=1, keepdims=True)
 

@@ -16,7 +16,7 @@ class Banks:
     def __init__(self, banks: Mapping[Alteration, Tensor]) -> None:
         self._index = {alteration: index for index, alteration in enumerate(banks)}
         self.features = torch.stack(list(banks.values()))
-        self._tables: dict[tuple[Alteration | bool, ...], Tensor] = {}
+        self._tables: dict[tuple[object, ...], Tensor] = {}
 
     def table(self, options: Sequence[Alteration], augmented: bool) -> Tensor:
         """Bank numbers, `[options, augmentations]`."""

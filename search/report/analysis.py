@@ -95,7 +95,7 @@ def variation(summary: Summary) -> Variation | None:
         name: max(float((np.square(effect).mean() * scores.size - freedom * noise) / total), 0.0)
         for name, (effect, freedom) in effects.items()
     }
-    return Variation(*axes, shares | {"seeds": max(1 - sum(shares.values()), 0.0)})
+    return Variation(axes[0], axes[1], shares | {"seeds": max(1 - sum(shares.values()), 0.0)})
 
 
 def ranges(history: History, pair: str) -> dict[str, Interval]:

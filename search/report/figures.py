@@ -82,7 +82,7 @@ def _parameters(history: History, summary: Summary) -> Figure | None:
     figure = _figure(3.4)
     colour, row = _colours(figure, summary), figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for axes, (title, points, log) in zip(row, panels, strict=True):
-        values, edges = [value for value, _ in points], [colour(run) for _, run in points]
+        values, edges = [float(value) for value, _ in points], [colour(run) for _, run in points]
         faces = [colour(run) if run.state == "complete" else "none" for _, run in points]
         axes.scatter(values, [run.score for _, run in points], 24, facecolors=faces, edgecolors=edges)
         axes.set(xlabel=title, xscale="log" if log else "linear")
@@ -104,7 +104,7 @@ def _curves(history: History, summary: Summary) -> Figure | None:
         axes.axvline(rung, color=MUTED, linewidth=0.8, linestyle=":")
     for run in reversed(runs[:: len(runs) // MOST_CURVES + 1]):
         steps, scores = zip(*((point.step, point.score) for point in run.curve), strict=True)
-        ending = {"marker": "x", "markevery": [-1]} if run.state == "pruned" else {}
+        ending: dict[str, Any] = {"marker": "x", "markevery": [-1]} if run.state == "pruned" else {}
         axes.plot(steps, scores, color=colour(run), linewidth=1.1, alpha=0.8, **ending)
     axes.set(xlabel="step", ylabel=f"validation {printable(summary['metric'])}", xlim=(0, history.plan.steps))
     return figure

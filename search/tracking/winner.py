@@ -53,7 +53,8 @@ def log_winner(client: MlflowClient, experiment: str, parent: str, plan: Plan, p
                 pip_requirements=[f"torch>={plan.versions['torch'].partition('+')[0]}", f"numpy=={np.__version__}"],
             )
             client.log_model_artifacts(model.model_id, str(Path(scratch) / "model"))
-        if not any(each.model_id == model.model_id for each in client.get_run(parent).outputs.model_outputs):
+        outputs = client.get_run(parent).outputs
+        if not (outputs and any(each.model_id == model.model_id for each in outputs.model_outputs)):
             client.log_outputs(parent, [LoggedModelOutput(model.model_id, 0)])
         client.finalize_logged_model(model.model_id, LoggedModelStatus.READY)
     return f"models:/{model.model_id}"
