@@ -12,6 +12,13 @@ from pairsmith.search.history import Run
 from pairsmith.spaces.pair import Pair
 
 RANDOM_TRIALS = 3
+# A proposal takes time in proportion to the trials in its study, so a long search keeps the best and the latest.
+MOST_REMEMBERED = 400
+BEST_REMEMBERED = 50
+
+
+def _new_study() -> optuna.Study:
+    return optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler(0))
 
 
 class Proposer:
@@ -21,7 +28,7 @@ class Proposer:
         self._pairs = {pair.label: pair for pair in pairs}
         self._settings = {pair.label: pair.settings(data) for pair in pairs}
         self._open: dict[int, optuna.Trial] = {}
-        self.study = optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler(0))
+        self.study = _new_study()
 
     def propose(self, number: int, seed: int) -> tuple[Pair, dict[str, Value]]:
         # Seeded per trial: with one seed per study, a resumed search would repeat its first configs.
@@ -62,8 +69,21 @@ class Proposer:
         """Close a trial. TPE ranks pruned ones by how far they came, and one with no value last."""
         trial = self._open.pop(run.number)
         if run.state == "complete":
-            self.study.tell(trial, run.score)
-            return
-        if run.score is not None:
-            trial.report(run.score, run.step)
-        self.study.tell(trial, state=TrialState.FAIL if run.state == "failed" else TrialState.PRUNED)
+            closed = trial.study.tell(trial, run.score)
+        else:
+            if run.score is not None:
+                trial.report(run.score, run.step)
+            closed = trial.study.tell(trial, state=TrialState.FAIL if run.state == "failed" else TrialState.PRUNED)
+        if trial.study is not self.study:
+            self.study.add_trial(closed)
+        self._forget()
+
+    def _forget(self) -> None:
+        most = max(MOST_REMEMBERED, 4 * len(self._pairs))
+        ended = self.study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
+        if len(ended) > most:
+            complete = (each for each in ended if each.state == TrialState.COMPLETE)
+            best = sorted(complete, key=lambda each: -(each.value or 0.0))[:BEST_REMEMBERED]
+            kept = {each.number for each in (*best, *ended[-most // 2 :])}
+            self.study = _new_study()
+            self.study.add_trials([each for each in ended if each.number in kept])

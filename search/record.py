@@ -14,7 +14,7 @@ from pairsmith.search.plan import Plan
 from pairsmith.spaces.documents import require_version
 
 RECORD = "record.jsonl"
-RECORD_FORMAT = 1
+RECORD_FORMAT = 2
 
 
 def _checksum(event: Event, previous: int) -> int:

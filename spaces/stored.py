@@ -12,7 +12,7 @@ from pairsmith.spaces.config import Config
 if TYPE_CHECKING:
     from pairsmith.core.data.dataset import Data
 
-CONFIG_FORMAT = 1
+CONFIG_FORMAT = 2
 
 
 def versions(*packages: str) -> dict[str, str]:

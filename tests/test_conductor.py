@@ -270,7 +270,7 @@ def test_a_second_search_in_one_folder_is_refused(tmp_path, data, space):
         (lambda lines: [], "damaged at line 1"),
         (lambda lines: lines[:2] + lines[3:], "damaged at line 3"),
         (lambda lines: [lines[0], lines[1].replace('"seed": 1000', '"seed": 1001'), *lines[2:]], "damaged at line 2"),
-        (lambda lines: [json.dumps({"format_version": 2}) + "\n"], "version 2.*Upgrade pairsmith"),
+        (lambda lines: [json.dumps({"format_version": 99}) + "\n"], "version 99.*Upgrade pairsmith"),
     ],
 )
 def test_damage_is_reported_and_never_restarted(tmp_path, data, space, damage, message):
@@ -307,3 +307,11 @@ def test_a_request_that_no_node_can_meet_is_refused():
     for nodes, device in [([{"CPU": 2}], "cuda"), ([{"GPU": 1}], "auto")]:
         with pytest.raises(ps.InputError, match=r"[Nn]o (Ray )?node"):
             place(nodes, device, None, None)
+
+
+def test_a_long_search_keeps_its_study_small_and_its_best_trial_in_it(tmp_path, data, monkeypatch):
+    monkeypatch.setattr("pairsmith.search.proposals.MOST_REMEMBERED", 8)
+    monkeypatch.setattr("pairsmith.search.proposals.BEST_REMEMBERED", 2)
+    conductor = search_here(tmp_path, data, ps.Space("masked", "l1", params=SMALL), trials=20, seeds=0, steps=1)
+    study = conductor.allocator.proposers[0].study
+    assert len(study.trials) <= 8 and study.best_value == conductor.history.ranked_trials()[0].score

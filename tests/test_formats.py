@@ -53,3 +53,20 @@ def test_export_v1_opens_and_retrains():
 def test_options_file_v1_opens():
     options = read_search_file(str(SAMPLES / "options-v1.toml"))
     assert (options["trials"], options["set"]["kl.weight"]) == (12, ps.loguniform(1e-3, 0.1))
+
+
+def test_exporting_a_v1_search_over_its_v1_export_is_no_conflict(tmp_path):
+    folder = shutil.copytree(SAMPLES / "export-v1", tmp_path / "best")
+    ps.Result(SAMPLES / "search-v1").best.export(folder)
+    np.testing.assert_allclose(ps.load(folder).encode(ROWS), EXPECTED["codes"], atol=1e-5)
+
+
+@pytest.mark.slow
+def test_search_folder_and_export_v2_open_whole():
+    """A search by stability, on images without factors, through a VAE."""
+    pytest.importorskip("diffusers")
+    expected, result = json.loads((SAMPLES / "expected-v2.json").read_text()), ps.Result(SAMPLES / "search-v2")
+    assert result.best.test_scores == expected["test_scores"] and result.floors == expected["floors"]
+    image = (np.arange(40 * 40 * 3) % 251).reshape(40, 40, 3).astype(np.uint8)
+    for model in (result.best.load(), ps.load(SAMPLES / "export-v2")):
+        np.testing.assert_allclose(model.encode(image), expected["codes"], atol=1e-3)

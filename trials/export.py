@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import ValidationError
 from torch import Tensor, nn
 from torch.export import Dim
 
@@ -35,14 +36,25 @@ def refusal(folder: Path) -> InputError:
     )
 
 
+def _holds(folder: Path, config: StoredConfig, weights: bytes) -> bool:
+    """Whether `folder` holds this very export, or the start of it, in any version of the format."""
+    if (folder / WEIGHTS).read_bytes() != weights:
+        return False
+    if not (folder / CONFIG).exists():
+        return True
+    try:
+        found = StoredConfig.model_validate_json((folder / CONFIG).read_bytes())
+    except ValidationError:
+        return False
+    return found.model_dump_json(exclude={"format_version"}) == config.model_dump_json(exclude={"format_version"})
+
+
 def write(
     folder: Path, config: StoredConfig, weights: bytes, model: Model, backbone: Backbone | None, overwrite: bool
 ) -> Path:
     document = config.model_dump_json(indent=2).encode() + b"\n"
-    if occupied(folder) and not overwrite:
-        kept = {WEIGHTS: weights, CONFIG: document}
-        if any((folder / name).exists() and (folder / name).read_bytes() != kept[name] for name in kept):
-            raise refusal(folder)
+    if occupied(folder) and not overwrite and not _holds(folder, config, weights):
+        raise refusal(folder)
     files = {
         WEIGHTS: weights,
         ENCODER: program(model),

@@ -8,6 +8,7 @@ import numpy as np
 
 from pairsmith.core.data.columns import MISSING, NUMBER
 from pairsmith.core.errors import InputError, listing, unknown
+from pairsmith.core.vision.pictures import is_latent
 
 Grid = tuple[int, ...]
 MOST_CLASSES = 100
@@ -50,7 +51,7 @@ def numbers(name: str, values: Any, *, allow_nan: bool = False, dtype: type = np
 def observations(x: Any) -> tuple[np.ndarray, tuple[int, ...]]:
     """As `[samples, slots, features]`, and the shape of a frame where the features are latent frames."""
     array = numbers("x", x)
-    frame = array.shape[-3:] if array.ndim in (4, 5) else ()
+    frame = array.shape[-3:] if array.ndim in (4, 5) and is_latent(array.shape[-3:], array.dtype) else ()
     array = array.reshape(*array.shape[:-3], math.prod(frame)) if frame else array
     if array.ndim not in (2, 3) or 0 in array.shape:
         raise InputError(

@@ -223,5 +223,6 @@ def _assembled(fields: dict[str, Any], source: Source, notes: list[str]) -> Data
             raise unknown("factor", name, fields["factor_names"])
     known = {name: fields.pop(name) for name in ("categorical", "protocol") if name in fields}
     fields |= {"backbone": source.backbone, "weights": source.weights, "image_size": source.image_size}
-    data = Data.from_arrays(**fields | ({"layout": source.layout} if source.layout else {}))
+    fields |= {"layout": source.layout} if source.layout else {}
+    data = Data.from_arrays(**fields)
     return replace(data, **known, notes=tuple(notes))

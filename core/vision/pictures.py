@@ -124,10 +124,12 @@ def _one(entry: Any, number: int) -> Picture:
     return from_array(_pixels_of(entry, where) if isinstance(entry, Image.Image) else np.asarray(entry), where)
 
 
-def _is_listed_picture(entry: object) -> bool:
+def _is_listed_picture(entry: Any) -> bool:
     if isinstance(entry, str | os.PathLike):
         return os.fspath(entry).lower().endswith(SUFFIXES)
-    return isinstance(entry, Image.Image) or (isinstance(entry, np.ndarray) and entry.ndim == 3)
+    if getattr(entry, "ndim", 0) == 3:
+        return not is_latent(np.shape(entry), np.asarray(entry).dtype)
+    return isinstance(entry, Image.Image)
 
 
 def album_of(x: Any, slotted: bool) -> Album | None:
@@ -142,7 +144,7 @@ def album_of(x: Any, slotted: bool) -> Album | None:
             return None
         entries = array.reshape(-1, *array.shape[len(grid) :])  # type: ignore[assignment]
     else:
-        listed = x.tolist() if getattr(x, "dtype", None) is not None and str(x.dtype)[:2] in ("ob", "<U", "st") else x
+        listed = x.tolist() if hasattr(x, "tolist") and getattr(x.dtype, "kind", "") in ("O", "U") else x
         if not isinstance(listed, list | tuple) or not listed:
             return None
         nested = isinstance(listed[0], list | tuple) and len(listed[0]) > 0

@@ -17,6 +17,8 @@ from shlex import quote
 from urllib.parse import quote as quote_url
 from urllib.parse import unquote
 
+import psutil
+
 from pairsmith.core.errors import InputError, SearchError
 from pairsmith.search.environment import QUIET_MLFLOW
 from pairsmith.search.folder import is_running, search_folder
@@ -67,18 +69,26 @@ class Follower:
             start_new_session=True,
         )
 
-    def _stalled(self) -> bool:
-        """The follower prints a line when it is ready, and whenever the server has answered."""
-        written = os.fstat(self._output.fileno())
-        return bool(self.server and written.st_size) and time.time() - written.st_mtime > SECONDS_OF_SILENCE
+    def _cpu_seconds(self) -> float:
+        with suppress(psutil.Error):
+            return sum(psutil.Process(self._process.pid).cpu_times()[:2])
+        return 0.0
 
     def _wait(self, seconds: float | None) -> bool:
-        deadline, patient = time.monotonic() + (seconds or math.inf), seconds is None
+        """Whether the follower ends within `seconds`. One that neither computes nor hears from its server will not.
+
+        It prints a line when it is ready, and whenever the server has answered.
+        """
+        deadline, busy = time.monotonic() + (seconds or math.inf), 0.0
         while time.monotonic() < deadline:
+            used = self._cpu_seconds()
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(1)
                 return True
-            if self._stalled() and not patient:
+            busy = time.time() if self._cpu_seconds() > used + 0.1 else busy
+            written = os.fstat(self._output.fileno())
+            silent = written.st_size and time.time() - max(busy, written.st_mtime) > SECONDS_OF_SILENCE
+            if self.server and seconds and silent:
                 break
         return False
 
