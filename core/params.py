@@ -18,6 +18,7 @@ class Param(Generic[T]):
 
     Its type is that of `default`. Without a `search` range it stays at the default unless a user sets it.
     `only_if` names a parameter of the same part that makes this one pointless when it is 0.
+    `before` is the value that does what the part did until it had this parameter, if that is not the default.
     """
 
     default: T
@@ -29,6 +30,7 @@ class Param(Generic[T]):
     at_most: float | None = field(default=None, kw_only=True)
     options: tuple[str, ...] = field(default=(), kw_only=True)
     only_if: str | None = field(default=None, kw_only=True)
+    before: T | None = field(default=None, kw_only=True)
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name

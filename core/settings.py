@@ -51,6 +51,7 @@ class ModelSettings(Part):
             label_values=0 if data.labels is None or data.class_count else data.labels.shape[-1],
             targets=0 if data.intervened is None else data.intervened.shape[1],
             frame=data.frame,
+            images="images" in data.traits,
         )
 
 

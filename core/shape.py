@@ -25,6 +25,8 @@ class Shape:
     targets: int = 0
     #: `[channels, height, width]`, where the features are latent frames.
     frame: tuple[int, ...] = ()
+    #: Whether the features are a backbone's, so that tasks can ask for altered images.
+    images: bool = False
 
     @property
     def code(self) -> int:

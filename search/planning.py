@@ -24,7 +24,7 @@ def default_trials(plan: Plan) -> int:
 def _with_earlier_defaults(stored: Plan, wanted: Plan, pairs: list[Pair], data: Data) -> tuple[Plan, list[Pair]]:
     """Let a search that another release began go on with that release's defaults, where the user chose none.
 
-    A parameter that did not exist then stays at its default.
+    A parameter that did not exist then stays at the value that changes nothing.
     """
     if stored.versions["pairsmith"] == wanted.versions["pairsmith"]:
         return wanted, pairs
@@ -34,7 +34,11 @@ def _with_earlier_defaults(stored: Plan, wanted: Plan, pairs: list[Pair], data: 
         if before := earlier.get(pair.label):
             chosen = {*before.stated, *entry.stated}
             kept = {key: text for key, text in before.settings.items() if key not in chosen}
-            added = {key: value for key, value in pair.defaults(data).items() if key not in {*before.settings, *chosen}}
+            added = {
+                key: value
+                for key, value in (pair.defaults(data) | pair.as_before()).items()
+                if key not in {*before.settings, *chosen}
+            }
             pair = pair.with_settings(parse_settings(kept) | added)
             settings = kept | {key: text for key, text in entry.settings.items() if key in chosen}
             entry = entry.model_copy(update={"settings": settings})

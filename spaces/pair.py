@@ -146,6 +146,10 @@ class Pair:
         declared = self.declared()
         return {key: declared[key].default_within(setting) for key, setting in self.settings(data).items()}
 
+    def as_before(self) -> dict[str, Value]:
+        """Values for the parameters that a stored config or search may be too old to name."""
+        return {key: param.before for key, param in self.declared().items() if param.before is not None}
+
     def range_ends(self, data: Data) -> Iterator[dict[str, Value]]:
         """Each end of each range, and each choice, as a setting of that one parameter."""
         for key, setting in self.settings(data).items():

@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import torch
 from helpers import ROOT, SMALL, search_here, shown
+from passes import DATA
 
 import pairsmith as ps
 from pairsmith.spaces.search_file import read_search_file
+from pairsmith.spaces.stored import StoredConfig
 
 SAMPLES = ROOT / "tests" / "samples"
 EXPECTED = json.loads((SAMPLES / "expected-v1.json").read_text())
@@ -70,3 +72,10 @@ def test_search_folder_and_export_v2_open_whole():
     image = (np.arange(40 * 40 * 3) % 251).reshape(40, 40, 3).astype(np.uint8)
     for model in (result.best.load(), ps.load(SAMPLES / "export-v2")):
         np.testing.assert_allclose(model.encode(image), expected["codes"], atol=1e-3)
+
+
+def test_a_config_from_before_a_parameter_trains_as_it_did():
+    config = ps.Config(task="masked", constraints=["mechanism-sparsity"], steps=1)
+    exported = StoredConfig.of(config, versions={"pairsmith": "0.1.0"})
+    starts = [ps.train(each, DATA["time"]).config.params["mechanism-sparsity.starts"] for each in (exported, config)]
+    assert starts == [1, 4]

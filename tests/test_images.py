@@ -16,6 +16,7 @@ import pairsmith as ps
 from pairsmith.core.catalog import TASKS
 from pairsmith.core.vision import extraction, pictures
 from pairsmith.core.vision.alterations import CLEAN, Alteration, alter
+from pairsmith.trials.encoding import write_codes
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.trainer import Trainer
 
@@ -108,6 +109,7 @@ def test_bad_backbones_and_pixels(tiny, monkeypatch):
         (tiny | {"backbone": "resnet18"}, "does not fit resnet18"),
         (tiny | {"image_size": 3}, "--image-size must be"),
         (tiny | {"x": PIXELS * 1.0}, "floats from 0 to 1"),
+        (tiny | {"x": PIXELS % 2}, "only 0 and 1"),
         (tiny | {"x": FACTORS}, "holds no images"),
     ]:
         with pytest.raises(ps.InputError, match=message):
@@ -266,3 +268,26 @@ def test_a_stored_backbone_name_is_never_an_address(tiny):
     card = ps.Data.from_arrays(PIXELS[:2], **tiny).images.card
     with pytest.raises(ps.InputError, match="Unknown backbone"):
         restored(replace(card, name="local-dir:resnet18"), b"")
+
+
+def test_images_that_change_after_they_were_read_make_no_bank(tiny):
+    pixels = PIXELS.copy()
+    data = ps.Data.from_arrays(pixels, **tiny)
+    pixels[:] = PIXELS[::-1]
+    with pytest.raises(ps.InputError, match="changed since they were read"):
+        data.for_training([Alteration("mask", 0.5)])
+
+
+def test_retraining_keeps_the_backbone_and_grey_views_are_not_taken_for_colours(tiny, tmp_path):
+    np.save(tmp_path / "x.npy", grey := PIXELS.transpose(0, 3, 1, 2).copy())
+    config = ps.Config(task="transformation", params=SMALL | {"transformation.count": 2}, steps=2)
+    model = ps.train(config, ps.read_data(tmp_path / "x.npy", layout="views", **tiny))
+    np.save(tmp_path / "new.npy", grey.repeat(2, axis=-1))
+    assert ps.train(model.config, tmp_path / "new.npy").config.data.backbone == model.config.data.backbone
+    assert model.encode(grey[..., None]).shape[:2] == (48, 3)
+    for attempt in (
+        lambda: model.encode(grey),
+        lambda: write_codes(model, str(tmp_path / "x.npy"), tmp_path / "c.npy", {}, False, []),
+    ):
+        with pytest.raises(ps.InputError, match="Put a channel axis last"):
+            attempt()

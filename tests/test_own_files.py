@@ -132,3 +132,23 @@ def test_oversized_files_are_refused_unread(tmp_path):
         archive.writestr("x.npy", header.getvalue())
     with pytest.raises(ps.InputError, match="too large: 1,000,000,000,000 values"):
         ps.read_data(tmp_path / "big.npz")
+
+
+def test_rows_that_say_na_for_every_factor_are_unlabelled():
+    frame = pd.DataFrame({"x": [1, 2, 3], "place": ["EU", "NA", "NA"], "z": ["1", "2", "NA"]})
+    assert ps.read_data(frame, factors="place,z").labelled.ravel().tolist() == [True, True, False]
+
+
+def test_numbered_categories_stay_numbers():
+    frame = pd.DataFrame({"x": [1, 2, 3], "z": pd.Categorical([10, 2, 30])})
+    for data in (ps.read_data(frame, factors="z"), ps.Data.from_arrays(frame[["x"]], frame[["z"]])):
+        assert data.factors.ravel().tolist() == [10, 2, 30] and not data.categorical
+
+
+def test_a_folder_of_recordings_in_nanoseconds_beside_a_parquet_copy(tmp_path):
+    for name, values in (("a", [2, 1, 3]), ("b", [4, 5, 6])):
+        frame = pd.DataFrame({"t": [1706700000000000000 + each for each in values], "x": values})
+        frame.to_csv(tmp_path / f"{name}.csv", index=False)
+    frame.to_parquet(tmp_path / "b.parquet")
+    data = ps.read_data(tmp_path, time="t", window=2)
+    assert data.x[..., 0].tolist() == [[1, 2], [4, 5]] and "not b.parquet" in data.notes[0]

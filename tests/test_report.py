@@ -86,6 +86,7 @@ def test_the_verdict_names_ties_and_floors():
     scores = [[[0.8, 0.7, 0.9], [0.9, 0.7, 0.7], [0.3, 0.2, 0.41]]]
     said = statements.verdict(summary_of(scores, floor=0.5))
     assert "t0 × c0 is best" in said and "; t0 × c1 cannot be told from it; it beats the best floor" in said
+    assert "t0 × c1 did clearly better" in statements.verdict(summary_of([[[0.2, 0.3], [0.8, 0.91]]]))
     assert "does not clearly beat" in statements.verdict(summary_of(scores, floor=0.75))
     assert "does not beat" in statements.verdict(summary_of(scores, floor=0.85))
 

@@ -22,7 +22,7 @@ TABLE = pd.DataFrame(X[:, 0], columns=list("abcdef")).assign(z=Z[:, 0], y=Z[:, 1
 def home(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reuse")
     TABLE.to_csv(folder / "old.csv", index=False)
-    TABLE[list("fedcba")][::-1].assign(who=range(300)).to_csv(folder / "new.csv", index=False)
+    TABLE[list("fedcba")][::-1].assign(who=[f"{n:03}" for n in range(300)]).to_csv(folder / "new.csv", index=False)
     data = ps.read_data(folder / "old.csv", factors="z,y")
     search_here(folder / "search", data, ps.Space("masked", ["none", "kl", "l1"], params=SMALL), trials=3, seeds=1)
     assert cli("export", folder / "search", "--to", folder / "top", "--top", 2).exit_code == 0
@@ -45,7 +45,7 @@ def test_encode_finds_its_columns_and_keeps_the_order_of_rows(home, tmp_path):
         np.testing.assert_allclose(read(tmp_path / f"codes{suffix}"), expected, atol=1e-6)
     again = ["encode", home / "best", home / "new.csv", "--to", tmp_path / "codes.csv", "--id", "who"]
     assert "already there" in cli(*again).stderr and cli(*again, "--overwrite").exit_code == 0
-    assert pd.read_csv(tmp_path / "codes.csv").who.tolist() == list(range(300))
+    assert (tmp_path / "codes.csv").read_text().splitlines()[8].startswith("007,")
     np.savez(tmp_path / "views.npz", x=X)
     assert cli("encode", home / "best", tmp_path / "views.npz", "--to", tmp_path / "views.csv").exit_code == 0
     assert list(pd.read_csv(tmp_path / "views.csv")) == ["sample", "slot", "code0", "code1"]

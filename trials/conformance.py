@@ -47,7 +47,7 @@ def small_data() -> list[Data]:
 
 def _as_images(data: Data) -> Data:
     """As if the features had come from a backbone."""
-    return replace(data, images=Images(BackboneCard("", 0, (), ()), "", None, None))
+    return replace(data, images=Images(BackboneCard("", 0, (), ()), np.zeros(0), None, None))
 
 
 @contextmanager

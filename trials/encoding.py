@@ -13,7 +13,7 @@ from pairsmith.core.data.tables import table_files
 from pairsmith.core.errors import InputError, listing
 from pairsmith.core.files import visible_entries, whole_file
 from pairsmith.core.vision.pictures import SUFFIXES, Album
-from pairsmith.trials.representation import Representation
+from pairsmith.trials.representation import Representation, refuse_ambiguous
 
 FORMATS = (".npy", ".npz", ".csv", ".parquet")
 
@@ -44,12 +44,13 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
     if takes_images and (files := _image_files(Path(location).expanduser())):
         return model.encode(files), {"file": np.array([file.name for file in files])}
     source = _source(model, location, flags)
-    fields, roles = read_rows(replace(source, backbone="its own") if takes_images else source, notes)
+    fields, _ = read_rows(replace(source, backbone="its own") if takes_images else source, notes)
     if "pictures" in fields and not takes_images:
         raise InputError(f"{location} holds images, but this model was not trained on images.")
+    if "pictures" in fields and fields["x"].ndim == 1 and "written" not in fields:
+        refuse_ambiguous(model.config, read_rows(replace(source, layout="views"), [])[0]["x"].shape)
     x: Any = Album(fields["pictures"], fields["x"]) if "pictures" in fields else fields["x"]
-    names = {"id": roles.id, "slot": roles.view or roles.time, "groups": "uuid"}
-    return model.encode(x), {name: np.ravel(fields[field]) for field, name in names.items() if name and field in fields}
+    return model.encode(x), fields.get("written", {"uuid": fields["groups"]} if "groups" in fields else {})
 
 
 def _table(codes: np.ndarray, keys: dict[str, np.ndarray]) -> pd.DataFrame:
@@ -58,10 +59,7 @@ def _table(codes: np.ndarray, keys: dict[str, np.ndarray]) -> pd.DataFrame:
     if slots > 1:
         columns |= dict(zip(("sample", "slot"), np.indices(codes.shape[:2]).reshape(2, -1), strict=True))
     rows = codes.reshape(-1, codes.shape[-1])
-    table = pd.DataFrame(columns | {f"code{index}": column for index, column in enumerate(rows.T)})
-    return table.astype(
-        {name: "int64" for name, each in columns.items() if each.dtype.kind == "f" and not (each % 1).any()}
-    )
+    return pd.DataFrame(columns | {f"code{index}": column for index, column in enumerate(rows.T)})
 
 
 def write_codes(

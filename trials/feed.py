@@ -63,7 +63,12 @@ class Feed:
     def agreement(self, split: str) -> tuple[np.ndarray, Agreement]:
         """Raw rows of a split, with or without factors, and what scores the agreement of their codes."""
         if split not in self._agreements:
-            rows = self.data.x[getattr(self.data.splits, split)].reshape(-1, self.data.features)
+            data, samples = self.data, getattr(self.data.splits, split)
+            if split == "validation" and data.labelled.any() and not data.labelled.any(1).all():
+                # Only labelled samples are held out, and they may be too few to correlate.
+                spare = np.random.RandomState(0).permutation(data.splits.train)
+                samples = np.concatenate([samples, spare[: max(AGREEMENT_ROWS // data.slots - len(samples), 0)]])
+            rows = data.x[samples].reshape(-1, data.features)
             rows = rows[np.random.RandomState(0).permutation(len(rows))[:AGREEMENT_ROWS]]
             self._agreements[split] = rows, Agreement(rows)
         return self._agreements[split]

@@ -12,11 +12,10 @@ from pairsmith.core.errors import InputError
 from pairsmith.core.forward import Batch
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
-from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials.feed import Feed, unchanged
 from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.representation import read_config
-from pairsmith.trials.training import data_for
+from pairsmith.trials.training import as_stored, data_for
 
 
 class Learner(nn.Module):
@@ -109,6 +108,6 @@ def build(
         parts: Your own tasks, constraints and encoder, if the config names any.
     """
     config = config if isinstance(config, Config) else read_config(config)
-    stored = config if isinstance(config, StoredConfig) else StoredConfig.of(config)
+    stored = as_stored(config, parts)
     data = data if isinstance(data, Data) else data_for(stored, data, {})
     return Learner(Pair.named_in(stored, parts).pinned(data, stored.params), data, stored.seed)

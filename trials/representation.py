@@ -30,6 +30,15 @@ from pairsmith.trials.tensor_files import under, unpack
 from pairsmith.trials.trainer import encode
 
 
+def refuse_ambiguous(config: StoredConfig, as_grey: tuple[int, ...]) -> None:
+    """`as_grey` is the `[samples, slots]` that colour images would have, were their channels grey slots."""
+    if config.data and config.data.slots > 1 and as_grey[1:] == (config.data.slots,):
+        raise InputError(
+            f"An array [samples, {as_grey[1]}, height, width] could hold colour images, or {as_grey[1]} grey ones "
+            "for each sample. Put a channel axis last."
+        )
+
+
 class Representation:
     """A trained encoder, as `load` and `train` return it.
 
@@ -76,6 +85,8 @@ class Representation:
         album = album_of([x] if alone else x, slotted=False) if card else None
         if album is None or self.backbone is None:
             return x
+        if album.numbers.ndim == 1 and len(shape := list(getattr(x, "shape", []))) == 4 and shape[-1] not in CHANNELS:
+            refuse_ambiguous(self.config, tuple(shape[:2]))
         features = extract(album, self.backbone)[0][0]
         return features[0] if alone else features
 

@@ -34,12 +34,20 @@ def _alike(first: str, second: str) -> bool:
 
 def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
     """The data at `location`, else the config's own. It is read as that was, but for the given `columns`."""
+    card = config.data and config.data.backbone
+    if not card or location is None or {"backbone", "weights", "image_size"} & columns.keys():
+        return _read_as_before(config, location, columns)
+    # New images meet the same backbone at the same size, whatever their own.
+    weights = config.data.source.weights if config.data and config.data.source else None
+    vision = {"backbone": card.name, "weights": weights, "image_size": card.size}
+    data = _read_as_before(config, location, vision | dict(columns))
+    if data.images and data.images.card.fingerprint != card.fingerprint:
+        raise InputError(f"This config's {card.name} had other weights. Give them with --backbone and --weights.")
+    return data
+
+
+def _read_as_before(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
     source = config.data.source if config.data else None
-    if source and config.data and config.data.backbone and not {"backbone", "weights"} & columns.keys():
-        # New images meet the same backbone at the same size, whatever their own.
-        size = config.data.backbone.size if location is not None else source.image_size
-        vision = {"backbone": source.backbone, "weights": source.weights, "image_size": size}
-        columns = columns if location is None else vision | dict(columns)
     if location is not None and not (source and _alike(source.location, os.fspath(location))):
         return read_data(location, **columns)
     if config.data is None or source is None:
@@ -67,6 +75,16 @@ def _device(device: str, before: str) -> str:
     return device
 
 
+def as_stored(config: Config, own: OwnParts) -> StoredConfig:
+    """`config` with its history. One that an earlier release trained keeps that release's behaviour."""
+    if not isinstance(config, StoredConfig):
+        return StoredConfig.of(config)
+    earlier = Pair.named_in(config, own).as_before() if config.versions else {}
+    return config.model_copy(
+        update={"params": config.params | {k: v for k, v in earlier.items() if k not in config.params}}
+    )
+
+
 def backbone_weights(data: Data) -> bytes | None:
     return data.images.backbone.weights() if data.images and data.images.backbone else None
 
@@ -91,7 +109,7 @@ def train(
         overwrite: Replace an export that is already in `out`.
     """
     config = config if isinstance(config, Config) else read_config(config)
-    stored = config if isinstance(config, StoredConfig) else StoredConfig.of(config)
+    stored = as_stored(config, parts)
     folder = None if out is None else Path(out).expanduser()
     if folder and export.occupied(folder) and (folder / export.CONFIG).exists() and not overwrite:
         raise export.refusal(folder)

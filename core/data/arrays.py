@@ -109,10 +109,9 @@ def _is_word(cell: object) -> bool:
 
 
 def numbered(values: Any) -> tuple[Any, tuple[int, ...]]:
-    """Factors with each column of words, or of a data frame's categories, as numbers; and those columns."""
-    declared = [str(kind) == "category" for kind in getattr(values, "dtypes", ())] if hasattr(values, "columns") else []
+    """Factors with each column of words as numbers; and those columns."""
     array = _array("factors", values)
-    if array.dtype.kind not in "OU" and not any(declared):
+    if array.dtype.kind not in "OU":
         return values, ()
     cells = np.array(values, dtype=object)
     cells = cells[:, None] if cells.ndim == 1 else cells
@@ -123,7 +122,7 @@ def numbered(values: Any) -> tuple[Any, tuple[int, ...]]:
             own
         )
         worded = any(map(_is_word, own[given])) and not any(NUMBER.match(str(cell)) for cell in own[given])
-        if worded or declared[column : column + 1] == [True]:
+        if worded:
             own[given], own[~given] = np.unique(own[given].astype(str), return_inverse=True)[1], np.nan
             found.append(column)
     return (cells, tuple(found)) if found else (values, ())

@@ -83,7 +83,7 @@ def _record(table: Columns, row: int, text: str) -> dict[str, Any]:
     raise InputError(f"{table.at(row, 'metavalue')}: not a JSON object of factors. Mend it, or remove the row.")
 
 
-def _without_missing_views(fields: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+def without_missing_views(fields: dict[str, Any], notes: list[str]) -> dict[str, Any]:
     ids, views = fields["id"], np.unique(fields["slot"])
     names, sample_of_row, sizes = np.unique(ids, return_inverse=True, return_counts=True)
     short = names[sizes < len(views)]
@@ -119,5 +119,4 @@ def read_images(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
             source = replace(source, id="id", view=apart)
         else:
             source = replace(source, domain=source.domain or apart)
-    fields = read_tables(tables, source, notes) | {"protocol": "causalverse-image"}
-    return _without_missing_views(fields, notes) if source.id and source.view else fields, source
+    return read_tables(tables, source, notes) | {"protocol": "causalverse-image"}, source

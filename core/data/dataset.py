@@ -30,13 +30,18 @@ class Images:
     """What is known of the images behind the features."""
 
     card: BackboneCard
-    #: A hash of the pixels and the backbone. The features' last bits differ between devices.
-    identity: str
+    #: A hash of each image's pixels, `[samples, slots]`.
+    digests: np.ndarray
     #: These two stay with the process that read the data.
     album: Album | None
     backbone: "Backbone | None"
     #: Features of the training samples, `[samples, slots, features]`.
     banks: Mapping["Alteration", np.ndarray] = field(default_factory=dict)
+
+    @property
+    def identity(self) -> str:
+        """Of the pixels and the backbone, since the features' last bits differ between devices."""
+        return hashlib.sha256(self.card.fingerprint.encode() + self.digests.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -139,13 +144,13 @@ class Data:
 
         album = replace(album, numbers=album.numbers.reshape(grid))
         network = backbone_for(album, backbone, None if weights is None else os.fspath(weights), image_size)
-        (features,), identity = extract(album, network)
+        (features,), digests = extract(album, network)
         return replace(
             data,
             x=features,
             feature_names=arrays.names("feature_names", None, None, features.shape[-1], "x"),
             frame=network.card.output if len(network.card.output) == 3 else (),
-            images=Images(network.card, identity, album, network),
+            images=Images(network.card, digests, album, network),
         )
 
     def for_training(
@@ -160,9 +165,11 @@ class Data:
         banks = {}
         if wanted := sorted(alterations):
             album = replace(images.album, numbers=images.album.numbers[self.splits.train])
-            features = extract(album, images.backbone, wanted, progress=progress, between_batches=between)[0]
+            features, digests = extract(album, images.backbone, wanted, progress=progress, between_batches=between)
+            if (digests != images.digests[self.splits.train]).any():
+                raise InputError("Some images have changed since they were read. Read the data again.")
             banks = dict(zip(wanted, features, strict=True))
-        return replace(self, images=Images(images.card, images.identity, None, None, banks))
+        return replace(self, images=Images(images.card, images.digests, None, None, banks))
 
     def scoring(self, names: Sequence[str]) -> "Data":
         """The same data, scored on the named factors only. The model keeps its width."""

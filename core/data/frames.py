@@ -71,8 +71,7 @@ class Frame(Columns):
             self._add(str(key).strip(), column)
 
     def is_categorical(self, name: str) -> bool:
-        kind = self._columns[self.index(name)].dtype
-        return isinstance(kind, pd.CategoricalDtype) or (kind.kind == "O" and super().is_categorical(name))
+        return self._columns[self.index(name)].dtype.kind == "O" and super().is_categorical(name)
 
     def numbers(self, name: str, *, allow_missing: bool = False) -> np.ndarray:
         column = self._columns[self.index(name)]

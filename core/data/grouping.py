@@ -42,6 +42,10 @@ def clock(times: np.ndarray, source: Source) -> np.ndarray:
     times = np.ravel(times)
     if times.dtype.kind not in "USM":
         return times
+    if times.dtype.kind == "U" and np.char.isdigit(times).all():
+        # Too long for a float, as nanoseconds since 1970 are.
+        ticks = times.astype(object)
+        return np.array([int(tick) - int(ticks[0]) for tick in ticks], np.float64)
     import pandas as pd
 
     parsed = pd.to_datetime(pd.Series(times), format="ISO8601", utc=True, errors="coerce")

@@ -13,7 +13,7 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.npz import read_npz
 from pairsmith.core.data.robotics import read_robotics, robotics_root
 from pairsmith.core.data.simulators import SIMULATORS
-from pairsmith.core.data.source import Source
+from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
 from pairsmith.core.data.tables import SUFFIXES, open_table, read_tables, table_files
 from pairsmith.core.errors import InputError, listing, unknown
 from pairsmith.core.text import existing
@@ -150,6 +150,9 @@ def _tables_in(folder: Path) -> list[Path]:
 
 
 def _from_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> tuple[dict[str, Any], Source]:
+    if (source.window or source.time) and not source.id and tables[1:]:
+        # No window may join the end of one file to the start of the next.
+        source = replace(source, id=DOMAIN_PER_FILE, window=source.window or windows.DEFAULT_WINDOW)
     if causalverse_images.recognises(tables[0], source):
         return causalverse_images.read_images(tables, source, notes)
     return read_tables(tables, source, notes), source
@@ -191,6 +194,8 @@ def read_rows(source: Source, notes: list[str]) -> tuple[dict[str, Any], Source]
     if not (files or path.is_dir() or path.suffix.lower() in (*SUFFIXES, ".txt")):
         raise InputError(f"Cannot read '{path}'. Give a .csv, .tsv, .parquet, .npz or .npy file, or a folder.")
     files = files or (_tables_in(path) if path.is_dir() else [path])
+    if path.is_dir() and (copies := {*files[0].parent.glob("*.parquet")} - {*files}):
+        notes.append(f"The CSV files are read, and not {listing(sorted(file.name for file in copies), 3)}.")
     causalverse_images.check_shards(files, notes)
     return _from_tables([open_table(file) for file in files], source, notes)
 
@@ -209,6 +214,9 @@ def _read_files(source: Source) -> Data:
 
 
 def _assembled(fields: dict[str, Any], source: Source, notes: list[str]) -> Data:
+    fields.pop("written", None)
+    if fields.get("protocol") == "causalverse-image" and source.id and source.view:
+        fields = causalverse_images.without_missing_views(fields, notes)
     if source.window or (source.time and not source.id):
         fields = windows.cut(fields, source, notes)
     elif "id" in fields:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pairsmith.core.data.columns import MISSING_KEYS, Columns, plain
+from pairsmith.core.data.columns import MISSING, MISSING_KEYS, Columns, plain
 from pairsmith.core.data.delimited import Table
 from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
 from pairsmith.core.data.table_pictures import image_column, table_pictures
@@ -16,7 +16,9 @@ SUFFIXES = (".csv", ".tsv", ".parquet")
 
 
 def table_files(folder: Path) -> list[Path]:
-    return sorted(f for f in folder.iterdir() if f.suffix.lower() in SUFFIXES and not f.name.startswith("."))
+    """A folder's CSV files; its parquet files only where it has none, as they are often copies."""
+    files = sorted(f for f in folder.iterdir() if f.suffix.lower() in SUFFIXES and not f.name.startswith("."))
+    return [file for file in files if file.suffix.lower() != ".parquet"] or files
 
 
 def open_table(path: Path) -> Columns:
@@ -44,6 +46,14 @@ def _categories(tables: Sequence[Columns], name: str) -> np.ndarray:
     return numbers
 
 
+def _blank_unlabelled(tables: Sequence[Columns], names: tuple[str, ...], columns: list[np.ndarray]) -> None:
+    """A row that says NA for every factor has none. Beside other values, NA is a category's name."""
+    cells = np.char.lower([[cell for table in tables for cell in table.cells(name)] for name in names])
+    blank = np.isin(cells, list(MISSING - {"none"})).all(0)
+    for column in columns:
+        column[blank] = np.nan
+
+
 def _factors(tables: Sequence[Columns], names: tuple[str, ...]) -> dict[str, Any]:
     worded = [[table.is_categorical(name) for table in tables] for name in names]
     columns = []
@@ -53,6 +63,8 @@ def _factors(tables: Sequence[Columns], names: tuple[str, ...]) -> dict[str, Any
             columns.append(_categories(tables, name))
         else:
             columns.append(np.concatenate([table.numbers(name, allow_missing=True) for table in tables]))
+    if any(map(any, worded)):
+        _blank_unlabelled(tables, names, columns)
     missing = np.isnan(columns).T
     starts = np.cumsum([0, *map(len, tables)])
     for row, column in np.argwhere(missing & ~missing.all(1, keepdims=True)):
@@ -88,6 +100,8 @@ def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
         raise InputError(f"{DOMAIN_PER_FILE} needs a folder of several files, but there is only {tables[0].origin}.")
     roles = {"domains": source.domain, "id": source.id, "slot": source.view or source.time}
     fields |= {field: keys(name) for field, name in roles.items() if name}
+    named = (name for name in (source.id, source.view or source.time) if name and name != DOMAIN_PER_FILE)
+    fields["written"] = {name: np.array([cell for table in tables for cell in table.cells(name)]) for name in named}
     notes += [note for table in tables for note in table.notes]
 
     taken = {plain(name) for name in (*factors, *label, *roles.values()) if name}

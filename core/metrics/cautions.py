@@ -69,8 +69,8 @@ def data_cautions(data: Data) -> list[str]:
 
     if unlabelled := int((~data.labelled).sum()):
         cautions.append(f"{unlabelled:,} rows have no factors. They train and are not scored.")
-    if len(data.splits.test) < FEW_HELD_OUT:
-        cautions.append(f"Validation and test hold {len(data.splits.test)} samples each, so scores are noisy.")
+    if (held := int(data.labelled[data.splits.test].any(1).sum())) < FEW_HELD_OUT:
+        cautions.append(f"Validation and test hold {held} samples each, so scores are noisy.")
     factors, scored = data.factors[data.labelled], list(data.scored)
     cautions += factor_cautions(factors[:, scored], [data.factor_names[column] for column in scored])
     if kinds := [data.factor_names[column] for column in scored if column in data.categorical]:

@@ -59,19 +59,19 @@ class Transformation(Task):
         return "transformation needs at least 2 features" if shape.features < 2 else None
 
     def build(self, shape: Shape) -> None:
+        count = len(alterations.family(self.kind)) if shape.images else self.count
         # Entry ±(j + 1) stands for feature j with that sign.
         family = [torch.arange(1, shape.features + 1)]
-        while len(family) < self.count:
+        while len(family) < count:
             member = (torch.randperm(shape.features) + 1) * (2 * torch.randint(2, (shape.features,)) - 1)
             if not any(member.equal(other) for other in family):
                 family.append(member)
         self.register_buffer("family", torch.stack(family))
-        self.head = nn.Linear(shape.content, self.count)
+        self.head = nn.Linear(shape.content, count)
 
     def view(self, batch: Batch) -> Batch:
         # One for all slots of a sample, which keeps its views and steps comparable.
-        count = len(alterations.family(self.kind)) if batch.originals else self.count
-        applied = torch.randint(count, (len(batch.x), 1), device=batch.x.device).expand(batch.x.shape[:2])
+        applied = torch.randint(len(self.family), (len(batch.x), 1), device=batch.x.device).expand(batch.x.shape[:2])
         if batch.originals:
             return batch.showing(batch.originals.under(alterations.family(self.kind), applied), secret=applied)
         members = self.family[applied]

@@ -1,6 +1,5 @@
 """Streaming pictures through a backbone. Only one batch of pixels is in memory at a time."""
 
-import hashlib
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -24,6 +23,7 @@ from pairsmith.core.vision.pictures import Album, Picture, array_digest
 PIXELS_PER_BATCH = 2**21
 LARGEST_BATCH = 128
 MOST_DECODERS = 8
+GLANCED_AT = 4
 
 
 @contextmanager
@@ -74,8 +74,8 @@ def extract(
     *,
     progress: bool = True,
     between_batches: Callable[[], None] = lambda: None,
-) -> tuple[np.ndarray, str]:
-    """Features `[alterations, *album's shape, features]`, and a hash of the pixels and the backbone."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """Features `[alterations, *album's shape, features]`, and a hash of each picture's pixels."""
     card, numbers = backbone.card, album.numbers.ravel()
     width = math.prod(card.output)
     limits.require_within(
@@ -101,10 +101,11 @@ def extract(
             features[:, rows] = [[entry[1] for entry in row] for row in entries]
             digests[rows] = [entry[0] for entry in entries[0]]
             bar.update(len(rows))
-    identity = hashlib.sha256(card.fingerprint.encode() + digests.tobytes()).hexdigest()
-    return features.reshape(len(alterations), *album.numbers.shape, width), identity
+    return features.reshape(len(alterations), *album.numbers.shape, width), digests.reshape(album.numbers.shape)
 
 
 def backbone_for(album: Album, name: str | None, weights: str | None, size: int | None) -> Backbone:
-    first = next(album.pictures(album.numbers.ravel()[:1])).pixels()
+    first, *others = (next(album.pictures(number[None])).pixels() for number in album.numbers.ravel()[:GLANCED_AT])
+    if first.dtype == np.uint8 and max(each.max() for each in (first, *others)) == 1:
+        raise InputError("The images hold only 0 and 1, which of 255 is black. Multiply by 255, or give booleans.")
     return pretrained(name, weights, size, max(first.shape[:2]))

@@ -152,6 +152,6 @@ def album_of(x: Any, slotted: bool) -> Album | None:
             return None
         if nested and len({len(sample) for sample in listed}) > 1:
             raise InputError("Samples differ in their number of images. Give each the same number.")
-        entries = [entry for sample in listed for entry in sample] if nested else listed
+        entries = [entry for sample in listed for entry in sample] if nested else list(listed)
         grid = (len(listed), len(listed[0])) if nested else (len(listed),)
     return Album(lambda wanted: (_one(entries[n], n) for n in wanted), np.arange(len(entries)).reshape(grid))

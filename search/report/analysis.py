@@ -36,7 +36,7 @@ class Difference:
 
     @property
     def is_clear(self) -> bool:
-        return self.interval[0] > 0
+        return not self.interval[0] <= 0 <= self.interval[1]
 
 
 def ranked(summary: Summary) -> list[dict[str, Any]]:

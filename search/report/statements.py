@@ -18,9 +18,11 @@ def verdict(summary: Summary) -> str:
     found = analysis.differences(summary)
     if tied := [each.label for each in found if not each.is_clear]:
         clauses.append(f"{listing(tied, 4)} cannot be told from it")
-    elif found:
+    if ahead := [each.label for each in found if each.is_clear and each.mean < 0]:
+        clauses.append(f"{listing(ahead, 4)} did clearly better on test data, which chooses nothing")
+    elif found and not tied:
         clauses.append("every other confirmed pair is clearly behind")
-    elif analysis.ranked(summary)[1:]:
+    elif not found and analysis.ranked(summary)[1:]:
         clauses.append("one seed cannot tell it from the other pairs")
     if summary["floors"]:
         floor, score = max(summary["floors"].items(), key=lambda entry: entry[1])
