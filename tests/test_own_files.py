@@ -26,6 +26,7 @@ def test_every_form_of_one_table_has_one_fingerprint(tmp_path):
     FRAME.to_parquet(tmp_path / "t.parquet")
     forms = [tmp_path / "t.csv", tmp_path / "t.parquet", FRAME, FRAME.astype(str), FRAME.set_index("b")]
     read = [ps.read_data(form, **ROLES) for form in [*forms, FRAME.astype({"kind": "category", "b": "Int64"})]]
+    read.append(ps.read_data(FRAME.assign(kind=["Cat", "none", "ant"]), **ROLES))
     listed = FRAME.assign(both=FRAME[["a", "b"]].to_numpy().tolist())
     read.append(ps.read_data(listed, observations="both", factors="z,kind"))
     read.append(ps.Data.from_arrays(FRAME[["a", "b"]], FRAME[["z", "kind"]]))

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pairsmith.core.data.columns import MISSING, NUMBER
+from pairsmith.core.data.columns import MISSING, NUMBER, plain
 from pairsmith.core.errors import InputError, listing, unknown
 from pairsmith.core.vision.pictures import is_latent
 
@@ -123,7 +123,10 @@ def numbered(values: Any) -> tuple[Any, tuple[int, ...]]:
         )
         worded = any(map(_is_word, own[given])) and not any(NUMBER.match(str(cell)) for cell in own[given])
         if worded:
-            own[given], own[~given] = np.unique(own[given].astype(str), return_inverse=True)[1], np.nan
+            own[given], own[~given] = (
+                np.unique([plain(str(cell)) for cell in own[given]], return_inverse=True)[1],
+                np.nan,
+            )
             found.append(column)
     return (cells, tuple(found)) if found else (values, ())
 

@@ -113,7 +113,7 @@ class Columns:
             "Save the file with decimal points and no thousands separator."
         )
 
-    def words(self, name: str) -> list[str]:
+    def _words(self, name: str) -> list[str]:
         cells = [unicodedata.normalize("NFKC", cell) for cell in self.cells(name)]
         if alike := [key for key, count in Counter(map(plain, set(cells))).items() if count > 1]:
             self.notes.append(f"{self.origin}: '{name}' spells '{alike[0]}' in several ways, which count as different.")
@@ -128,4 +128,4 @@ class Columns:
         # Beyond 15 digits, distinct ids would round to one float.
         if all(NUMBER.fullmatch(cell) and not (cell.isdigit() and len(cell) > 15) for cell in cells):
             return self.numbers(name)
-        return np.array(self.words(name))
+        return np.array(self._words(name))

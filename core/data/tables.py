@@ -39,8 +39,8 @@ def _unnamed_observations(tables: Sequence[Columns], taken: set[str], notes: lis
 
 
 def _categories(tables: Sequence[Columns], name: str) -> np.ndarray:
-    words = np.array([word for table in tables for word in table.words(name)])
-    given = ~np.isin(np.char.lower(words), list(MISSING_KEYS))
+    words = np.array([plain(cell) for table in tables for cell in table.cells(name)])
+    given = ~np.isin(words, list(MISSING_KEYS))
     numbers = np.full(len(words), np.nan)
     numbers[given] = np.unique(words[given], return_inverse=True)[1]
     return numbers
