@@ -291,3 +291,10 @@ def test_retraining_keeps_the_backbone_and_grey_views_are_not_taken_for_colours(
     ):
         with pytest.raises(ps.InputError, match="Put a channel axis last"):
             attempt()
+
+
+def test_a_unit_that_seldom_fires_is_not_blown_up(tiny):
+    data = ps.Data.from_arrays(PIXELS, **tiny)
+    data.x[..., 0] = 1e-9 * RANDOM.normal(size=(48, 1))
+    rows = data.x[data.splits.train, 0]
+    np.testing.assert_allclose(Feed(data).spread, np.sqrt(rows.var(0).mean()), rtol=1e-4)

@@ -25,11 +25,15 @@ def unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
     return ~changed
 
 
-def _spread(rows: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
-    """Each feature's sd. Frames have one for each channel, or a still background's noise would weigh most."""
+def _spread(rows: np.ndarray, data: Data) -> np.ndarray:
+    """Each feature's sd; but one for all of a backbone's features, and one for each channel of a frame.
+
+    A unit that seldom fires, or a still background, has a tiny sd that would blow any change up into an outlier.
+    """
     sds = np.where(varies(rows), rows.std(0, dtype=np.float64), 0.0)
-    if frame:
-        sds = np.sqrt((sds**2).reshape(frame[0], -1).mean(1)).repeat(frame[1] * frame[2])
+    if data.frame or data.images:
+        groups = data.frame[0] if data.frame else 1
+        sds = np.sqrt((sds**2).reshape(groups, -1).mean(1)).repeat(len(sds) // groups)
     return np.where(sds > 0, sds, 1.0)
 
 
@@ -42,7 +46,7 @@ class Feed:
         train = data.splits.train
         rows = data.x[train].reshape(-1, data.features)
         self.centre = self._tensor(rows.mean(0, dtype=np.float64)).float()
-        self.spread = self._tensor(_spread(rows, data.frame)).float()
+        self.spread = self._tensor(_spread(rows, data)).float()
         self._fields = {"x": self._scaled(rows).unflatten(0, (len(train), data.slots))}
         self._banks = None
         if data.images and "images" in data.traits:
