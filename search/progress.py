@@ -16,6 +16,7 @@ from pairsmith.search.history import History, Run
 from pairsmith.search.wording import last_line
 
 SECONDS_PER_PLAIN_LINE = 30.0
+MANY_TRIALS = 100
 
 
 def duration(seconds: float) -> str:
@@ -66,6 +67,7 @@ class Display:
         )
         self._task = self._bar.add_task("starting", total=None)
         self._last_line = self._last_update = time.monotonic()
+        self._last_outlook = 0.0, ""
 
     @contextmanager
     def showing(self) -> Iterator[None]:
@@ -93,6 +95,13 @@ class Display:
         return "searching", ended, self._trials
 
     def _outlook(self) -> str:
+        """It looks at every trial, so a long search of quick ones renews it only now and then."""
+        since = time.monotonic() - self._last_outlook[0]
+        if since > 1 or len(self._history.trials) < MANY_TRIALS:
+            self._last_outlook = time.monotonic(), self._fresh_outlook()
+        return self._last_outlook[1]
+
+    def _fresh_outlook(self) -> str:
         leader = next((run for label, run in self._history.leaders().items() if label not in self._supervised), None)
         left = work_left(self._history, self._trials, self._seeds)
         parts = [f"search leader {leader.config.label} {leader.score:.3f}"] if leader else []
@@ -116,6 +125,8 @@ class Display:
 
     def _is_news(self, run: Run) -> bool:
         """A trial has ended, or a finalist's last seed."""
+        if run.kind == "trial":
+            return run.state != "running"
         runs = self._history.runs.values()
         siblings = [other for other in runs if (other.kind, other.number) == (run.kind, run.number)]
         return run.kind != "baselines" and all(other.state != "running" for other in siblings)
