@@ -67,9 +67,10 @@ def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, dict[str
     train = train[
         np.random.RandomState(0).permutation(len(train))[: min(FITTING_ROWS, FITTING_VALUES // data.features)]
     ]
-    known, new = standardise(train), standardise(rows, like=train)
     if data.images or data.frame:
         known, new = ((each - feed.centre.cpu().numpy()) / feed.spread.cpu().numpy() for each in (train, rows))
+    else:
+        known, new = standardise(train), standardise(rows, like=train)
     pca = PCA(min(model.shape.latent, *known.shape), random_state=0).fit(known)
     # FastICA divides by each direction's variance, so it gets only those that have some.
     rank = int((pca.explained_variance_ratio_ > 1e-10).sum())
