@@ -10,6 +10,8 @@ from torch.nn import functional as F
 from pairsmith.core.shape import Shape
 
 SLOPE = 0.2
+# As many entries of a Jacobian as stay in a core's cache.
+ENTRIES_PER_PIECE = 2**17
 
 
 def activate(x: Tensor) -> Tensor:
@@ -94,6 +96,10 @@ class Decoder(nn.Module):
         one_row = torch.func.jacfwd(lambda row: self.frame(self.features(row[None]))[0])
         return torch.func.vmap(one_row)(window).mT
 
+    def jacobian_norm(self, window: Tensor) -> Tensor:
+        """The sum of the Jacobian's absolute entries, averaged over rows."""
+        return self.jacobian(window).abs().sum() / len(window)
+
 
 class MLPDecoder(Decoder):
     def __init__(self, shape: Shape) -> None:
@@ -107,10 +113,27 @@ class MLPDecoder(Decoder):
     def frame(self, features: Tensor) -> Tensor:
         return self.output(activate(features))
 
-    def jacobian(self, window: Tensor) -> Tensor:
-        first, *rest = *self.head.layers, self.output
+    def _last_tangents(self, window: Tensor) -> Tensor:
+        """The derivatives of what the output layer reads, `[rows, window, width]`."""
+        first, *rest = self.head.layers
         x, tangents = first(window), first.get_parameter("weight").T.expand(len(window), -1, -1)
         for layer in rest:
             tangents = activate_tangent(x[:, None].expand_as(tangents), tangents)
             x, tangents = layer(activate(x)), F.linear(tangents, layer.get_parameter("weight"))
-        return tangents
+        return activate_tangent(x[:, None].expand_as(tangents), tangents)
+
+    def jacobian(self, window: Tensor) -> Tensor:
+        return F.linear(self._last_tangents(window), self.output.weight)
+
+    def jacobian_norm(self, window: Tensor) -> Tensor:
+        """With J = T·Wᵀ and its signs S, ‖J‖₁ = ⟨T, S·W⟩ = ⟨W, Sᵀ·T⟩, so J is never stored or differentiated."""
+        tangents, weight = self._last_tangents(window).flatten(0, 1), self.output.weight
+        with torch.no_grad():
+            by_tangents, by_weight = torch.empty_like(tangents), torch.zeros_like(weight)
+            size = max(ENTRIES_PER_PIECE // len(weight), 256) if tangents.is_cpu else len(tangents)
+            for piece, gradient in zip(tangents.split(size), by_tangents.split(size), strict=True):
+                signs = F.linear(piece, weight).sign_()
+                torch.mm(signs, weight, out=gradient)
+                by_weight.addmm_(signs.T, piece)
+        through_tangents = tangents.flatten() @ by_tangents.flatten()
+        return ((weight * by_weight).sum() + (through_tangents - through_tangents.detach())) / len(window)

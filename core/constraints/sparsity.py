@@ -43,4 +43,4 @@ class JacobianSparsity(Constraint):
     weight = Param(0.01, loguniform(1e-4, 0.3), "λ")
 
     def penalty(self, out: Forward) -> Tensor:
-        return out.decoder.jacobian(out.window.flatten(0, 1)).abs().sum((1, 2)).mean()
+        return out.decoder.jacobian_norm(out.window.flatten(0, 1))

@@ -9,16 +9,36 @@ from pairsmith.core.metrics.correlation import standardise, varies
 
 ALPHAS = (1.0, 0.1, 0.01, 0.001)
 GAMMAS = np.logspace(-2, 2, 4)
+FOLDS = 3
 
 
 def _kernel_ridge(kernel: np.ndarray, targets: np.ndarray, alpha: float) -> np.ndarray:
-    return cho_solve(cho_factor(kernel + alpha * np.eye(len(kernel)), check_finite=False), targets)
+    # The kernel is symmetric, and its transpose is in the order that LAPACK can factor in place.
+    ridged = kernel.copy().T
+    ridged[np.diag_indices(len(ridged))] += alpha
+    factor = cho_factor(ridged, lower=True, overwrite_a=True, check_finite=False)
+    return cho_solve(factor, targets, check_finite=False)
 
 
-def _rbf(rows: np.ndarray, columns: np.ndarray, gamma: float) -> np.ndarray:
+def _rbf(distances: np.ndarray, gamma: float) -> np.ndarray:
     # Values this small change nothing, and their products are denormal, which is very slow.
-    exponent = gamma * cdist(rows, columns, "sqeuclidean")
-    return np.where(exponent < 50, np.exp(-np.minimum(exponent, 50)), 0.0)
+    return np.exp(-gamma * distances, out=np.zeros_like(distances), where=distances < 50 / gamma)
+
+
+def _fold_fits(kernel: np.ndarray, targets: np.ndarray, to_beat: float) -> np.ndarray:
+    """For each alpha, the sum of the folds' R²; or -inf once even perfect folds would leave it below `to_beat`."""
+    fits = np.zeros(len(ALPHAS))
+    for done, held in enumerate(np.array_split(np.arange(len(kernel)), FOLDS)):
+        fits[fits + FOLDS - done < to_beat] = -np.inf
+        if not np.isfinite(fits).any():
+            break
+        rest = np.setdiff1d(np.arange(len(kernel)), held)
+        columns = kernel.take(rest, axis=1)
+        within, across = columns[rest], columns[held]
+        for row in np.flatnonzero(np.isfinite(fits)):
+            predicted = across @ _kernel_ridge(within, targets[rest], ALPHAS[row])
+            fits[row] += regression.explained(predicted, targets[held]).mean()
+    return fits
 
 
 def image_r2(codes: np.ndarray, factors: np.ndarray) -> np.ndarray:
@@ -26,19 +46,14 @@ def image_r2(codes: np.ndarray, factors: np.ndarray) -> np.ndarray:
     half = len(codes) // 2
     codes, factors = standardise(codes, like=codes[:half]), standardise(factors, like=factors[:half])
     known, targets = codes[:half], factors[:half]
-    fit = np.zeros((len(ALPHAS), len(GAMMAS)))
+    distances = cdist(known, known, "sqeuclidean")
+    fit = np.full((len(ALPHAS), len(GAMMAS)), -np.inf)
     for column, gamma in enumerate(GAMMAS):
-        kernel = _rbf(known, known, gamma)
-        for held in np.array_split(np.arange(half), 3):
-            rest = np.setdiff1d(np.arange(half), held)
-            within, across = kernel[np.ix_(rest, rest)], kernel[np.ix_(held, rest)]
-            for row, alpha in enumerate(ALPHAS):
-                predicted = across @ _kernel_ridge(within, targets[rest], alpha)
-                fit[row, column] += regression.explained(predicted, targets[held]).mean()
+        fit[:, column] = _fold_fits(_rbf(distances, gamma), targets, to_beat=fit.max())
     best_alpha, best_gamma = np.unravel_index(fit.argmax(), fit.shape)
     gamma = GAMMAS[best_gamma]
-    weights = _kernel_ridge(_rbf(known, known, gamma), targets, ALPHAS[best_alpha])
-    return regression.explained(_rbf(codes[half:], known, gamma) @ weights, factors[half:])
+    weights = _kernel_ridge(_rbf(distances, gamma), targets, ALPHAS[best_alpha])
+    return regression.explained(_rbf(cdist(codes[half:], known, "sqeuclidean"), gamma) @ weights, factors[half:])
 
 
 def video_r2(codes: np.ndarray, factors: np.ndarray) -> float:
