@@ -122,9 +122,6 @@ class MLPDecoder(Decoder):
             x, tangents = layer(activate(x)), F.linear(tangents, layer.get_parameter("weight"))
         return activate_tangent(x[:, None].expand_as(tangents), tangents)
 
-    def jacobian(self, window: Tensor) -> Tensor:
-        return F.linear(self._last_tangents(window), self.output.weight)
-
     def jacobian_norm(self, window: Tensor) -> Tensor:
         """With J = T·Wᵀ and its signs S, ‖J‖₁ = ⟨T, S·W⟩ = ⟨W, Sᵀ·T⟩, so J is never stored or differentiated."""
         tangents, weight = self._last_tangents(window).flatten(0, 1), self.output.weight

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from pairsmith.core.metrics.agreement import Agreement, PlainAgreement
 from pairsmith.spaces.config import pair_label
 from pairsmith.spaces.stored import DataCard
 
@@ -70,6 +71,11 @@ class Plan(BaseModel):
     def headline(self) -> str:
         """The test score that tables lead with. Only stability can run without factors."""
         return "mcc" if self.data.scorable else "stability"
+
+    @property
+    def agreement(self) -> type[PlainAgreement]:
+        """What stability meant when this search began."""
+        return PlainAgreement if self.versions["pairsmith"].startswith("0.2.") else Agreement
 
     def rungs(self, group: int) -> list[int]:
         """The steps at which ASHA judges a trial of `group`."""

@@ -63,7 +63,8 @@ def run_session(
         conductor = Conductor(record, pairs, data, budget, display.update, display.warn)
         if not conductor.exhausted:
             banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
-            shipment = Shipment(data.for_training(banks, display.enabled, signals.check), code, VERSION)
+            trained_on = data.for_training(banks, display.enabled, signals.check)
+            shipment = Shipment(trained_on, code, VERSION, record.history.plan.agreement)
             signals.check()
             with display.showing(), connected(hardware.address):
                 signals.check()

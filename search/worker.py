@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.errors import SearchError
+from pairsmith.core.metrics.agreement import PlainAgreement
 from pairsmith.core.release import VERSION
 from pairsmith.search.jobs import Report, Work, Workload
 from pairsmith.trials.feed import Feed
@@ -28,6 +29,7 @@ class Shipment:
     #: The pickled parts and metric of a `Workload`.
     code: bytes
     version: str
+    agreement: type[PlainAgreement]
 
 
 class Parcel:
@@ -51,7 +53,7 @@ class Worker(tune.Trainable):
         # A worker that was given no GPU can still see them all.
         gpu = ray.get_runtime_context().get_accelerator_ids().get("GPU") and torch.cuda.is_available()
         self._workload = Workload(shipment.data, *pickle.loads(shipment.code))
-        self._feed = Feed(shipment.data, "cuda" if gpu else "cpu")
+        self._feed = Feed(shipment.data, "cuda" if gpu else "cpu", shipment.agreement)
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

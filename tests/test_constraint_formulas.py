@@ -1,5 +1,6 @@
 import itertools
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith import tasks as T
 from pairsmith.core.constraints.imsda import DomainFlow
+from pairsmith.core.networks import Decoder, MLPDecoder
 from pairsmith.trials.feed import Feed
 
 STANDARD = Normal(torch.tensor(0.0).double(), 1.0)
@@ -186,6 +188,12 @@ def test_jacobian_sparsity(on, company):
 
     naive = mean(jacobian(decode, out.window[at], create_graph=True).abs().sum() for at in cells(out))
     assert_same(objective.constraints[0].penalty(out), naive, objective)
+
+
+def test_a_jacobians_norm_in_pieces_is_that_of_the_whole():
+    decoder = MLPDecoder(replace(forward(T.Reconstruction(), C.KL())[1].shape, features=600)).double()
+    window = torch.randn(200, decoder.head.layers[0].in_features, dtype=torch.double)
+    assert_same(decoder.jacobian_norm(window), Decoder.jacobian(decoder, window).abs().sum() / 200, decoder)
 
 
 def test_l1():

@@ -123,9 +123,11 @@ def test_graph_recovery_follows_the_matching():
     assert graph_auroc(np.ones((3, 3, 3)), z, truth) == 0.5
 
 
-def test_image_r2_equals_a_grid_search():
+@pytest.mark.parametrize("noise", [0, 0.1, 1, 100])
+@pytest.mark.parametrize("warp", [np.tanh, np.sin, lambda z: np.sin(4 * z)])
+def test_image_r2_equals_a_grid_search(warp, noise):
     factors = normal(240, 2)
-    codes = np.tanh(factors @ normal(2, 3, 1)) + 0.1 * normal(240, 3, 2)
+    codes = warp(factors @ normal(2, 3, 1)) + noise * normal(240, 3, 2)
     x, y = (StandardScaler().fit(each[:120]).transform(each) for each in (codes, factors))
     grid = {"alpha": [1, 0.1, 0.01, 0.001], "gamma": np.logspace(-2, 2, 4)}
     fitted = GridSearchCV(KernelRidge(kernel="rbf"), grid, cv=3).fit(x[:120], y[:120])

@@ -4,13 +4,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import SMALL, cli, search_here, shown, views_arrays
+from helpers import ROOT, SMALL, cli, search_here, shown, views_arrays
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import spearmanr
+from scipy.stats import entropy, spearmanr
+from sklearn.linear_model import LinearRegression
 
 import pairsmith as ps
-from pairsmith.core.metrics.agreement import Agreement, informative, udr
+from pairsmith.core.metrics.agreement import Agreement, PlainAgreement, breadth, informative, overlap, udr
+from pairsmith.search.planning import make_plan
+from pairsmith.search.record import Record
 from pairsmith.trials.ensemble import Ensemble
 from pairsmith.trials.feed import Feed
 
@@ -26,6 +29,29 @@ def test_udr_is_the_naive_one(seed):
     table = [[abs(spearmanr(a, b)[0]) for b in second.T] for a in first.T]
     naive = sum(max(line) ** 2 / sum(line) for line in (*table, *zip(*table, strict=True))) / 6
     assert udr(first, second) == pytest.approx(naive)
+
+
+@given(st.integers(0, 10**6))
+def test_breadth_and_overlap_are_the_naive_ones(seed):
+    first, second = np.random.default_rng(seed).normal(size=(2, 30, 3))
+    assert breadth(first) == pytest.approx(np.exp(entropy(np.linalg.eigvalsh(np.corrcoef(first.T)))) / 3)
+    fits = [LinearRegression().fit(x, y).score(x, y) for x, y in ((first, second), (second, first))]
+    with_a_dead_code = np.hstack([second, np.zeros((30, 1))])
+    assert overlap(first, with_a_dead_code) == pytest.approx(np.mean(fits))
+
+
+def test_losing_codes_does_not_raise_stability():
+    turned = [Z @ np.linalg.qr(np.random.default_rng(seed).normal(size=(4, 4)))[0] for seed in range(3)]
+    collapsed = [Z * [1, 1, 0, 0]] * 3
+    assert AGREEMENT(turned) > AGREEMENT(collapsed)
+    assert PlainAgreement(Z)(turned) < PlainAgreement(Z)(collapsed)
+
+
+def test_a_search_keeps_the_stability_that_it_began_with(data):
+    plan = make_plan(data, ps.Space(), allocation=None, metric="stability", seed=0, steps=1)[0]
+    earlier = Record(ROOT / "tests" / "samples" / "search-v2").history.plan
+    kinds = [type(Feed(data, "cpu", each.agreement).agreement("test")[1]) for each in (earlier, plan)]
+    assert kinds == [PlainAgreement, Agreement]
 
 
 def test_only_codes_that_agree_one_to_one_and_say_something_are_stable():

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.forward import Batch
-from pairsmith.core.metrics.agreement import Agreement
+from pairsmith.core.metrics.agreement import Agreement, PlainAgreement
 from pairsmith.core.metrics.correlation import standardise, varies
 from pairsmith.core.metrics.truth import scored_rows
 from pairsmith.core.model import Model
@@ -40,8 +40,10 @@ def _spread(rows: np.ndarray, data: Data) -> np.ndarray:
 class Feed:
     """Draws training batches. It is built once per worker and shared by its trials."""
 
-    def __init__(self, data: Data, device: str | torch.device = "cpu") -> None:
-        self.data = data
+    def __init__(
+        self, data: Data, device: str | torch.device = "cpu", agreement: type[PlainAgreement] = Agreement
+    ) -> None:
+        self.data, self._agreement = data, agreement
         self.device = torch.device(device)
         train = data.splits.train
         rows = data.x[train].reshape(-1, data.features)
@@ -62,9 +64,9 @@ class Feed:
         if data.intervened is not None:
             self._fields["unchanged"] = self._tensor(unchanged(data.intervened[train], data.graph))
         self.validation = scored_rows(data, data.splits.validation) if data.labelled.any() else None
-        self._agreements: dict[str, tuple[np.ndarray, Agreement]] = {}
+        self._agreements: dict[str, tuple[np.ndarray, PlainAgreement]] = {}
 
-    def agreement(self, split: str) -> tuple[np.ndarray, Agreement]:
+    def agreement(self, split: str) -> tuple[np.ndarray, PlainAgreement]:
         """Raw rows of a split, with or without factors, and what scores the agreement of their codes."""
         if split not in self._agreements:
             data, samples = self.data, getattr(self.data.splits, split)
@@ -74,7 +76,7 @@ class Feed:
                 samples = np.concatenate([samples, spare[: max(AGREEMENT_ROWS // data.slots - len(samples), 0)]])
             rows = data.x[samples].reshape(-1, data.features)
             rows = rows[np.random.RandomState(0).permutation(len(rows))[:AGREEMENT_ROWS]]
-            self._agreements[split] = rows, Agreement(rows)
+            self._agreements[split] = rows, self._agreement(rows)
         return self._agreements[split]
 
     def _tensor(self, values: np.ndarray) -> Tensor:

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pairsmith.core.metrics.correlation import correlations, standardise
+from pairsmith.core.metrics.correlation import correlations, standardise, varies
 
 STABILITY = "stability"
 ABOUT = "Agreement of the codes of three seeds, after UDR. It needs no factors, and trains each config three times."
@@ -35,8 +35,31 @@ def udr(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.mean([table.max(axis) ** 2 / np.maximum(table.sum(axis), 1e-12) for axis in (0, 1)]))
 
 
-class Agreement:
-    """Scores the codes that several models give to the same observations, `[rows, features]`."""
+def breadth(codes: np.ndarray) -> float:
+    """The effective rank of the codes' correlations (Roy and Vetterli, 2007), as a share of their number.
+
+    Fewer directions have fewer ways to be rotated, so UDR alone rewards a code for losing some.
+    """
+    energies = np.linalg.svd(standardise(codes), compute_uv=False) ** 2
+    if not energies.any():
+        return 0.0
+    shares = energies[energies > 0] / energies.sum()
+    return float(np.exp(-shares @ np.log(shares)) / codes.shape[1])
+
+
+def overlap(first: np.ndarray, second: np.ndarray) -> float:
+    """The mean R² of each live code from all the other seed's: whether the two hold the same information at all."""
+    both = [standardise(codes[:, varies(codes)]) for codes in (first, second)]
+    if not all(codes.size for codes in both):
+        return 0.0
+    return float(np.mean([np.square(x @ np.linalg.lstsq(x, y, rcond=1e-6)[0]).mean() for x, y in (both, both[::-1])]))
+
+
+class PlainAgreement:
+    """Scores the codes that several models give to the same observations, `[rows, features]`.
+
+    Searches that release 0.2 began go on with this, so that their scores stay comparable.
+    """
 
     def __init__(self, rows: np.ndarray) -> None:
         self._rows = standardise(rows).astype(np.float32)
@@ -53,3 +76,14 @@ class Agreement:
 
     def __call__(self, codes: Sequence[np.ndarray]) -> float:
         return float(np.mean([udr(*two) for two in combinations(codes, 2)]) * min(map(self._substance, codes)))
+
+
+class Agreement(PlainAgreement):
+    """The same, marked down for codes that span few directions or hold different information."""
+
+    def __call__(self, codes: Sequence[np.ndarray]) -> float:
+        from scipy.stats import rankdata  # a slow import that most trials never need
+
+        ranks = [rankdata(each, axis=0) for each in codes]
+        shared = np.mean([overlap(*two) for two in combinations(ranks, 2)])
+        return float(super().__call__(codes) * np.mean([breadth(each) for each in ranks]) * shared)
