@@ -31,12 +31,20 @@ LOOKS = 20
 KEPT_ROWS = 2000
 
 
-@cache
-def feed_of(location: str, draw: int = 0) -> Feed:
+def data_of(location: str, draw: int = 0) -> ps.Data:
     """A simulator's name or the light tunnel's folder. Draw 0 of a simulator is the one that its name means."""
     if location in SIMULATORS:
-        return Feed(SIMULATORS[location](draw))
-    return Feed(ps.read_data(location, observations=SENSORS, factors="red,green,blue,pol_1,pol_2", domain="@file"))
+        return SIMULATORS[location](draw)
+    return ps.read_data(location, observations=SENSORS, factors="red,green,blue,pol_1,pol_2", domain="@file")
+
+
+@cache
+def feed_of(location: str, draw: int = 0) -> Feed:
+    return Feed(data_of(location, draw))
+
+
+def default_steps(data: ps.Data) -> int:
+    return max(part.steps for pair in ps.Space().pairs(data)[0] for part in pair.parts(data))
 
 
 def drawn_config(data: ps.Data, number: int, steps: int) -> ps.Config:
@@ -106,8 +114,7 @@ def read(path: Path) -> Entry:
 
 def bank(location: str, configs: int, out: Path, draw: int = 0, seeds: int = 3) -> list[Entry]:
     """`configs` configs of the default space, at its step budget."""
-    data = feed_of(location, draw).data
-    steps = max(part.steps for pair in ps.Space().pairs(data)[0] for part in pair.parts(data))
+    steps = default_steps(feed_of(location, draw).data)
     folder = out / f"{Path(location).name.rpartition(':')[2]}-draw{draw}-{steps}x{seeds}"
     paths = [folder / f"{number}.npz" for number in range(configs)]
     with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:

@@ -1,9 +1,18 @@
-"""Ratios with their spread, and the Markdown that benchmarks print."""
+"""Reading times, ratios with their spread, and the Markdown that benchmarks print."""
 
+import json
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
+
+
+def events(folder: Path) -> list[dict[str, Any]]:
+    """The whole lines of a search's record, which may be running or not yet begun."""
+    record = folder / "record.jsonl"
+    return [json.loads(line) for line in record.read_text().split("\n")[:-1]] if record.exists() else []
 
 
 def spread(values: Sequence[float] | np.ndarray, form: str = ".2f") -> str:

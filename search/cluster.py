@@ -3,13 +3,16 @@
 import logging
 import socket
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from typing import Any
 from unittest.mock import patch
 
 import ray
 from ray._private import ray_constants, services, utils
 from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
+from ray._private.node import Node
 
 from pairsmith.core.errors import InputError
 from pairsmith.search.environment import output_discarded, silenced, variables
@@ -25,6 +28,12 @@ EVERY_RAY = {
 }
 # Ray otherwise finds its own address by way of a public DNS server, and listens on it.
 LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Tune's actors have an environment of their own, so they never get a worker that was started ahead.
+OWN_WORKERS = {
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+    "RAY_preload_python_modules": "pairsmith.search.preload",
+}
 SECONDS_TO_CONNECT = 5.0
 
 
@@ -46,15 +55,37 @@ def _connection(environment: dict[str, str]) -> Iterator[ExitStack]:
 
 
 @contextmanager
-def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
+def _lean_start(meanwhile: Callable[[], object]) -> Iterator[None]:
+    """Leave out the processes that a search does not need, and call `meanwhile` where Ray would sleep."""
+    wait_for_node = services.get_node
+
+    def get_node(*arguments: Any) -> Any:
+        meanwhile()
+        return wait_for_node(*arguments)
+
+    with (
+        # The dashboard's process starts even when it is not wanted, and probes cloud metadata addresses.
+        patch.object(services, "start_api_server", lambda *args, **kwargs: ("", None)),
+        # Then the node's agent collects no metrics, as under an install of Ray without its dashboard.
+        patch.object(utils, "get_dashboard_dependency_error", ImportError),
+        patch.object(Node, "start_monitor"),
+        patch.object(Node, "start_log_monitor"),
+        patch.object(services, "get_node", get_node),
+    ):
+        yield
+
+
+@contextmanager
+def local_ray(
+    cpus: int | None = None, gpus: int | None = None, meanwhile: Callable[[], object] = lambda: None
+) -> Iterator[None]:
     """A private Ray on loopback, which contacts nothing outside this machine."""
-    with swept_folder() as folder, _connection(LOOPBACK_ONLY) as stack:
+    with swept_folder() as folder, _connection(LOOPBACK_ONLY | OWN_WORKERS) as stack:
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         # Ray's C++ side announces a new token past all logging settings.
         with output_discarded():
             ensure_token_if_auth_enabled()
-        # The dashboard's process starts even when it is not wanted, and probes cloud metadata addresses.
-        with patch.object(services, "start_api_server", lambda *args, **kwargs: ("", None)):
+        with _lean_start(meanwhile):
             ray.init(
                 address="local",
                 num_cpus=cpus,
@@ -100,5 +131,5 @@ def connected(address: str | None) -> Iterator[None]:
                 raise InputError(f"Cannot join the Ray cluster at '{address}': {error}") from None
             yield
     else:
-        with local_ray():
+        with local_ray(meanwhile=lambda: import_module("pairsmith.search.tuning")):
             yield

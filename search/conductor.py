@@ -153,7 +153,7 @@ class Conductor:
                 state = "pruned"
         if report.weights:
             write_whole(weights_path(self._folder, name), report.weights)
-        extras = {key: value for key in ("error", "test", "worker") if (value := getattr(report, key))}
+        extras = {key: value for key in ("error", "test", "worker", "training") if (value := getattr(report, key))}
         self._record.append("reported", run=name, state=state, points=points, seconds=report.seconds, **extras)
         if state != "running":
             self._close(run)

@@ -54,6 +54,8 @@ class Report:
     state: State = "running"
     points: list[dict[str, Any]] = field(default_factory=list)
     seconds: float = 0.0
+    #: The part of `seconds` that went into training steps.
+    training: float = 0.0
     error: str | None = None
     test: dict[str, Any] | None = None
     weights: bytes | None = None
@@ -106,7 +108,9 @@ class Work:
                 self._trainer.restore(job.checkpoint)
         trainer = self._trainer
         for step in [look for look in job.looks if look > trainer.step]:
+            resumed = time.monotonic()
             terms = {name: value for name, value in trainer.advance(step).items() if math.isfinite(value)}
+            report.training += time.monotonic() - resumed
             score = trainer.validate(self._metric)
             report.points.append({"step": step, "score": score, "terms": terms})
             if job.kind == "trial" and score > self._best:

@@ -158,8 +158,9 @@ def tune(
             write_whole(backbone_path(folder), weights)
         display = Display(record.history, budget.trials, confirm_seeds, progress)
         _introduce(display, record.history, budget)
-        with tracked(folder, configured_server(tracking_uri), display.warn):
-            run_session(record, pairs, data, scorer, budget, hardware, display, signals)
+        with tracked(folder, configured_server(tracking_uri), display.warn) as follow:
+            run_session(record, pairs, data, scorer, budget, hardware, display, signals, on_report=follow)
+            follow()
             from pairsmith.search.publishing import publish  # matplotlib is not needed before
 
             result = Result(folder, parts=[pairs[0].encoder])

@@ -1,7 +1,7 @@
 """One sitting of a search: bring up Ray if there is work, and run the conductor's jobs on it."""
 
 import errno
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from pairsmith.core.data.dataset import Data
@@ -9,7 +9,7 @@ from pairsmith.core.errors import SearchError
 from pairsmith.core.metrics.selection import Metric
 from pairsmith.core.release import VERSION
 from pairsmith.search.environment import Signals, silenced
-from pairsmith.search.history import History
+from pairsmith.search.history import History, Run
 from pairsmith.search.placement import Hardware, place
 from pairsmith.search.plan import Budget
 from pairsmith.search.progress import Display
@@ -49,25 +49,32 @@ def run_session(
     hardware: Hardware,
     display: Display,
     signals: Signals,
+    on_report: Callable[[], None],
 ) -> None:
     # Imported late, so that bad input is refused without the wait for Ray.
     from pairsmith.search.cluster import connected, live_nodes
     from pairsmith.search.conductor import Conductor
-    from pairsmith.search.tuning import run_jobs
-    from pairsmith.search.worker import Shipment
+
+    def reported(run: Run) -> None:
+        on_report()
+        display.update(run)
 
     parts = {pair.label: pair.parts() for pair in pairs}
     own = [metric, *(part for each in parts.values() for part in each)]
     code = packed((parts, metric), carrying_code_of=() if hardware.is_private else own)
     with silenced("optuna"), _full_disk_explained(record):
-        conductor = Conductor(record, pairs, data, budget, display.update, display.warn)
+        conductor = Conductor(record, pairs, data, budget, reported, display.warn)
         if not conductor.exhausted:
             banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
             trained_on = data.for_training(banks, display.enabled, signals.check)
-            shipment = Shipment(trained_on, code, VERSION, record.history.plan.agreement)
             signals.check()
             with display.showing(), connected(hardware.address):
+                # Tune loads while Ray starts.
+                from pairsmith.search.tuning import run_jobs
+                from pairsmith.search.worker import Shipment
+
                 signals.check()
+                shipment = Shipment(trained_on, code, VERSION, record.history.plan.agreement)
                 placement = place(
                     live_nodes(), hardware.device, hardware.workers, hardware.trials_per_gpu, budget.trials
                 )

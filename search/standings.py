@@ -5,8 +5,6 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from scipy.special import stdtrit
-
 from pairsmith.search.history import History, Round, Run, confirmation_name
 from pairsmith.search.plan import PlannedPair
 
@@ -17,6 +15,8 @@ LOWER_IS_BETTER = ("nuisance_r2", "across_block_r2")
 
 def reach(values: list[float]) -> float:
     """Half the width of Student's interval for the mean."""
+    from scipy.special import stdtrit  # a slow import, which a search need not wait for
+
     return float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2)) * statistics.stdev(values) / len(values) ** 0.5
 
 

@@ -4,8 +4,6 @@ import warnings
 
 import numpy as np
 import torch
-from sklearn.decomposition import PCA, FastICA
-from sklearn.exceptions import ConvergenceWarning
 
 from pairsmith.core.catalog import OwnParts
 from pairsmith.core.formulas import squared_error
@@ -49,6 +47,10 @@ def _untrained(config: Config, feed: Feed, own: OwnParts) -> list[Model]:
 
 def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, dict[str, float]]:
     """Test scores of codes that need no search, at the width of `config`'s model. Fits see training rows only."""
+    # A slow import that only this one job of a search needs.
+    from sklearn.decomposition import PCA, FastICA
+    from sklearn.exceptions import ConvergenceWarning
+
     data = feed.data
     if not data.labelled.any():
         rows, agreement = feed.agreement("test")

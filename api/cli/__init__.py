@@ -1,5 +1,6 @@
 """The `pairsmith` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
 import io
 import signal
 import sys
@@ -73,6 +74,8 @@ for _name, _command in COMMANDS.items():
 
 
 def main() -> None:
+    # At the usual threshold, a fifth of the time that torch and Ray take to load goes into collecting.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -1,7 +1,6 @@
 """Correlations between codes and factors, and the matching behind MCC."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 NEAR_COPY = 0.95
 
@@ -28,6 +27,8 @@ def correlations(codes: np.ndarray, factors: np.ndarray, *, ranks: bool = False)
 
 def match(strengths: np.ndarray) -> np.ndarray:
     """For each factor its own code, maximising the total strength; -1 where no code is left."""
+    from scipy.optimize import linear_sum_assignment  # a slow import, which a search need not wait for
+
     matched = np.full(len(strengths), -1)
     factors, codes = linear_sum_assignment(strengths, maximize=True)
     matched[factors] = codes

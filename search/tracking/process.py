@@ -118,14 +118,23 @@ def configured_server(tracking_uri: str | None) -> str:
 
 
 @contextmanager
-def tracked(folder: Path, server: str, warn: Callable[[str], None]) -> Iterator[None]:
-    """Mirror the search while the block runs: always into its folder, and to `server` too if there is one."""
-    followers = [Follower(folder), *([Follower(folder, server)] if server else [])]
+def tracked(folder: Path, server: str, warn: Callable[[str], None]) -> Iterator[Callable[[], None]]:
+    """Mirror the search: always into its folder, and to `server` too if there is one.
+
+    That begins when the yielded function is first called, so that loading MLflow need not delay the first trials.
+    """
+    followers: list[Follower] = []
+
+    def follow() -> None:
+        if not followers:
+            followers.extend(Follower(folder, each) for each in dict.fromkeys(["", server]))
+
     patience: float | None = SECONDS_AFTER_A_STOP
     try:
-        yield
+        yield follow
         patience = None
     finally:
+        follow()
         for follower in followers:
             try:
                 follower.finish(patience or (SECONDS_FOR_A_SERVER if follower.server else None))

@@ -1,0 +1,94 @@
+"""Is pruning safe? Replays pairsmith's ASHA on unpruned curves, for each first rung and reduction factor.
+
+    python benchmarks/pruning.py [--configs 36]
+
+It shares its banks with `selection.py`, and adds one on sim:temporal, with half as many configs and one seed.
+"""
+
+from collections import defaultdict
+from itertools import product
+
+import numpy as np
+from bank import LOOKS, Entry, bank, bank_options, feed_of, locations
+from scipy.stats import spearmanr
+from timing import heading, row
+
+import pairsmith as ps
+from pairsmith.search.plan import Plan
+from pairsmith.search.planning import default_trials, make_plan
+from pairsmith.search.pruning import Ladder
+
+FIRST_RUNGS = (0.05, 0.1, 0.15, 0.2, 0.3)
+REDUCTION_FACTORS = (2, 3, 4)
+REPLAYS = 100
+
+
+def looks_reached(plan: Plan, curves: list[np.ndarray]) -> list[int]:
+    """How many looks each of these trials gets, when they come in this order."""
+    ladder, reached = Ladder(plan, 0), []
+    steps = [plan.steps * (look + 1) // LOOKS for look in range(LOOKS)]
+    rungs = [steps.index(rung) + 1 for rung in plan.rungs(0)]
+    for number, curve in enumerate(curves):
+        points = list(zip(steps, curve.tolist(), strict=True))
+        reached.append(next((rung for rung in rungs if not ladder.keeps(str(number), points[:rung])), LOOKS))
+    return reached
+
+
+def pick_on_other_seeds(trials: list[tuple[Entry, int]], reached: list[int]) -> float:
+    """The test MCC of the best trial at its best step, on the seeds that the replay did not see, if there are any."""
+    seen = [entry.validation[seed, :looks] for (entry, seed), looks in zip(trials, reached, strict=True)]
+    best = int(np.argmax([curve.max() for curve in seen]))
+    entry, seed = trials[best]
+    scores = entry.test[:, seen[best].argmax()]
+    return float(np.delete(scores, seed).mean() if len(scores) > 1 else scores[0])
+
+
+def replay(plan: Plan, entries: list[Entry]) -> tuple[float, float]:
+    """The share of steps saved and the MCC lost, as means over searches of random configs and seeds."""
+    outcomes = []
+    for draw in range(REPLAYS):
+        random = np.random.RandomState(draw)
+        order = random.permutation(len(entries))[: default_trials(plan)]
+        trials = [(entries[number], random.randint(len(entries[number].test))) for number in order]
+        reached = looks_reached(plan, [entry.validation[seed] for entry, seed in trials])
+        lost = pick_on_other_seeds(trials, [LOOKS] * len(trials)) - pick_on_other_seeds(trials, reached)
+        outcomes.append((1 - np.mean(reached) / LOOKS, lost))
+    saved, lost = np.mean(outcomes, axis=0)
+    return saved, lost
+
+
+def print_replays(banks: dict[str, tuple[Plan, list[Entry]]]) -> None:
+    heading("First rung", "Factor", *(f"{name}: saved, lost" for name in banks))
+    for share, factor in product(FIRST_RUNGS, REDUCTION_FACTORS):
+        cells = []
+        for plan, entries in banks.values():
+            tried = plan.model_copy(update={"first_rungs": [round(share * plan.steps)], "reduction_factor": factor})
+            mark = "**" * (tried.rungs(0) == plan.rungs(0) and factor == plan.reduction_factor)
+            cells.append(mark + "{:.0%}, {:.3f}".format(*replay(tried, entries)) + mark)
+        row(f"{share:.0%}", factor, *cells)
+
+
+def print_rank_correlations(banks: dict[str, tuple[Plan, list[Entry]]]) -> None:
+    heading("Constraint", "Data", "Curves", *(f"At {share:.0%}" for share in FIRST_RUNGS))
+    groups = defaultdict(list)
+    for name, (_, entries) in banks.items():
+        for entry in entries:
+            groups[entry.config.constraint, name].extend(np.maximum.accumulate(entry.validation, axis=1))
+    for (constraint, name), curves in sorted(groups.items()):
+        best = np.array(curves)
+        alike = [spearmanr(best[:, round(share * LOOKS) - 1], best[:, -1])[0] for share in FIRST_RUNGS]
+        row(f"`{constraint}`", name, len(best), *(f"{each:.2f}" for each in alike))
+
+
+def main() -> None:
+    options, banks = bank_options(__doc__), {}
+    for name, location in (locations(options.tunnel) | {"sim:temporal": "sim:temporal"}).items():
+        configs, seeds = (options.configs // 2, 1) if name == "sim:temporal" else (options.configs, 3)
+        plan = make_plan(feed_of(location).data, ps.Space(), allocation=None, metric="mcc", seed=0, steps=None)[0]
+        banks[name] = plan, bank(location, configs, options.out, seeds=seeds)
+    print_replays(banks)
+    print_rank_correlations(banks)
+
+
+if __name__ == "__main__":
+    main()
