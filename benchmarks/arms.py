@@ -40,6 +40,7 @@ class Ended:
     #: The best validation MCC, and the config that stops there, as JSON.
     score: float
     config: str
+    is_default: bool = False
 
 
 class Problem:
@@ -168,9 +169,11 @@ def pairsmith(data: ps.Data, seed: int, trials: int, folder: Path) -> list[Ended
     from pairsmith.search.record import Record
 
     ps.tune(data, out=folder / "search", trials=trials, steps=STEPS, seed=seed, confirm_seeds=0, progress=False)
+    trials = sorted(Record(folder / "search").history.trials, key=lambda run: run.updated)
+    configs = [stopped_at_best(run, 0).model_dump_json() if run.usable else "" for run in trials]
     return [
-        Ended(run.updated, run.step, run.score or 0.0, stopped_at_best(run, 0).model_dump_json() if run.usable else "")
-        for run in sorted(Record(folder / "search").history.trials, key=lambda run: run.updated)
+        Ended(run.updated, run.step, run.score or 0.0, config, run.is_default)
+        for run, config in zip(trials, configs, strict=True)
     ]
 
 

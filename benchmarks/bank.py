@@ -1,6 +1,7 @@
 """Random configs, each trained unpruned on a few seeds. Rules for choosing and pruning are replayed on them.
 
-Each config is a file, so a run that was stopped continues where it was.
+Each config is a file, so a run that was stopped continues where it was. After a change to the code, give
+a new --out.
 """
 
 import argparse

@@ -3,6 +3,7 @@
     python benchmarks/convergence.py [--seeds 3]
 
 Each run is a file under --out, so a benchmark that was stopped continues where it was.
+After a change to the code, give a new --out.
 """
 
 import argparse

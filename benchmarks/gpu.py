@@ -69,6 +69,7 @@ def trials_per_hour(device: str, share: int) -> float:
         ps.tune("sim:multiview", ps.Space("contrastive", "kl"), out=folder, progress=False, **options)
         ends = [e for e in events(Path(folder)) if e.get("state") == "complete" and e["run"].startswith("confirm")]
     assert {end["worker"]["device"] for end in ends} == {device}, "Some trials ran elsewhere."
+    assert len({end["worker"]["pid"] for end in ends}) == share, f"{share} trials at once need as many CPUs."
     return 3600 * (len(ends) - share) / (ends[-1]["time"] - ends[share - 1]["time"])
 
 

@@ -23,6 +23,11 @@ REDUCTION_FACTORS = (2, 3, 4)
 REPLAYS = 100
 
 
+def last_look(curve: np.ndarray) -> int:
+    """A curve is 0 from where it diverged."""
+    return min(np.count_nonzero(curve) + 1, LOOKS)
+
+
 def looks_reached(plan: Plan, curves: list[np.ndarray]) -> list[int]:
     """How many looks each of these trials gets, when they come in this order."""
     ladder, reached = Ladder(plan, 0), []
@@ -30,14 +35,18 @@ def looks_reached(plan: Plan, curves: list[np.ndarray]) -> list[int]:
     rungs = [steps.index(rung) + 1 for rung in plan.rungs(0)]
     for number, curve in enumerate(curves):
         points = list(zip(steps, curve.tolist(), strict=True))
-        reached.append(next((rung for rung in rungs if not ladder.keeps(str(number), points[:rung])), LOOKS))
+        judged = [rung for rung in rungs if curve[rung - 1]]
+        reached.append(
+            next((rung for rung in judged if not ladder.keeps(str(number), points[:rung])), last_look(curve))
+        )
     return reached
 
 
 def pick_on_other_seeds(trials: list[tuple[Entry, int]], reached: list[int]) -> float:
     """The test MCC of the best trial at its best step, on the seeds that the replay did not see, if there are any."""
     seen = [entry.validation[seed, :looks] for (entry, seed), looks in zip(trials, reached, strict=True)]
-    best = int(np.argmax([curve.max() for curve in seen]))
+    # A trial that diverged cannot win.
+    best = int(np.argmax([curve.max() if curve.all() else 0.0 for curve in seen]))
     entry, seed = trials[best]
     scores = entry.test[:, seen[best].argmax()]
     return float(np.delete(scores, seed).mean() if len(scores) > 1 else scores[0])
@@ -51,8 +60,9 @@ def replay(plan: Plan, entries: list[Entry]) -> tuple[float, float]:
         order = random.permutation(len(entries))[: default_trials(plan)]
         trials = [(entries[number], random.randint(len(entries[number].test))) for number in order]
         reached = looks_reached(plan, [entry.validation[seed] for entry, seed in trials])
-        lost = pick_on_other_seeds(trials, [LOOKS] * len(trials)) - pick_on_other_seeds(trials, reached)
-        outcomes.append((1 - np.mean(reached) / LOOKS, lost))
+        unpruned = [last_look(entry.validation[seed]) for entry, seed in trials]
+        lost = pick_on_other_seeds(trials, unpruned) - pick_on_other_seeds(trials, reached)
+        outcomes.append((1 - sum(reached) / sum(unpruned), lost))
     saved, lost = np.mean(outcomes, axis=0)
     return saved, lost
 

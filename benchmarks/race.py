@@ -3,6 +3,7 @@
     python benchmarks/race.py [--trials 30] [--seeds 3]
 
 Every search and every retraining is a file under --out, so a run that was stopped continues where it was.
+After a change to the code, give a new --out.
 """
 
 import argparse
@@ -163,6 +164,13 @@ def print_tables(heats: list[Heat], results: list[dict[str, np.ndarray]]) -> Non
         rates = [sum(trial.steps for trial in each[1:]) / (each[-1].time - each[0].time) for each in searches]
         cells = [each[0].time for each in searches], rates, steps, seconds
         row(TITLES[arm], *(spread(each, ",.0f").replace("inf", "never") for each in cells))
+
+    leaders = [
+        next((trial for trial in heat.search("pairsmith") if trial.time == seconds), None)
+        for heat, seconds in zip(heats, table["arrivals"][:, -1, 0], strict=True)
+    ]
+    by_default = sum(trial.is_default for trial in leaders if trial)
+    print(f"\nIn {by_default} of {len(heats)} searches, pairsmith reached that level with a pair's defaults.")
 
     heading("Data", "pairsmith's test MCC", "Ahead of random search", "Ahead of Optuna with Hyperband")
     for name, chosen in groups.items():

@@ -58,9 +58,15 @@ def _connection(environment: dict[str, str]) -> Iterator[ExitStack]:
 def _lean_start(meanwhile: Callable[[], object]) -> Iterator[None]:
     """Leave out the processes that a search does not need, and call `meanwhile` where Ray would sleep."""
     wait_for_node = services.get_node
+    faults: list[BaseException] = []
 
     def get_node(*arguments: Any) -> Any:
-        meanwhile()
+        try:
+            if not faults:
+                meanwhile()
+        except BaseException as fault:
+            # Raised here, it would leave a half-started Ray that nothing can shut down.
+            faults.append(fault)
         return wait_for_node(*arguments)
 
     with (
@@ -73,6 +79,8 @@ def _lean_start(meanwhile: Callable[[], object]) -> Iterator[None]:
         patch.object(services, "get_node", get_node),
     ):
         yield
+    if faults:
+        raise faults[0]
 
 
 @contextmanager

@@ -124,23 +124,30 @@ def tracked(folder: Path, server: str, warn: Callable[[str], None]) -> Iterator[
     That begins when the yielded function is first called, so that loading MLflow need not delay the first trials.
     """
     followers: list[Follower] = []
+    waiting = ["", server] if server else [""]
+
+    def missed(reason: object, destination: str) -> None:
+        again = f"pairsmith sync {quote(str(folder))}" + " --tracking-uri URI" * bool(destination)
+        warn(f"{reason}\nThe record is whole; `{again}` fills MLflow in.")
 
     def follow() -> None:
-        if not followers:
-            followers.extend(Follower(folder, each) for each in dict.fromkeys(["", server]))
+        while waiting:
+            destination = waiting.pop(0)
+            try:
+                followers.append(Follower(folder, destination))
+            except OSError as error:
+                missed(f"Could not start logging to MLflow: {error}", destination)
 
     patience: float | None = SECONDS_AFTER_A_STOP
     try:
         yield follow
         patience = None
     finally:
-        follow()
         for follower in followers:
             try:
                 follower.finish(patience or (SECONDS_FOR_A_SERVER if follower.server else None))
             except SearchError as error:
-                again = f"pairsmith sync {quote(str(folder))}" + " --tracking-uri URI" * bool(follower.server)
-                warn(f"{error}\nThe record is whole; `{again}` fills MLflow in.")
+                missed(error, follower.server)
 
 
 def sync(location: str, tracking_uri: str | None = None) -> list[str]:
