@@ -37,7 +37,7 @@ class Part(nn.Module):
     #: The step budget that this part needs to converge. A search takes the largest among its parts.
     steps: ClassVar[int] = 1000
     #: The share of the budget before which a trial with this part must not be judged.
-    first_rung: ClassVar[float] = 0.2
+    first_rung: ClassVar[float] = 0.15
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()

@@ -23,6 +23,7 @@ class TDRL(TransitionConstraint):
     The two feature losses stand outside λ, as in eq. 85.
     """
 
+    first_rung = 0.2
     latent_weight = Param(1e-3, loguniform(1e-4, 1e-2), "λ_latent")
     delta_weight = Param(1e-3, loguniform(1e-4, 1e-2), "λ_delta")
 
