@@ -20,7 +20,7 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
-from arms import Ended
+from arms import STEPS, Ended
 from bank import feed_of
 from offline import local_environment
 from threadpoolctl import threadpool_limits
@@ -39,8 +39,6 @@ WITHIN = 0.01
 #: A leader whose own validation score is this far below the level is not retrained.
 HOPELESS = 0.05
 TIMED = ("random-adamw", "random", "optuna", "optuna-reuse", "pairsmith")
-#: Random search needs many trials, and pairsmith goes on in case it has not yet come level.
-LONG = ("random-adamw", "pairsmith")
 TITLES = {
     "random-adamw": "Tune, random, AdamW",
     "random": "Tune, random, AdamW or SOAP",
@@ -68,9 +66,14 @@ class Heat:
         """The arm's trials as they ended, in seconds since its command."""
         path = self.folder / f"{arm}-{self.trials}-{self.seed}.json"
         if not path.exists():
-            budget = self.equal_steps() if arm == "hyperband" else self.trials * (2 if arm in LONG else 1)
-            write_whole(path, json.dumps([asdict(trial) for trial in self._run(arm, budget)]).encode())
+            write_whole(path, json.dumps([asdict(trial) for trial in self._run(arm, self._budget(arm))]).encode())
         return [Ended(**trial) for trial in json.loads(path.read_text())]
+
+    def _budget(self, arm: str) -> int:
+        """Trials, but steps for Hyperband. It and the plain random search spend as many steps as pairsmith."""
+        if arm == "random":
+            return math.ceil(self.equal_steps() / STEPS)
+        return self.equal_steps() if arm == "hyperband" else self.trials
 
     def _run(self, arm: str, budget: int) -> list[Ended]:
         with tempfile.TemporaryDirectory() as folder:
@@ -83,7 +86,7 @@ class Heat:
         return [replace(trial, time=trial.time - began) for trial in trials]
 
     def equal_steps(self) -> int:
-        return sum(trial.steps for trial in self.search("pairsmith")[: self.trials])
+        return sum(trial.steps for trial in self.search("pairsmith"))
 
     def retrained(self, trial: Ended) -> float:
         """The mean test MCC of a trial's config on fresh seeds. This is off every clock."""
@@ -103,12 +106,9 @@ class Heat:
         except ps.SearchError:
             return 0.0
 
-    def final(self, arm: str, steps: float = math.inf) -> float:
-        """The retrained MCC of the arm's pick, after its trials or as soon as it has spent `steps`."""
-        trials = self.search(arm)
-        before = np.cumsum([0, *(trial.steps for trial in trials)])
-        kept = [trial for trial, spent in zip(trials, before, strict=False) if spent < steps]
-        return self.retrained(max(kept, key=lambda trial: trial.score))
+    def final(self, arm: str) -> float:
+        """The retrained MCC of the arm's pick."""
+        return self.retrained(max(self.search(arm), key=lambda trial: trial.score))
 
     def arrival(self, arm: str, level: float) -> tuple[float, float]:
         """The seconds and steps after which the arm's pick first retrains to within 0.01 of `level`."""
@@ -135,7 +135,7 @@ def arrivals(heat: Heat) -> list[tuple[float, float]]:
 
 
 def at_equal_steps(heat: Heat) -> list[float]:
-    return [heat.final(arm, heat.equal_steps()) for arm in ("pairsmith", "random", "hyperband")]
+    return [heat.final(arm) for arm in ("pairsmith", "random", "hyperband")]
 
 
 def measured(heat: Heat) -> dict[str, np.ndarray]:
