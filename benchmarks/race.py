@@ -33,7 +33,7 @@ from pairsmith.core.metrics.truth import scored_rows
 from pairsmith.trials.trainer import Trainer
 
 #: No default was chosen on this draw of the simulators.
-DRAW = 2
+DRAW = 3
 FRESH_SEEDS = (9001, 9002, 9003)
 WITHIN = 0.01
 #: A leader whose own validation score is this far below the level is not retrained.

@@ -11,11 +11,19 @@ from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 
 
+def _uses_structure(pair: Pair, data: Data) -> bool:
+    return any(trait in data.traits for constraint in pair.constraints for trait in constraint.needs)
+
+
 class Allocator:
     def __init__(self, history: History, pairs: Sequence[Pair], data: Data) -> None:
         self._plan, self._data = history.plan, data
         self._pairs = {pair.label: pair for pair in pairs}
         self.group_of = {pair.label: pair.group for pair in self._plan.pairs}
+        self._order = list(self.group_of)
+        if self._plan.allocation == "joint":
+            # The likely winners go first: they answer sooner, and set the bar at which the others are pruned.
+            self._order.sort(key=lambda label: not _uses_structure(self._pairs[label], data))
         groups = range(len(self._plan.first_rungs))
         self.proposers = [
             Proposer([pair for pair in pairs if self.group_of[pair.label] == group], data) for group in groups
@@ -31,7 +39,7 @@ class Allocator:
     def propose(self, number: int) -> tuple[Config, bool]:
         """The config of trial `number`, and whether it is a pair's defaults, which run first."""
         seed = self._plan.trial_seed(number)
-        label = min(self.group_of, key=self._tried.__getitem__)
+        label = min(self._order, key=self._tried.__getitem__)
         is_default = not self._tried[label]
         if is_default:
             pair, params = self._pairs[label], self._pairs[label].defaults(self._data)

@@ -40,6 +40,22 @@ def test_defaults_run_first_and_optuna_learns_what_was_pruned(tmp_path, data, sp
         assert ("contrastive.temperature" in trial["params"]) == (trial["task"] == "contrastive")
 
 
+@pytest.mark.parametrize(
+    ("allocation", "order"),
+    [
+        ("joint", ["masked invariance", "contrastive invariance", "masked kl", "contrastive kl"]),
+        ("equal", ["masked kl", "masked invariance", "contrastive kl", "contrastive invariance"]),
+    ],
+)
+def test_a_joint_search_starts_with_constraints_that_use_the_datas_structure(tmp_path, data, allocation, order):
+    space = ps.Space(["masked", "contrastive"], ["kl", "invariance"], params=SMALL)
+    plan, pairs = make_plan(data, space, allocation=allocation, metric="mcc", seed=0, steps=1)
+    with claim(tmp_path, plan) as record:
+        conductor = Conductor(record, pairs, data, Budget(4, 0))
+        configs = [conductor.next_job().config for _ in order]
+    assert [f"{config.task} {config.constraints[0]}" for config in configs] == order
+
+
 def test_pruning_equals_naive_successive_halving(tmp_path, data, space):
     seen = {2: [], 6: []}
     for run in search_here(tmp_path, data, space, trials=14, seeds=0).history.trials:
