@@ -133,7 +133,7 @@ def test_a_long_trial_continues_from_its_last_rung(tmp_path, data, monkeypatch, 
         os.truncate(next((tmp_path / "checkpoints").iterdir()), 100)
     with pytest.warns(match="is damaged") if damaged else contextlib.nullcontext():
         search_here(tmp_path, data, space, trials=1, seeds=0, steps=20)
-    assert steps == list(range(0 if damaged else 12, 20))
+    assert steps == list(range(0 if damaged else 9, 20))  # The rungs are steps 3 and 9.
 
 
 @pytest.mark.parametrize("fault", [MemoryError, SystemExit])
