@@ -116,10 +116,17 @@ class MLPDecoder(Decoder):
     def _last_tangents(self, window: Tensor) -> Tensor:
         """The derivatives of what the output layer reads, `[rows, window, width]`."""
         first, *rest = self.head.layers
-        x, tangents = first(window), first.get_parameter("weight").T.expand(len(window), -1, -1)
+        x, columns = first(window), first.get_parameter("weight").T
+        tangents = columns.expand(len(window), -1, -1)
         for layer in rest:
-            tangents = activate_tangent(x[:, None].expand_as(tangents), tangents)
-            x, tangents = layer(activate(x)), F.linear(tangents, layer.get_parameter("weight"))
+            weight = layer.get_parameter("weight")
+            if layer is rest[0]:
+                # So far rows differ only in their slopes, which have no gradient: that spares a backward product.
+                paths = (columns[:, None] * weight).flatten(0, 1)
+                tangents = F.linear(activate_tangent(x, torch.ones_like(x)), paths).view_as(tangents)
+            else:
+                tangents = F.linear(activate_tangent(x[:, None].expand_as(tangents), tangents), weight)
+            x = layer(activate(x))
         return activate_tangent(x[:, None].expand_as(tangents), tangents)
 
     def jacobian_norm(self, window: Tensor) -> Tensor:

@@ -190,8 +190,9 @@ def test_jacobian_sparsity(on, company):
     assert_same(objective.constraints[0].penalty(out), naive, objective)
 
 
-def test_a_jacobians_norm_in_pieces_is_that_of_the_whole():
-    decoder = MLPDecoder(replace(forward(T.Reconstruction(), C.KL())[1].shape, features=600)).double()
+@pytest.mark.parametrize("depth", [2, 3, 5])
+def test_a_jacobians_norm_in_pieces_is_that_of_the_whole(depth):
+    decoder = MLPDecoder(replace(forward(T.Reconstruction(), C.KL())[1].shape, features=600, depth=depth)).double()
     window = torch.randn(200, decoder.head.layers[0].in_features, dtype=torch.double)
     assert_same(decoder.jacobian_norm(window), Decoder.jacobian(decoder, window).abs().sum() / 200, decoder)
 
