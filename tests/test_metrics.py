@@ -125,13 +125,14 @@ def test_graph_recovery_follows_the_matching():
 
 @pytest.mark.parametrize("noise", [0, 0.1, 1, 100])
 @pytest.mark.parametrize("warp", [np.tanh, np.sin, lambda z: np.sin(4 * z)])
-def test_image_r2_equals_a_grid_search(warp, noise):
-    factors = normal(240, 2)
-    codes = warp(factors @ normal(2, 3, 1)) + noise * normal(240, 3, 2)
-    x, y = (StandardScaler().fit(each[:120]).transform(each) for each in (codes, factors))
+@pytest.mark.parametrize("rows", [240, 245])
+def test_image_r2_equals_a_grid_search(warp, noise, rows):
+    factors, half = normal(rows, 2), rows // 2
+    codes = warp(factors @ normal(2, 3, 1)) + noise * normal(rows, 3, 2)
+    x, y = (StandardScaler().fit(each[:half]).transform(each) for each in (codes, factors))
     grid = {"alpha": [1, 0.1, 0.01, 0.001], "gamma": np.logspace(-2, 2, 4)}
-    fitted = GridSearchCV(KernelRidge(kernel="rbf"), grid, cv=3).fit(x[:120], y[:120])
-    assert ps.score(codes, factors, "causalverse-image").r2 == pytest.approx(fitted.score(x[120:], y[120:]))
+    fitted = GridSearchCV(KernelRidge(kernel="rbf"), grid, cv=3).fit(x[:half], y[:half])
+    assert ps.score(codes, factors, "causalverse-image").r2 == pytest.approx(fitted.score(x[half:], y[half:]))
 
 
 @pytest.mark.parametrize("case", ["permuted", "mixed", "warped", "one_factor_copied", "noise"])
