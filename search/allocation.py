@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.ranges import Value
 from pairsmith.search.history import History, Run
 from pairsmith.search.proposals import Proposer
 from pairsmith.search.pruning import Ladder
@@ -30,11 +31,26 @@ class Allocator:
         ]
         self._ladders = [Ladder(self._plan, group) for group in groups]
         self._tried = Counter(run.config.label for run in history.trials)
+        self._earlier_defaults = {
+            (key, str(setting)): run.config.params[key]
+            for run in history.trials
+            if run.is_default
+            for key, setting in self._pairs[run.config.label].settings(data).items()
+            if key in run.config.params
+        }
         for run in history.trials:
             self.proposers[self.group_of[run.config.label]].adopt(run.number, run.config.label, run.config.params)
             self.keeps(run, [])
             if run.state != "running":
                 self.tell(run)
+
+    def _defaults(self, pair: Pair) -> dict[str, Value]:
+        """Pairs are compared at their defaults, so those that an earlier release gave one pair hold for the rest."""
+        settings = pair.settings(self._data)
+        return {
+            key: self._earlier_defaults.get((key, str(settings[key])), value)
+            for key, value in pair.defaults(self._data).items()
+        }
 
     def propose(self, number: int) -> tuple[Config, bool]:
         """The config of trial `number`, and whether it is a pair's defaults, which run first."""
@@ -42,7 +58,7 @@ class Allocator:
         label = min(self._order, key=self._tried.__getitem__)
         is_default = not self._tried[label]
         if is_default:
-            pair, params = self._pairs[label], self._pairs[label].defaults(self._data)
+            pair, params = self._pairs[label], self._defaults(self._pairs[label])
             self.proposers[self.group_of[label]].adopt(number, label, params)
         else:
             group = self.group_of[label] if self._plan.allocation == "equal" else 0

@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, SMALL, search_here, shown
+from helpers import ROOT, SMALL, Crash, search_here, shown
 from passes import DATA
 
 import pairsmith as ps
@@ -42,6 +42,17 @@ def test_a_later_release_with_other_defaults_continues_with_the_earlier_ones(tmp
     assert params["masked.ratio"] <= 0.75 and params["masked.novel"] == 1
     with pytest.raises(ps.InputError, match=r"masked\.ratio was"):
         search_here(folder, data, ps.Space(ps.tasks.Masked(ratio=0.5), "imsda", params=SMALL), trials=5, steps=5)
+
+
+def test_pairs_share_their_defaults_across_an_upgrade(tmp_path, monkeypatch):
+    data, space = ps.read_data("sim:domains"), ps.Space(["reconstruction", "masked"], "l1", params=SMALL)
+    with pytest.raises(Crash):
+        search_here(tmp_path / "search", data, space, trials=2, steps=5, seeds=0, crash_after=2)
+    assert len(shown(tmp_path / "search")["trials"]) == 1
+    monkeypatch.setattr("pairsmith.spaces.stored.VERSION", "99")
+    monkeypatch.setattr(ps.constraints.L1.weight, "default", 0.2)
+    search_here(tmp_path / "search", data, space, trials=2, steps=5, seeds=0)
+    assert [trial["params"]["l1.weight"] for trial in shown(tmp_path / "search")["trials"]] == [0.01, 0.01]
 
 
 def test_export_v1_opens_and_retrains():
