@@ -1,6 +1,6 @@
 """How many core-seconds does one `tdrl` trial need to reach MCC 0.95 on sim:temporal?
 
-    python benchmarks/convergence.py [--seeds 3]
+    python benchmarks/convergence.py [--seeds 6]
 
 Each run is a file under --out, so a benchmark that was stopped continues where it was.
 After a change to the code, give a new --out.
@@ -65,7 +65,7 @@ def cells(out: Path, seed: int) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--out", type=Path, default=Path("runs/convergence"))
     options = parser.parse_args()
     heading("Seed", "pairsmith's defaults", "AdamW at TDRL's defaults", "Times fewer core-seconds")

@@ -1,6 +1,6 @@
 """Three computations beside their usual implementations, on one thread. Each first checks that the two agree.
 
-python benchmarks/kernels.py [tdrl] [jacobian] [r2]
+python benchmarks/kernels.py [tdrl] [jacobian] [r2] [--flush-denormals]
 """
 
 import argparse
@@ -117,7 +117,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("races", nargs="*", default=list(RACES))
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--flush-denormals", action="store_true", help="some processors are very slow on them")
     arguments = parser.parse_args()
+    torch.set_flush_denormal(arguments.flush_denormals)
     torch.manual_seed(0)
     torch.set_num_threads(1)
     threadpool_limits(1)
