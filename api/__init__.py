@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pairsmith import constraints as constraints
     from pairsmith import tasks as tasks
+    from pairsmith.core._utils.errors import InputError as InputError
+    from pairsmith.core._utils.errors import SearchError as SearchError
     from pairsmith.core.data.dataset import Data as Data
-    from pairsmith.core.data.read import read_data as read_data
-    from pairsmith.core.errors import InputError as InputError
-    from pairsmith.core.errors import SearchError as SearchError
-    from pairsmith.core.forward import Batch as Batch
-    from pairsmith.core.forward import Forward as Forward
+    from pairsmith.core.data.truth import Truth as Truth
     from pairsmith.core.metrics.scoring import score as score
-    from pairsmith.core.metrics.truth import Truth as Truth
-    from pairsmith.core.params import Param as Param
-    from pairsmith.core.parts import Constraint as Constraint
-    from pairsmith.core.parts import Encoder as Encoder
-    from pairsmith.core.parts import Task as Task
-    from pairsmith.core.ranges import choice as choice
-    from pairsmith.core.ranges import loguniform as loguniform
-    from pairsmith.core.ranges import uniform as uniform
-    from pairsmith.core.shape import Shape as Shape
-    from pairsmith.search.launch import tune as tune
-    from pairsmith.search.result import Result as Result
+    from pairsmith.core.parts.base import Constraint as Constraint
+    from pairsmith.core.parts.base import Encoder as Encoder
+    from pairsmith.core.parts.base import Task as Task
+    from pairsmith.core.parts.forward import Batch as Batch
+    from pairsmith.core.parts.forward import Forward as Forward
+    from pairsmith.core.parts.params import Param as Param
+    from pairsmith.core.parts.ranges import choice as choice
+    from pairsmith.core.parts.ranges import loguniform as loguniform
+    from pairsmith.core.parts.ranges import uniform as uniform
+    from pairsmith.core.parts.shape import Shape as Shape
+    from pairsmith.core.readers.read import read_data as read_data
+    from pairsmith.search.results.result import Result as Result
+    from pairsmith.search.tune import tune as tune
     from pairsmith.spaces.config import Config as Config
     from pairsmith.spaces.space import Space as Space
     from pairsmith.trials.conformance import check as check
@@ -35,30 +35,30 @@ if TYPE_CHECKING:
     from pairsmith.trials.training import train as train
 
 _HOMES = {
-    "Batch": "core.forward",
+    "Batch": "core.parts.forward",
     "Config": "spaces.config",
-    "Constraint": "core.parts",
+    "Constraint": "core.parts.base",
     "Data": "core.data.dataset",
-    "Encoder": "core.parts",
-    "Forward": "core.forward",
-    "InputError": "core.errors",
-    "Param": "core.params",
-    "Result": "search.result",
-    "SearchError": "core.errors",
-    "Shape": "core.shape",
+    "Encoder": "core.parts.base",
+    "Forward": "core.parts.forward",
+    "InputError": "core._utils.errors",
+    "Param": "core.parts.params",
+    "Result": "search.results.result",
+    "SearchError": "core._utils.errors",
+    "Shape": "core.parts.shape",
     "Space": "spaces.space",
-    "Task": "core.parts",
-    "Truth": "core.metrics.truth",
+    "Task": "core.parts.base",
+    "Truth": "core.data.truth",
     "build": "trials.learner",
     "check": "trials.conformance",
-    "choice": "core.ranges",
+    "choice": "core.parts.ranges",
     "load": "trials.representation",
-    "loguniform": "core.ranges",
-    "read_data": "core.data.read",
+    "loguniform": "core.parts.ranges",
+    "read_data": "core.readers.read",
     "score": "core.metrics.scoring",
     "train": "trials.training",
-    "tune": "search.launch",
-    "uniform": "core.ranges",
+    "tune": "search.tune",
+    "uniform": "core.parts.ranges",
 }
 
 if not TYPE_CHECKING:
@@ -70,7 +70,7 @@ if not TYPE_CHECKING:
         if name in ("constraints", "tasks"):
             return import_module(f"pairsmith.{name}")
         if name == "__version__":
-            return import_module("pairsmith.core.release").VERSION
+            return import_module("pairsmith.core._utils.release").VERSION
         raise AttributeError(f"module 'pairsmith' has no attribute '{name}'")
 
     def __dir__() -> list[str]:

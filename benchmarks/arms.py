@@ -19,7 +19,7 @@ from bank import LOOKS, data_of
 
 import pairsmith as ps
 from pairsmith.core.metrics.selection import mcc
-from pairsmith.core.ranges import Choice, Range
+from pairsmith.core.parts.ranges import Choice, Range
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.trainer import Trainer
@@ -165,8 +165,8 @@ def optuna_hyperband(data: ps.Data, seed: int, steps: int, folder: Path) -> list
 
 
 def pairsmith(data: ps.Data, seed: int, trials: int, folder: Path) -> list[Ended]:
-    from pairsmith.search.confirmation import stopped_at_best
-    from pairsmith.search.record import Record
+    from pairsmith.search.scheduling.confirmation import stopped_at_best
+    from pairsmith.search.state.record import Record
 
     ps.tune(data, out=folder / "search", trials=trials, steps=STEPS, seed=seed, confirm_seeds=0, progress=False)
     trials = sorted(Record(folder / "search").history.trials, key=lambda run: run.updated)

@@ -19,11 +19,11 @@ from recovery import SENSORS
 from threadpoolctl import threadpool_limits
 
 import pairsmith as ps
-from pairsmith.core.data.simulators import SIMULATORS
-from pairsmith.core.files import write_whole
+from pairsmith.core._utils.files import write_whole
+from pairsmith.core.data.truth import scored_rows
+from pairsmith.core.datasets.simulators import SIMULATORS
 from pairsmith.core.metrics.selection import mcc
-from pairsmith.core.metrics.truth import scored_rows
-from pairsmith.core.ranges import Choice, Interval
+from pairsmith.core.parts.ranges import Choice, Interval
 from pairsmith.trials.ensemble import informative_codes
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.trainer import Trainer

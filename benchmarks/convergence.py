@@ -22,7 +22,7 @@ from threadpoolctl import threadpool_limits
 from timing import heading, row
 
 import pairsmith as ps
-from pairsmith.core.files import write_whole
+from pairsmith.core._utils.files import write_whole
 from pairsmith.core.metrics.selection import mcc
 from pairsmith.trials.trainer import Trainer
 

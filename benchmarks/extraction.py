@@ -15,7 +15,7 @@ from pathlib import Path
 import torch
 
 import pairsmith as ps
-from pairsmith.core.scenes.writing import write_scene
+from pairsmith.core.datasets.scenes.writing import write_scene
 from pairsmith.core.vision import extraction
 
 FEW_IDS, REPEATS, SIZE = 125, 5, 64

@@ -29,8 +29,8 @@ import numpy as np
 import psutil
 
 import pairsmith as ps
-from pairsmith.core.data import simulators
-from pairsmith.search.environment import QUIET_MLFLOW
+from pairsmith.core.datasets import simulators
+from pairsmith.search.execution.environment import QUIET_MLFLOW
 from pairsmith.search.tracking.store import sqlite_uri
 
 COMMAND = [sys.executable, "-P", "-m", "pairsmith"]

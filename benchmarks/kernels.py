@@ -20,11 +20,11 @@ from torch.func import jacfwd, vmap
 import pairsmith as ps
 from pairsmith.core.constraints.sparsity import JacobianSparsity
 from pairsmith.core.constraints.tdrl import TDRL
-from pairsmith.core.formulas import normal_log_density
-from pairsmith.core.forward import Forward
 from pairsmith.core.metrics.protocols import ALPHAS, GAMMAS, image_r2
-from pairsmith.core.networks import MLP
-from pairsmith.core.settings import ModelSettings
+from pairsmith.core.model.networks import MLP
+from pairsmith.core.model.settings import ModelSettings
+from pairsmith.core.parts.formulas import normal_log_density
+from pairsmith.core.parts.forward import Forward
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.trainer import Trainer

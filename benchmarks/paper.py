@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import pairsmith as ps
-from pairsmith.core.scenes.writing import write_scene
+from pairsmith.core.datasets.scenes.writing import write_scene
 
 SCENES: dict[str, dict[str, Any]] = {"slope": {"count": 2000}, "arm": {"count": 600, "cameras": 1}}
 SCENE_OF = {"paper-image": "slope", "paper-sparsity": "slope", "paper-video": "arm"}

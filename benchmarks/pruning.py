@@ -14,9 +14,9 @@ from scipy.stats import spearmanr
 from timing import heading, row
 
 import pairsmith as ps
-from pairsmith.search.plan import Plan
-from pairsmith.search.planning import default_trials, make_plan
-from pairsmith.search.pruning import Ladder
+from pairsmith.search.scheduling.pruning import Ladder
+from pairsmith.search.state.plan import Plan
+from pairsmith.search.state.planning import default_trials, make_plan
 
 FIRST_RUNGS = (0.05, 0.1, 0.15, 0.2, 0.3)
 REDUCTION_FACTORS = (2, 3, 4)

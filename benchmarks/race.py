@@ -27,9 +27,9 @@ from threadpoolctl import threadpool_limits
 from timing import heading, row, spread
 
 import pairsmith as ps
-from pairsmith.core.files import write_whole
+from pairsmith.core._utils.files import write_whole
+from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.selection import mcc
-from pairsmith.core.metrics.truth import scored_rows
 from pairsmith.trials.trainer import Trainer
 
 #: No default was chosen on this draw of the simulators.

@@ -16,7 +16,7 @@ import numpy as np
 
 import pairsmith as ps
 from pairsmith import constraints as C
-from pairsmith.core.data import simulators
+from pairsmith.core.datasets import simulators
 from pairsmith.core.metrics import regression
 
 Summary = dict[str, Any]

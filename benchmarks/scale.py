@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from pairsmith.core.data import simulators
+from pairsmith.core.datasets import simulators
 
 COMMAND = [sys.executable, "-P", "-m", "pairsmith"]
 SEARCH = "run data.npz --out out --steps 2 --confirm-seeds 0 --set model.width=8 --set optimizer.batch_size=8"

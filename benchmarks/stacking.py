@@ -15,7 +15,7 @@ from timing import heading, in_turn, row, spread
 from torch import Tensor, nn
 
 import pairsmith as ps
-from pairsmith.core.objective import Objective
+from pairsmith.core.model.objective import Objective
 from pairsmith.trials.optimizers import Optimizer
 from pairsmith.trials.trainer import Trainer
 

@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
 
-from pairsmith.core.errors import printable
-from pairsmith.search.confirmation import finalists
-from pairsmith.search.history import History, Run
-from pairsmith.search.wording import last_line
+from pairsmith.core._utils.errors import printable
+from pairsmith.search.results.wording import last_line
+from pairsmith.search.scheduling.confirmation import finalists
+from pairsmith.search.state.history import History, Run
 
 SECONDS_PER_PLAIN_LINE = 30.0
 MANY_TRIALS = 100

@@ -4,18 +4,18 @@ import errno
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
+from pairsmith.core._utils.errors import SearchError
+from pairsmith.core._utils.release import VERSION
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.errors import SearchError
 from pairsmith.core.metrics.selection import Metric
-from pairsmith.core.release import VERSION
-from pairsmith.search.environment import Signals, silenced
-from pairsmith.search.history import History, Run
-from pairsmith.search.placement import Hardware, place
-from pairsmith.search.plan import Budget
+from pairsmith.search.execution.environment import Signals, silenced
+from pairsmith.search.execution.placement import Hardware, place
+from pairsmith.search.execution.ray.shipping import packed
+from pairsmith.search.execution.ray.watch import Watch
 from pairsmith.search.progress import Display
-from pairsmith.search.record import Record
-from pairsmith.search.shipping import packed
-from pairsmith.search.watch import Watch
+from pairsmith.search.state.history import History, Run
+from pairsmith.search.state.plan import Budget
+from pairsmith.search.state.record import Record
 from pairsmith.spaces.pair import Pair
 
 
@@ -52,8 +52,8 @@ def run_session(
     on_report: Callable[[], None],
 ) -> None:
     # Imported late, so that bad input is refused without the wait for Ray.
-    from pairsmith.search.cluster import connected, live_nodes
-    from pairsmith.search.conductor import Conductor
+    from pairsmith.search.execution.ray.start import connected, live_nodes
+    from pairsmith.search.scheduling.conductor import Conductor
 
     def reported(run: Run) -> None:
         on_report()
@@ -70,8 +70,8 @@ def run_session(
             signals.check()
             with display.showing(), connected(hardware.address):
                 # Tune loads while Ray starts.
-                from pairsmith.search.tuning import run_jobs
-                from pairsmith.search.worker import Shipment
+                from pairsmith.search.execution.ray.loop import run_jobs
+                from pairsmith.search.execution.ray.worker import Shipment
 
                 signals.check()
                 shipment = Shipment(trained_on, code, VERSION, record.history.plan.agreement)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from pairsmith.core.ranges import Value
+from pairsmith.core.parts.ranges import Value
 
 NO_CONSTRAINT = "none"
 DEFAULT_ENCODER = "mlp"

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from pairsmith.core import limits
-from pairsmith.core.errors import InputError, unknown
-from pairsmith.core.text import existing, read_text
+from pairsmith.core._utils import limits
+from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core._utils.text import existing, read_text
 
 M = TypeVar("M", bound=BaseModel)
 

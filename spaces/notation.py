@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from pairsmith.core.errors import InputError, unknown
-from pairsmith.core.ranges import Value, choice, loguniform, uniform
+from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core.parts.ranges import Value, choice, loguniform, uniform
 
 RANGES: dict[str, Any] = {"uniform": uniform, "loguniform": loguniform, "choice": choice}
 CALL = re.compile(r"(?:ps\.)?(\w+)\s*\((.*)\)")

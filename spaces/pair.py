@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
-from pairsmith.core.catalog import OwnParts, find
+from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.errors import InputError, listing, unknown
-from pairsmith.core.objective import Objective
-from pairsmith.core.params import Param, Setting
-from pairsmith.core.parts import Constraint, Encoder, Part, Task
-from pairsmith.core.ranges import Choice, Interval, Range, Value
-from pairsmith.core.settings import Augment, ModelSettings, OptimizerSettings
-from pairsmith.core.shape import Shape
+from pairsmith.core.model.objective import Objective
+from pairsmith.core.model.settings import Augment, ModelSettings, OptimizerSettings
+from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
+from pairsmith.core.parts.params import Param, Setting
+from pairsmith.core.parts.ranges import Choice, Interval, Range, Value
+from pairsmith.core.parts.shape import Shape
 from pairsmith.core.vision.alterations import AUGMENTATIONS, CLEAN, Alteration
+from pairsmith.spaces.catalog import OwnParts, find
 from pairsmith.spaces.config import Config, constraint_label, pair_label
 
 WIDE = 64

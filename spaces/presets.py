@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pairsmith.core.catalog import CONSTRAINTS, TASKS
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.ranges import Value
+from pairsmith.core.parts.ranges import Value
+from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
+from pairsmith.core._utils.release import VERSION
 from pairsmith.core.data.source import BackboneCard, Source
-from pairsmith.core.release import VERSION
 from pairsmith.spaces.config import Config
 
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 import os
 
-from pairsmith.search.environment import QUIET_MLFLOW
+from pairsmith.search.execution.environment import QUIET_MLFLOW
 
 # Before anything imports MLflow. The tests never log to a server or join a cluster of the user's.
 os.environ.update(QUIET_MLFLOW)
@@ -20,7 +20,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="module")
 def shared_ray():
     """One Ray for a module's tests, which `tune` meets as one that the user has started."""
-    from pairsmith.search.cluster import local_ray
+    from pairsmith.search.execution.ray.start import local_ray
 
     with local_ray(cpus=2):
         yield
@@ -59,11 +59,11 @@ def tiny_vae(tmp_path_factory):
 @pytest.fixture(scope="session")
 def slope(tmp_path_factory):
     """One slope scene in both of CausalVerse's layouts. A shard ends between the views of id 25."""
-    from pairsmith.core.scenes.writing import write_scene
+    from pairsmith.core.datasets.scenes.writing import write_scene
 
     folder = tmp_path_factory.mktemp("slope")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pairsmith.core.scenes.slope.ROWS_PER_SHARD", 102)
+        patch.setattr("pairsmith.core.datasets.scenes.slope.ROWS_PER_SHARD", 102)
         for layout in ("hub", "exported"):
             write_scene("slope", folder / layout, count=48, size=32, layout=layout)
     return folder

@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 import pairsmith as ps
 from pairsmith.cli import app
 from pairsmith.core.metrics.selection import mcc
-from pairsmith.search.conductor import Conductor
-from pairsmith.search.folder import claim
-from pairsmith.search.jobs import Work, Workload
-from pairsmith.search.plan import Budget
-from pairsmith.search.planning import make_plan, resumed_pairs
+from pairsmith.search.execution.jobs import Work, Workload
+from pairsmith.search.scheduling.conductor import Conductor
+from pairsmith.search.state.folder import claim
+from pairsmith.search.state.plan import Budget
+from pairsmith.search.state.planning import make_plan, resumed_pairs
 from pairsmith.trials.feed import Feed
 
 ROOT = Path(__file__).parents[1]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import torch
 
-from pairsmith.core.model import MLPEncoder
+from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.conformance import small_data
 from pairsmith.trials.feed import Feed

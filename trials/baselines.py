@@ -5,16 +5,16 @@ import warnings
 import numpy as np
 import torch
 
-from pairsmith.core.catalog import OwnParts
-from pairsmith.core.formulas import squared_error
+from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics import categories
 from pairsmith.core.metrics.agreement import STABILITY, informative
 from pairsmith.core.metrics.correlation import match, matched_strengths, standardise
 from pairsmith.core.metrics.scoring import published_scores
 from pairsmith.core.metrics.selection import mcc
 from pairsmith.core.metrics.summary import summarise
-from pairsmith.core.metrics.truth import scored_rows
-from pairsmith.core.model import Model
+from pairsmith.core.model.shared import Model
+from pairsmith.core.parts.formulas import squared_error
+from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.feed import Feed

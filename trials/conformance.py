@@ -10,14 +10,14 @@ import numpy as np
 import torch
 
 from pairsmith.core import constraints, tasks
+from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.dataset import Data, Images
 from pairsmith.core.data.source import BackboneCard
-from pairsmith.core.errors import InputError, listing
+from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.selection import Metric, find_metric, metric_name
-from pairsmith.core.metrics.truth import scored_rows
-from pairsmith.core.model import MLPEncoder
-from pairsmith.core.parts import Constraint, Encoder, Part, Task
-from pairsmith.core.ranges import Value
+from pairsmith.core.model.shared import MLPEncoder
+from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
+from pairsmith.core.parts.ranges import Value
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials import export

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from pairsmith.core.catalog import OwnParts
 from pairsmith.core.metrics.agreement import informative
 from pairsmith.core.metrics.selection import Metric
+from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.randomness import one_thread

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
+from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.agreement import STABILITY
 from pairsmith.core.metrics.scoring import published_scores
 from pairsmith.core.metrics.summary import summarise
-from pairsmith.core.metrics.truth import scored_rows
 from pairsmith.trials.ensemble import Ensemble
 from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.trainer import Trainer

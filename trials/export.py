@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from torch import Tensor, nn
 from torch.export import Dim
 
-from pairsmith.core.errors import InputError, listing
-from pairsmith.core.files import remove_drafts, visible_entries, write_whole
-from pairsmith.core.model import Model
+from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core._utils.files import remove_drafts, visible_entries, write_whole
+from pairsmith.core.model.shared import Model
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.spaces.stored import StoredConfig
 

@@ -5,13 +5,13 @@ import torch
 from torch import Tensor
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.forward import Batch
+from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.agreement import Agreement, PlainAgreement
 from pairsmith.core.metrics.correlation import standardise, varies
-from pairsmith.core.metrics.truth import scored_rows
-from pairsmith.core.model import Model
+from pairsmith.core.model.shared import Model
+from pairsmith.core.parts.forward import Batch
+from pairsmith.core.parts.originals import Banks, Originals
 from pairsmith.core.vision.alterations import CLEAN
-from pairsmith.core.vision.banks import Banks, Originals
 
 AGREEMENT_ROWS = 2000
 

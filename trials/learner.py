@@ -6,10 +6,10 @@ from dataclasses import fields, replace
 import torch
 from torch import Tensor, nn
 
-from pairsmith.core.catalog import OwnParts
+from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.errors import InputError
-from pairsmith.core.forward import Batch
+from pairsmith.core.parts.forward import Batch
+from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.feed import Feed, unchanged

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pairsmith.core.catalog import OwnParts
-from pairsmith.core.errors import SearchError
+from pairsmith.core._utils.errors import SearchError
 from pairsmith.core.metrics.selection import Metric
-from pairsmith.core.model import Model
+from pairsmith.core.model.shared import Model
+from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.feed import Feed

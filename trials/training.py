@@ -8,12 +8,12 @@ from typing import Any
 
 import torch
 
-from pairsmith.core.catalog import OwnParts
+from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core.data.cautions import require_scorable
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.read import NUMPY, is_built_in, read_data, read_source
-from pairsmith.core.errors import InputError, unknown
-from pairsmith.core.metrics.cautions import require_scorable
 from pairsmith.core.metrics.selection import METRICS
+from pairsmith.core.readers.read import NUMPY, is_built_in, read_data, read_source
+from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import DataCard, StoredConfig, versions

@@ -12,7 +12,7 @@ import typer
 
 import pairsmith
 from pairsmith.cli import browsing, running
-from pairsmith.core.errors import InputError, SearchError, printable
+from pairsmith.core._utils.errors import InputError, SearchError, printable
 
 app = typer.Typer(
     name="pairsmith",

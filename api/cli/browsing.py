@@ -9,7 +9,7 @@ import typer
 
 import pairsmith as ps
 from pairsmith.cli import options as o
-from pairsmith.core.errors import printable
+from pairsmith.core._utils.errors import printable
 
 
 def inspect(
@@ -33,7 +33,7 @@ def inspect(
 ) -> None:
     """Show what is read from DATA, with warnings about it."""
     columns = o.given(locals(), o.COLUMN_OPTIONS)
-    from pairsmith.core.metrics.inspection import describe, description_text
+    from pairsmith.core.data.inspection import describe, description_text
 
     description = describe(ps.read_data(data, **columns))
     typer.echo(json.dumps(description, indent=2) if as_json else description_text(description))
@@ -102,7 +102,7 @@ def ui(
     port: Annotated[int | None, o.text("Default: 5000, or a free one.", "N")] = None,
 ) -> None:
     """Open a search, or several side by side, in the MLflow UI on loopback."""
-    from pairsmith.search.folder import search_folder
+    from pairsmith.search.state.folder import search_folder
     from pairsmith.search.tracking.ui import serve
 
     found = [search_folder(folder) for folder in folders]
@@ -130,7 +130,7 @@ def scene(
     cameras: Annotated[int | None, o.text("The arm's cameras, front view first. Default: 5.", "N")] = None,
 ) -> None:
     """Render a small stand-in for a CausalVerse scene."""
-    from pairsmith.core.scenes.writing import write_scene
+    from pairsmith.core.datasets.scenes.writing import write_scene
 
     write_scene(name, Path(to).expanduser(), count=count, size=size, seed=seed, layout=layout, cameras=cameras)
     preset = "paper-video" if name == "arm" else "paper-image"

@@ -7,7 +7,7 @@ import typer
 
 import pairsmith as ps
 from pairsmith.cli import options as o
-from pairsmith.core.errors import printable
+from pairsmith.core._utils.errors import printable
 
 TUNE_OPTIONS = (
     *("trials", "steps", "confirm_seeds", "seed", "allocation", "metric", "time_budget"),
@@ -60,7 +60,7 @@ def run(
 ) -> None:
     """Search for the best pair, or continue a search."""
     flags = {name: value for name, value in locals().items() if value is not None}
-    from pairsmith.core.data.read import DEFAULT_DATA
+    from pairsmith.core.readers.read import DEFAULT_DATA
     from pairsmith.spaces.notation import parse_assignments
     from pairsmith.spaces.search_file import read_search_file
 
@@ -70,8 +70,8 @@ def run(
     space = ps.Space(params=params, **o.given(chosen, ("tasks", "constraints", "preset")))
     loaded = ps.read_data(chosen.get("data", DEFAULT_DATA), **o.given(chosen, o.COLUMN_OPTIONS))
 
-    from pairsmith.search.launch import default_folder
-    from pairsmith.search.wording import next_steps
+    from pairsmith.search.results.wording import next_steps
+    from pairsmith.search.tune import default_folder
 
     folder = Path(chosen.get("out") or default_folder(loaded))
     result = ps.tune(loaded, space, out=folder, **o.given(chosen, TUNE_OPTIONS))
@@ -102,7 +102,7 @@ def train(
 ) -> None:
     """Train one config, without Ray, and write an export folder."""
     columns = o.given(locals(), o.COLUMN_OPTIONS)
-    from pairsmith.core.metrics.cautions import data_cautions
+    from pairsmith.core.data.cautions import data_cautions
     from pairsmith.trials.representation import read_config
     from pairsmith.trials.training import data_for
 

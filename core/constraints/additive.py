@@ -6,12 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.forward import Forward
-from pairsmith.core.networks import MLP, Decoder
-from pairsmith.core.params import Param
-from pairsmith.core.parts import Constraint
-from pairsmith.core.ranges import Value
-from pairsmith.core.shape import Shape
+from pairsmith.core.model.networks import MLP, Decoder
+from pairsmith.core.parts.base import Constraint
+from pairsmith.core.parts.forward import Forward
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import Value
+from pairsmith.core.parts.shape import Shape
 
 __all__ = ["AdditiveDecoder"]
 

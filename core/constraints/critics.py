@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pairsmith.core.forward import Forward
-from pairsmith.core.networks import MLP
-from pairsmith.core.params import Param
-from pairsmith.core.parts import Constraint
-from pairsmith.core.ranges import loguniform
-from pairsmith.core.shape import Shape
+from pairsmith.core.model.networks import MLP
+from pairsmith.core.parts.base import Constraint
+from pairsmith.core.parts.forward import Forward
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import loguniform
+from pairsmith.core.parts.shape import Shape
 
 __all__ = ["Adversarial", "Energy"]
 

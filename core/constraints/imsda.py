@@ -10,11 +10,11 @@ from zuko.transforms import MonotonicRQSTransform
 
 from pairsmith.core.constraints.priors import CapacityConstraint
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.formulas import negative_entropy, normal_kl, normal_log_density
-from pairsmith.core.forward import Forward
-from pairsmith.core.params import Param
-from pairsmith.core.ranges import Value, choice, loguniform
-from pairsmith.core.shape import Shape
+from pairsmith.core.parts.formulas import negative_entropy, normal_kl, normal_log_density
+from pairsmith.core.parts.forward import Forward
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import Value, choice, loguniform
+from pairsmith.core.parts.shape import Shape
 
 __all__ = ["IMSDA"]
 

@@ -8,11 +8,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.forward import Forward
-from pairsmith.core.params import Param
-from pairsmith.core.parts import Constraint
-from pairsmith.core.ranges import Value, choice, loguniform
-from pairsmith.core.shape import Shape
+from pairsmith.core.parts.base import Constraint
+from pairsmith.core.parts.forward import Forward
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import Value, choice, loguniform
+from pairsmith.core.parts.shape import Shape
 
 __all__ = ["Intervention", "Invariance"]
 

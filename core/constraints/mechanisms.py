@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 
 from pairsmith.core.constraints.transitions import TransitionConstraint
-from pairsmith.core.formulas import normal_log_density
-from pairsmith.core.forward import Forward
-from pairsmith.core.params import Param
-from pairsmith.core.ranges import loguniform
-from pairsmith.core.shape import Shape
+from pairsmith.core.parts.formulas import normal_log_density
+from pairsmith.core.parts.forward import Forward
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import loguniform
+from pairsmith.core.parts.shape import Shape
 
 __all__ = ["MechanismSparsity"]
 

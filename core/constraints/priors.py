@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from pairsmith.core.formulas import normal_kl
-from pairsmith.core.forward import Forward
-from pairsmith.core.params import Param
-from pairsmith.core.parts import Constraint
-from pairsmith.core.ranges import loguniform, uniform
-from pairsmith.core.shape import Shape
+from pairsmith.core.parts.base import Constraint
+from pairsmith.core.parts.formulas import normal_kl
+from pairsmith.core.parts.forward import Forward
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import loguniform, uniform
+from pairsmith.core.parts.shape import Shape
 
 __all__ = ["KL", "ConditionalPrior"]
 

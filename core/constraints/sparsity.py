@@ -2,10 +2,10 @@
 
 from torch import Tensor
 
-from pairsmith.core.forward import Forward
-from pairsmith.core.params import Param
-from pairsmith.core.parts import Constraint
-from pairsmith.core.ranges import loguniform
+from pairsmith.core.parts.base import Constraint
+from pairsmith.core.parts.forward import Forward
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import loguniform
 
 __all__ = ["L1", "ActivationSparsity", "JacobianSparsity"]
 

@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor, nn
 
-from pairsmith.core.formulas import negative_entropy, normal_kl
-from pairsmith.core.forward import Forward
-from pairsmith.core.networks import StackedMLP
-from pairsmith.core.params import Param
-from pairsmith.core.parts import Constraint
-from pairsmith.core.ranges import loguniform
-from pairsmith.core.shape import Shape
+from pairsmith.core.model.networks import StackedMLP
+from pairsmith.core.parts.base import Constraint
+from pairsmith.core.parts.formulas import negative_entropy, normal_kl
+from pairsmith.core.parts.forward import Forward
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import loguniform
+from pairsmith.core.parts.shape import Shape
 
 DOMAIN_EMBEDDING = 4
 

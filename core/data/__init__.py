@@ -1,1 +1,1 @@
-"""Observations and factors: reading, checking, splitting and simulating them."""
+"""`Data`, its splits, and warnings about it."""

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from pairsmith.core.data.columns import MISSING, NUMBER, plain
-from pairsmith.core.errors import InputError, listing, unknown
+from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core.readers.columns import MISSING, NUMBER, plain
 from pairsmith.core.vision.pictures import is_latent
 
 Grid = tuple[int, ...]

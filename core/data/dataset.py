@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data import arrays
 from pairsmith.core.data.source import BackboneCard, Source
 from pairsmith.core.data.splits import Splits, split_groups
-from pairsmith.core.errors import InputError, unknown
 from pairsmith.core.vision.pictures import Album, album_of
 
 if TYPE_CHECKING:

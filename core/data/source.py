@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from pairsmith.core.errors import InputError
+from pairsmith.core._utils.errors import InputError
 
 DOMAIN_PER_FILE = "@file"
 

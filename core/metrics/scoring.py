@@ -8,13 +8,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data import arrays
+from pairsmith.core.data.cautions import factor_cautions
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.errors import InputError, unknown
+from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import categories, protocols, regression, selection, structure
-from pairsmith.core.metrics.cautions import factor_cautions
 from pairsmith.core.metrics.correlation import matched_strengths, near_copies, varies
-from pairsmith.core.metrics.truth import Truth
 
 PROTOCOLS = ("strict", "causalverse-image", "causalverse-video")
 FEWEST_SAMPLES = 12

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pairsmith.core.errors import InputError, unknown
+from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import regression, structure
 from pairsmith.core.metrics.agreement import STABILITY
 from pairsmith.core.metrics.categories import factor_r2, strengths
 from pairsmith.core.metrics.correlation import matched_strengths
-from pairsmith.core.metrics.truth import Truth
 
 #: Scores codes `[rows, latent]`; higher is better.
 Metric = Callable[[np.ndarray, Truth], float]

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import categories, regression
 from pairsmith.core.metrics.correlation import match
-from pairsmith.core.metrics.truth import Truth
 
 
 def block_r2(codes: np.ndarray, truth: Truth) -> np.ndarray:

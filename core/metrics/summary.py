@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import categories, regression, selection, structure
 from pairsmith.core.metrics.correlation import matched_strengths, near_copies
-from pairsmith.core.metrics.truth import Truth
 
 
 def summarise(codes: np.ndarray, truth: Truth, graph: np.ndarray | None = None) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.formulas import squared_error
-from pairsmith.core.forward import Batch, Forward
-from pairsmith.core.params import Param, Setting
-from pairsmith.core.parts import Task
-from pairsmith.core.ranges import Choice, Value, choice, uniform
-from pairsmith.core.shape import Shape
+from pairsmith.core.parts.base import Task
+from pairsmith.core.parts.formulas import squared_error
+from pairsmith.core.parts.forward import Batch, Forward
+from pairsmith.core.parts.params import Param, Setting
+from pairsmith.core.parts.ranges import Choice, Value, choice, uniform
+from pairsmith.core.parts.shape import Shape
 from pairsmith.core.vision import alterations
 from pairsmith.core.vision.alterations import Alteration
 

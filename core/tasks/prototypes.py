@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from pairsmith.core.forward import Forward
-from pairsmith.core.params import Param
-from pairsmith.core.parts import Task
-from pairsmith.core.ranges import loguniform
-from pairsmith.core.shape import Shape
+from pairsmith.core.parts.base import Task
+from pairsmith.core.parts.forward import Forward
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import loguniform
+from pairsmith.core.parts.shape import Shape
 from pairsmith.core.tasks.views import EMBEDDING, ProjectingTask
 
 __all__ = ["Cluster", "Prototype"]

@@ -6,11 +6,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from pairsmith.core.formulas import squared_error
-from pairsmith.core.forward import Batch, Forward
-from pairsmith.core.params import Param, Setting
-from pairsmith.core.parts import Task
-from pairsmith.core.ranges import loguniform, uniform
+from pairsmith.core.parts.base import Task
+from pairsmith.core.parts.formulas import squared_error
+from pairsmith.core.parts.forward import Batch, Forward
+from pairsmith.core.parts.params import Param, Setting
+from pairsmith.core.parts.ranges import loguniform, uniform
 from pairsmith.core.vision.alterations import Alteration, covering
 
 __all__ = ["Denoising", "FeatureMasked", "Inpainting", "Masked", "MidLatent", "Reconstruction"]

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pairsmith.core.errors import InputError
-from pairsmith.core.params import Setting
-from pairsmith.core.ranges import Choice, Interval
+from pairsmith.core._utils.errors import InputError
+from pairsmith.core.parts.params import Setting
+from pairsmith.core.parts.ranges import Choice, Interval
 
 # Cached features and stored configs rely on these recipes. A changed recipe needs a new kind.
 LEVELS = {"mask": (0.0, 0.25, 0.5, 0.75, 1.0), "noise": (0.0, 0.1, 0.3, 1.0, 3.0)}

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.text import existing
 from pairsmith.core.data.source import BackboneCard
-from pairsmith.core.errors import InputError
-from pairsmith.core.text import existing
 from pairsmith.core.vision import networks
 
 DEFAULT_BACKBONE = "resnet18.a1_in1k"

@@ -6,8 +6,8 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 
-from pairsmith.core.errors import InputError
-from pairsmith.core.files import cache_folder
+from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.files import cache_folder
 
 CACHE_FORMAT = 1
 SECONDS_FOR_A_LOCK = 120

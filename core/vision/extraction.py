@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from pairsmith.core import limits
-from pairsmith.core.errors import InputError
+from pairsmith.core._utils import limits
+from pairsmith.core._utils.errors import InputError
 from pairsmith.core.vision import cache
 from pairsmith.core.vision.alterations import CLEAN, Alteration, alter
 from pairsmith.core.vision.backbone import Backbone, pretrained

@@ -10,8 +10,8 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from pairsmith.core.errors import InputError, guess, listing
-from pairsmith.core.extras import optional
+from pairsmith.core._utils.errors import InputError, guess, listing
+from pairsmith.core._utils.extras import optional
 
 VAE = "vae"
 VAE_REPOSITORY = "stabilityai/sd-vae-ft-mse"

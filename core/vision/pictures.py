@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageOps
 
-from pairsmith.core import limits
-from pairsmith.core.errors import InputError
+from pairsmith.core._utils import limits
+from pairsmith.core._utils.errors import InputError
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm")
 CHANNELS = (1, 3, 4)

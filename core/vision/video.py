@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from pairsmith.core.errors import InputError
-from pairsmith.core.extras import optional
+from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.extras import optional
 from pairsmith.core.vision.pictures import Picture, Pictures
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pairsmith.search.record import Record
+from pairsmith.search.state.record import Record
 from pairsmith.search.tracking.mirror import Mirror
 from pairsmith.search.tracking.process import DESTINATION, PRIVATE_STORE, without_credentials
 from pairsmith.search.tracking.store import artifact_root, open_store

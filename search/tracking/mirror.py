@@ -9,12 +9,12 @@ from typing import Any
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 
-from pairsmith.search import tables
-from pairsmith.search.folder import FIGURES, REPORT, program_path
-from pairsmith.search.history import History, Run
-from pairsmith.search.standings import winning_run
-from pairsmith.search.summary import summarise
-from pairsmith.search.symbols import symbol_values
+from pairsmith.search.results import tables
+from pairsmith.search.results.standings import winning_run
+from pairsmith.search.results.summary import summarise
+from pairsmith.search.results.symbols import symbol_values
+from pairsmith.search.state.folder import FIGURES, REPORT, program_path
+from pairsmith.search.state.history import History, Run
 from pairsmith.search.tracking.store import EXPERIMENT
 from pairsmith.search.tracking.view import EXPERIMENT_TAGS
 from pairsmith.search.tracking.winner import log_winner

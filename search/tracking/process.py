@@ -19,9 +19,9 @@ from urllib.parse import unquote
 
 import psutil
 
-from pairsmith.core.errors import InputError, SearchError
-from pairsmith.search.environment import QUIET_MLFLOW
-from pairsmith.search.folder import is_running, search_folder
+from pairsmith.core._utils.errors import InputError, SearchError
+from pairsmith.search.execution.environment import QUIET_MLFLOW
+from pairsmith.search.state.folder import is_running, search_folder
 from pairsmith.search.tracking.store import DATABASE
 
 DESTINATION = "PAIRSMITH_MLFLOW_DESTINATION"

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from pairsmith.core.files import cache_folder, write_whole
+from pairsmith.core._utils.files import cache_folder, write_whole
 
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlflow-artifacts"

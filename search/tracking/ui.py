@@ -15,10 +15,10 @@ from typing import NoReturn
 
 import psutil
 
-from pairsmith.core.errors import InputError, SearchError
-from pairsmith.search.environment import QUIET_MLFLOW, Signals
-from pairsmith.search.folder import is_running
-from pairsmith.search.janitor import swept_folder
+from pairsmith.core._utils.errors import InputError, SearchError
+from pairsmith.search.execution.environment import QUIET_MLFLOW, Signals
+from pairsmith.search.execution.ray.janitor import swept_folder
+from pairsmith.search.state.folder import is_running
 from pairsmith.search.tracking.process import Follower
 from pairsmith.search.tracking.store import ARTIFACTS, DATABASE, open_store, sqlite_uri
 from pairsmith.search.tracking.view import runs_page

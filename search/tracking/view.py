@@ -2,7 +2,7 @@
 
 import json
 
-from pairsmith.search.symbols import SYMBOLS
+from pairsmith.search.results.symbols import SYMBOLS
 
 VIEW = "pairsmith"
 _STATE = {

@@ -7,7 +7,7 @@ import numpy as np
 from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, LoggedModelStatus
 
-from pairsmith.search.plan import Plan
+from pairsmith.search.state.plan import Plan
 
 # Stored as source, not as a pickle, which would name this package.
 LOADER = """import mlflow

@@ -1,0 +1,1 @@
+"""Errors, files, text, extras and limits."""

@@ -1,0 +1,17 @@
+"""How large a user's files may be. Each is checked before the file is read."""
+
+from pairsmith.core._utils.errors import InputError
+
+CONFIG_BYTES = 16 * 2**20
+TEXT_TABLE_BYTES = 2**30
+VALUES = 2**32
+PIXELS = 2**26
+
+
+def require_within(size: int, limit: int, unit: str, what: object, advice: str) -> None:
+    if size > limit:
+        raise InputError(f"{what} is too large: {size:,} {unit}, where the limit is {limit:,}. {advice}")
+
+
+def require_few_values(count: int, what: object) -> None:
+    require_within(count, VALUES, "values", what, "Save fewer samples or features.")

@@ -1,0 +1,1 @@
+"""Data that comes with pairsmith: simulators and rendered scenes."""

@@ -1,0 +1,1 @@
+"""The networks, the shared model and its objective."""

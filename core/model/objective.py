@@ -1,0 +1,66 @@
+"""The shared model with one pair on it: `task loss + λ · constraint`."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from pairsmith.core.model.convolution import ConvDecoder
+from pairsmith.core.model.networks import MLPDecoder
+from pairsmith.core.model.settings import Augment
+from pairsmith.core.model.shared import Model
+from pairsmith.core.parts.base import Constraint, Encoder, Task
+from pairsmith.core.parts.forward import Batch, Forward
+from pairsmith.core.parts.shape import Shape
+
+
+class Objective(nn.Module):
+    """Builds the given parts, whose parameters must all be pinned, and computes eq. 3."""
+
+    def __init__(
+        self,
+        shape: Shape,
+        encoder: Encoder,
+        task: Task,
+        constraints: Sequence[Constraint],
+        augment: Augment | None = None,
+    ) -> None:
+        super().__init__()
+        # The model comes first, so that one seed starts every pair from the same encoder.
+        self.model = Model(shape, encoder)
+        supplied = (constraint.supply_decoder(shape) for constraint in constraints)
+        usual = ConvDecoder if shape.frame else MLPDecoder
+        self.decoder = next((decoder for decoder in supplied if decoder is not None), None) or usual(shape)
+        for part in (task, *constraints):
+            part.build(shape)
+        self.task = task
+        self.constraints = tuple(constraints)
+        self.constraint = nn.ModuleDict({constraint.name: constraint for constraint in constraints})
+        self.augment = augment
+        self.stochastic = any("prior" in constraint.gives for constraint in constraints)
+
+    def critic_parameters(self) -> list[nn.Parameter]:
+        critics = [constraint.critic for constraint in self.constraints if hasattr(constraint, "critic")]
+        return [p for critic in critics if isinstance(critic, nn.Module) for p in critic.parameters()]
+
+    def run(self, batch: Batch, progress: float = 1.0) -> Forward:
+        """Pass the task's view of `batch` through the model."""
+        batch = self.task.view(batch if self.augment is None else self.augment(batch))
+        shown = batch.x if batch.shown is None else batch.shown
+        features, mean, log_variance = (
+            rows.unflatten(0, shown.shape[:2]) for rows in self.model.posterior(shown.flatten(0, 1))
+        )
+        z = sample = mean + torch.randn_like(mean) * (0.5 * log_variance).exp() if self.stochastic else mean
+        for constraint in self.constraints:
+            z = constraint.bottleneck(z)
+        return Forward(batch, self.model.shape, self.decoder, features, mean, log_variance, sample, z, progress)
+
+    def loss(self, out: Forward) -> Tensor:
+        total = out.log("task_loss", self.task.loss(out))
+        for constraint in self.constraints:
+            total = total + constraint.term(out)
+        return out.log("loss", total)
+
+    def critic_loss(self, out: Forward) -> Tensor:
+        losses = [loss for constraint in self.constraints if (loss := constraint.critic_loss(out)) is not None]
+        return out.log("critic_loss", torch.stack(losses).sum())

@@ -1,0 +1,90 @@
+"""The parts that every pair has: the model's size, the optimiser and, where needed, augmentation."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import torch
+
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.parts.base import Part
+from pairsmith.core.parts.forward import Batch
+from pairsmith.core.parts.params import Param
+from pairsmith.core.parts.ranges import Value, choice, loguniform, uniform
+from pairsmith.core.parts.shape import Shape
+
+LATENT_WITHOUT_FACTORS = 10
+
+
+class ModelSettings(Part):
+    """The size of the shared model."""
+
+    name = "model"
+    latent_dim = Param(LATENT_WITHOUT_FACTORS, about="scored width; the number of factors", at_least=1)
+    width = Param(64, about="hidden units; 64, or 128 above 16 features", at_least=1)
+    depth = Param(3, about="encoder layers; the decoder has as many, counting its output", at_least=1)
+    lag = Param(2, about="L, the history that the decoder and priors read; time layout only", at_least=1)
+
+    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+        return {
+            "latent_dim": len(data.factor_names) or min(data.features, LATENT_WITHOUT_FACTORS),
+            "width": 64 if data.features <= 16 else 128,
+            "lag": min(2, data.slots - 1) if data.layout == "time" else None,
+        }
+
+    def misfit(self, shape: Shape) -> str | None:
+        if shape.lag >= shape.slots:
+            return f"model.lag must be below the {shape.slots} time steps of a sample, not {shape.lag}"
+        return None
+
+    def shape_for(self, data: Data) -> Shape:
+        return Shape(
+            features=data.features,
+            slots=data.slots,
+            latent=self.latent_dim,
+            content=self.latent_dim,
+            style=0,
+            width=self.width,
+            depth=self.depth,
+            lag=self.lag if data.layout == "time" else 0,
+            domains=data.domain_count,
+            classes=data.class_count,
+            label_values=0 if data.labels is None or data.class_count else data.labels.shape[-1],
+            targets=0 if data.intervened is None else data.intervened.shape[1],
+            frame=data.frame,
+            images="images" in data.traits,
+        )
+
+
+class OptimizerSettings(Part):
+    """The optimiser. Its rate warms up over 3% of the step budget, and falls to 0 over the last 30%."""
+
+    name = "optimizer"
+    kind = Param("soap", choice("adamw", "soap"), options=("adamw", "soap"))
+    lr = Param(2e-2, loguniform(3e-3, 4e-2), "peak learning rate", above=0)
+    batch_size = Param(
+        128, about="samples per step; 256 for sequences of up to 4 steps, 16 from 16 steps on", at_least=2
+    )
+
+    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+        if data.layout == "time" and data.slots >= 16:
+            return {"batch_size": 16}
+        # Short sequences hold one or two transitions each, too few to fit a prior to at 128.
+        return {"batch_size": 256} if data.layout == "time" and data.slots <= 4 else {}
+
+
+class Augment(Part):
+    """Makes two views of a sample that has only one, by noise and masking, or by augmenting its image (eq. 28)."""
+
+    noise = Param(0.1, loguniform(0.01, 1.0), "sd of the noise, in feature sds")
+    mask = Param(0.1, uniform(0.0, 0.5), "share of features set to their mean", below=1)
+
+    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+        return {"noise": None, "mask": None} if "images" in data.traits else {}
+
+    def forward(self, batch: Batch) -> Batch:
+        twice = batch.with_slots(torch.zeros(len(batch.x), 2, dtype=torch.long, device=batch.x.device))
+        if twice.originals:
+            originals, features = twice.originals.augmented()
+            return replace(twice, x=features, originals=originals)
+        noisy = twice.x + self.noise * torch.randn_like(twice.x)
+        return replace(twice, x=noisy * (torch.rand_like(noisy) >= self.mask))

@@ -1,0 +1,1 @@
+"""What parts are made of, and what they are handed."""

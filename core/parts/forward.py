@@ -1,0 +1,114 @@
+"""What a part is handed: a batch, and the model's pass over it."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from pairsmith.core.model.networks import Decoder
+from pairsmith.core.parts.originals import Originals
+from pairsmith.core.parts.shape import Shape
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Training samples. There is no field for true factors.
+
+    Attributes:
+        x: Scaled observations, `[samples, slots, features]`.
+        domains: Domain numbers, `[samples, slots]`.
+        labels: Class numbers `[samples, slots]`, or scaled values `[samples, slots, values]`.
+        unchanged: For before/after pairs, which variables the intervention left alone, `[samples, latent]`.
+        shown: What the encoder sees, where that is not `x`.
+        secret: Whatever the task's loss must know about how `shown` was made.
+        originals: On image data, the way to the features of altered images.
+    """
+
+    x: Tensor
+    domains: Tensor | None = None
+    labels: Tensor | None = None
+    unchanged: Tensor | None = None
+    shown: Tensor | None = None
+    secret: Tensor | None = None
+    originals: Originals | None = None
+
+    def showing(self, shown: Tensor, secret: Tensor | None = None) -> Self:
+        """This batch, with `shown` fed to the encoder in place of `x`."""
+        return replace(self, shown=shown, secret=secret)
+
+    def with_slots(self, slots: Tensor) -> Self:
+        """Keep the slots `[samples, kept]` of each sample."""
+        rows = torch.arange(len(slots), device=slots.device)[:, None]
+        domains, labels = (None if t is None else t[rows, slots] for t in (self.domains, self.labels))
+        originals = self.originals and self.originals.with_slots(rows, slots)
+        return replace(self, x=self.x[rows, slots], domains=domains, labels=labels, originals=originals)
+
+    def two_views(self) -> Self:
+        """Keep two different views of each sample, drawn at random."""
+        if self.x.shape[1] == 2:
+            return self
+        return self.with_slots(torch.rand(self.x.shape[:2], device=self.x.device).argsort(dim=1)[:, :2])
+
+
+@dataclass
+class Forward:
+    """One pass of the shared model. Tensors are `[samples, slots, ...]`; decoding happens on first use.
+
+    Attributes:
+        features: The encoder's features h.
+        mean, log_variance: The posterior.
+        sample: A draw from the posterior when the pair has a prior, else the mean.
+        z: The code that tasks read: `sample`, after any bottleneck.
+        progress: The share of the step budget that is spent.
+    """
+
+    batch: Batch
+    shape: Shape
+    decoder: Decoder
+    features: Tensor
+    mean: Tensor
+    log_variance: Tensor
+    sample: Tensor
+    z: Tensor
+    progress: float
+    terms: dict[str, Tensor] = field(default_factory=dict)
+
+    @property
+    def x(self) -> Tensor:
+        """The clean, scaled observations."""
+        return self.batch.x
+
+    @property
+    def content(self) -> Tensor:
+        """The code without style dimensions, which is what projection heads read."""
+        return self.z[..., : self.shape.content]
+
+    def with_history(self, codes: Tensor) -> Tensor:
+        """Each code after the `lag` before it, with zeros where there is no history (eq. 73)."""
+        if not self.shape.lag:
+            return codes
+        padded = F.pad(codes, (0, 0, self.shape.lag, 0))
+        return padded.unfold(1, self.shape.lag + 1, 1).mT.flatten(2)
+
+    @cached_property
+    def window(self) -> Tensor:
+        """What the decoder reads."""
+        return self.with_history(self.z)
+
+    @cached_property
+    def decoded_features(self) -> Tensor:
+        """ĥ (eq. 74)."""
+        return self.decoder.features(self.window.flatten(0, 1)).unflatten(0, self.z.shape[:2])
+
+    @cached_property
+    def decoded(self) -> Tensor:
+        """x̂ (eqs. 75, 100)."""
+        return self.decoder.frame(self.decoded_features.flatten(0, 1)).unflatten(0, self.z.shape[:2])
+
+    def log(self, name: str, value: Tensor) -> Tensor:
+        """Put a scalar on the trial's curves, and hand it back."""
+        self.terms[name] = value.detach()
+        return value

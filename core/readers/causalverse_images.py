@@ -1,0 +1,122 @@
+"""CausalVerse's images: the hub's parquet shards, and the exported folders of a CSV file and PNG files."""
+
+import ast
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core._utils.extras import optional
+from pairsmith.core.data.source import Source
+from pairsmith.core.readers.columns import Columns, plain
+from pairsmith.core.readers.grouping import shown, taking
+from pairsmith.core.readers.tables import read_tables
+
+PREFIX = "causalverse:"
+REPOSITORY = "CausalVerse/CausalVerse_Image"
+SPLITS = ("slope", "spring", "fall", "refraction", "scene1", "scene2", "scene3", "scene4")
+SHARD = re.compile(r"(?P<split>.+)-\d{5}-of-(?P<count>\d{5})\.parquet")
+NOT_FACTORS = ("id", "view", "domain", "render_path")
+
+
+def shards_of(prefix: Path) -> list[Path]:
+    """The shards `<prefix>-NNNNN-of-NNNNN.parquet`."""
+    beside = sorted(prefix.parent.iterdir()) if prefix.parent.is_dir() else []
+    return [file for file in beside if (match := SHARD.fullmatch(file.name)) and match["split"] == prefix.name]
+
+
+def _announced(files: Sequence[Path]) -> int:
+    return max((int(match["count"]) for file in files if (match := SHARD.fullmatch(file.name))), default=0)
+
+
+def check_shards(files: Sequence[Path], notes: list[str]) -> None:
+    splits = sorted({match["split"] for file in files if (match := SHARD.fullmatch(file.name))})
+    if len(splits) > 1:
+        folder = files[0].parent
+        raise InputError(f"'{folder}' holds several splits: {listing(splits)}. Name one, as in '{folder / splits[0]}'.")
+    if len(files) < _announced(files):
+        notes.append(
+            f"Only {len(files)} of {_announced(files)} shards are read. A split may be sorted by a factor, "
+            "and then this is a biased part of it."
+        )
+
+
+def download(split: str) -> list[Path]:
+    """The shards of a split, from the hub unless they are all here already."""
+    if split not in SPLITS:
+        raise unknown("data set", PREFIX + split, [PREFIX + each for each in SPLITS])
+    hub, problem = optional("huggingface_hub"), "it has no such shards"
+    for offline in (True, False):
+        try:
+            folder = hub.snapshot_download(
+                REPOSITORY, repo_type="dataset", allow_patterns=f"data/{split}-*.parquet", local_files_only=offline
+            )
+        except Exception as error:
+            problem = type(error).__name__
+            continue
+        shards = shards_of(Path(folder) / "data" / split)
+        if shards and len(shards) == _announced(shards):
+            return shards
+    raise InputError(
+        f"Cannot download '{split}' of {REPOSITORY} from the Hugging Face hub ({problem}). Run this again to "
+        "continue the download, or fetch the shards elsewhere and give their folder."
+    )
+
+
+def recognises(table: Columns, source: Source) -> bool:
+    own = table.has("metavalue") or table.has("render_path")
+    return own and not source.observations and plain(source.images or "image") in ("image", "render_path")
+
+
+def _record(table: Columns, row: int, text: str) -> dict[str, Any]:
+    for parse in (json.loads, ast.literal_eval):
+        try:
+            if isinstance(record := parse(text), dict):
+                return record
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            continue
+    raise InputError(f"{table.at(row, 'metavalue')}: not a JSON object of factors. Mend it, or remove the row.")
+
+
+def without_missing_views(fields: dict[str, Any], notes: list[str]) -> dict[str, Any]:
+    ids, views = fields["id"], np.unique(fields["slot"])
+    names, sample_of_row, sizes = np.unique(ids, return_inverse=True, return_counts=True)
+    short = names[sizes < len(views)]
+    if not len(short):
+        return fields
+    gaps = [
+        f"id {shown(name)} lacks view {listing(map(shown, np.setdiff1d(views, fields['slot'][ids == name])))}"
+        for name in short[:3]
+    ]
+    if 2 * len(short) > len(names):
+        raise InputError(f"Most ids lack one of the {len(views)} views ({'; '.join(gaps)}). Add the missing rows.")
+    notes.append(f"{len(short):,} of {len(names):,} ids are left out, as a view is missing: {'; '.join(gaps)}.")
+    return taking(fields, sizes[sample_of_row] >= len(views))
+
+
+def read_images(tables: Sequence[Columns], source: Source, notes: list[str]) -> tuple[dict[str, Any], Source]:
+    """The fields, and `source` with the roles that the layout implies."""
+    for table in tables:
+        if table.has("metavalue") and hasattr(table, "unpack"):
+            table.unpack("metavalue", [_record(table, *cell) for cell in enumerate(table.cells("metavalue"))])
+    first = tables[0]
+    embedded: list[str] = getattr(first, "embedded", [])
+    taken = {*NOT_FACTORS, *(plain(name) for name in (source.id, source.view, source.time, source.domain) if name)}
+    source = replace(
+        source,
+        images=source.images or (embedded[0] if embedded else "render_path"),
+        factors=source.factors or tuple(name for name in first.names if plain(name) not in taken),
+    )
+    apart = next(filter(first.has, ("view", "domain")), None)
+    if not (source.id or source.view or source.time):
+        ids = [cell for table in tables for cell in table.cells("id")] if first.has("id") else []
+        if apart and len(set(ids)) < len(ids):
+            source = replace(source, id="id", view=apart)
+        else:
+            source = replace(source, domain=source.domain or apart)
+    return read_tables(tables, source, notes) | {"protocol": "causalverse-image"}, source

@@ -1,0 +1,131 @@
+"""A table's named columns, read as numbers or as keys."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from pairsmith.core._utils.errors import InputError, unknown
+
+MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none"})
+# "none" and "NA" may well be the name of a category.
+MISSING_KEYS = frozenset({"", "nan", "#n/a"})
+NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def plain(name: str) -> str:
+    """A column name without what spreadsheets vary: letter case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+class Columns:
+    """What CSV files, parquet files and data frames have in common. `origin` names the table in messages."""
+
+    origin: str
+    header: list[str]
+    notes: list[str]
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def cells(self, name: str) -> list[str]:
+        raise NotImplementedError
+
+    def first(self, name: str) -> str:
+        raise NotImplementedError
+
+    def at(self, row: int, name: str) -> str:
+        raise NotImplementedError
+
+    @property
+    def has_decimal_commas(self) -> bool:
+        return False
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in self.header if name and not name.startswith("Unnamed: ")]
+
+    def has(self, name: str) -> bool:
+        return plain(name) in map(plain, self.header)
+
+    def expanded(self, names: Sequence[str]) -> tuple[str, ...]:
+        """`names`, with a column of lists replaced by the columns of its entries."""
+        return tuple(names)
+
+    def index(self, name: str) -> int:
+        exact = [index for index, each in enumerate(self.header) if each == name]
+        found = exact or [index for index, each in enumerate(self.header) if plain(each) == plain(name)]
+        if not found:
+            raise unknown("column", name, self.names, f"in {self.origin}")
+        if len(found) > 1:
+            raise InputError(f"{self.origin} has {len(found)} columns called '{name}'. Rename all but one.")
+        return found[0]
+
+    def is_categorical(self, name: str) -> bool:
+        """Whether the column holds words alone. One with any number in it is taken as numbers with a fault."""
+        cells = {cell.lower() for cell in self.cells(name)} - MISSING
+        return bool(cells) and not any(NUMBER.match(cell) or cell in ("true", "false", "inf") for cell in cells)
+
+    def numbers(self, name: str, *, allow_missing: bool = False) -> np.ndarray:
+        cells = self.cells(name)
+        self._check_marks(name, cells)
+        values = np.full(len(cells), np.nan)
+        for row, cell in enumerate(cells):
+            if NUMBER.fullmatch(cell):
+                values[row] = float(cell.replace(",", ".").replace("−", "-"))
+            elif cell.lower() in ("true", "false"):
+                values[row] = cell.lower() == "true"
+            elif cell.lower() not in MISSING:
+                raise self.not_a_number(row, name)
+            elif not allow_missing:
+                raise self.missing(row, name)
+        return values
+
+    def not_a_number(self, row: int, name: str) -> InputError:
+        return InputError(
+            f"{self.at(row, name)}: '{self.cells(name)[row]}' is not a finite number. "
+            "Correct it, or leave the column out."
+        )
+
+    def missing(self, row: int, name: str) -> InputError:
+        cell = self.cells(name)[row]
+        what = f"'{cell}' is a missing value (NaN)" if cell else "the cell is empty"
+        return InputError(f"{self.at(row, name)}: {what}. Fill it in or remove the row.")
+
+    def _check_marks(self, name: str, cells: list[str]) -> None:
+        """A comma or a point is a decimal mark only where it cannot be grouping thousands."""
+        commas, points = ([row for row, c in enumerate(cells) if mark in c and NUMBER.fullmatch(c)] for mark in ",.")
+
+        def grouped(rows: list[int]) -> bool:
+            return bool(rows) and all(THOUSANDS.fullmatch(cells[row]) for row in rows)
+
+        if commas and (points or (grouped(commas) and not self.has_decimal_commas)):
+            row, mark = commas[0], "comma"
+        elif grouped(points) and self.has_decimal_commas:
+            row, mark = points[0], "point"
+        else:
+            return
+        raise InputError(
+            f"{self.at(row, name)}: the {mark} in '{cells[row]}' could mark decimals or thousands. "
+            "Save the file with decimal points and no thousands separator."
+        )
+
+    def _words(self, name: str) -> list[str]:
+        cells = [unicodedata.normalize("NFKC", cell) for cell in self.cells(name)]
+        if alike := [key for key, count in Counter(map(plain, set(cells))).items() if count > 1]:
+            self.notes.append(f"{self.origin}: '{name}' spells '{alike[0]}' in several ways, which count as different.")
+        return cells
+
+    def keys(self, name: str) -> np.ndarray:
+        """A column of ids, classes or domains: numbers if every cell is one, else text."""
+        cells = self.cells(name)
+        for row, cell in enumerate(cells):
+            if cell.lower() in MISSING_KEYS:
+                raise self.missing(row, name)
+        # Beyond 15 digits, distinct ids would round to one float.
+        if all(NUMBER.fullmatch(cell) and not (cell.isdigit() and len(cell) > 15) for cell in cells):
+            return self.numbers(name)
+        return np.array(self._words(name))

@@ -1,0 +1,1 @@
+"""Running jobs as Ray Tune trials."""

@@ -1,0 +1,73 @@
+"""The Tune trainable that jobs run in."""
+
+import os
+import pickle
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import ray
+import torch
+from ray import tune
+from threadpoolctl import threadpool_limits
+
+from pairsmith.core._utils.errors import SearchError
+from pairsmith.core._utils.release import VERSION
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.metrics.agreement import PlainAgreement
+from pairsmith.search.execution.jobs import Report, Work, Workload
+from pairsmith.trials.feed import Feed
+
+IDLE_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Shipment:
+    """What crosses to each node, once, through Ray's object store."""
+
+    data: Data
+    #: The pickled parts and metric of a `Workload`.
+    code: bytes
+    version: str
+    agreement: type[PlainAgreement]
+
+
+class Parcel:
+    """Carries a report past Tune, which keeps every trial's last result. Once opened it is empty."""
+
+    def __init__(self, report: Report) -> None:
+        self._contents = [report]
+
+    def open(self) -> Report:
+        return self._contents.pop()
+
+
+class Worker(tune.Trainable):
+    """Holds the data on its device, and runs one job after another."""
+
+    def setup(self, config: dict[str, Any], shipment: Shipment | None = None) -> None:
+        assert shipment is not None
+        if shipment.version != VERSION:
+            raise SearchError(f"This node has pairsmith {VERSION}, not {shipment.version}. Install the same on all.")
+        threadpool_limits(1)
+        # A worker that was given no GPU can still see them all.
+        gpu = ray.get_runtime_context().get_accelerator_ids().get("GPU") and torch.cuda.is_available()
+        self._workload = Workload(shipment.data, *pickle.loads(shipment.code))
+        self._feed = Feed(shipment.data, "cuda" if gpu else "cpu", shipment.agreement)
+        self.reset_config(config)
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._work = new_config["job"] and Work(new_config["job"], self._workload, self._feed)
+        return True
+
+    def step(self) -> dict[str, Any]:
+        if self._work is None:
+            time.sleep(IDLE_SECONDS)
+            return {"idle": True}
+        if self._feed.device.type == "cuda":
+            # After one trial's CUDA fault every call fails. Raised here, it costs a new worker, not a trial.
+            torch.cuda.synchronize()
+        report = self._work.advance()
+        node = ray.get_runtime_context().get_node_id()[:8]
+        report.worker = {"node": node, "pid": os.getpid(), "gpus": ray.get_gpu_ids(), "device": self._feed.device.type}
+        return {"parcel": Parcel(report)}

@@ -1,0 +1,1 @@
+"""From the record to what people read: standings, the summary, tables and the report."""

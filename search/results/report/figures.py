@@ -1,0 +1,159 @@
+"""The report's figures, as SVG."""
+
+import io
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import LogLocator, NullFormatter
+
+from pairsmith.core._utils.errors import printable
+from pairsmith.search.results.report import analysis
+from pairsmith.search.results.summary import Summary
+from pairsmith.search.results.symbols import SYMBOLS
+from pairsmith.search.results.wording import label, score_name
+from pairsmith.search.state.history import History, Run
+
+INK, ACCENT, MUTED = "#1c2733", "#1f5fa8", "#b4bcc6"
+COLOURS = (ACCENT, "#d9730d", "#1a9170", "#b8478f", "#7a5cc2", "#8a6d1f")
+STYLE: dict[Any, Any] = {
+    "font.size": 9.5,
+    "font.family": "sans-serif",
+    "svg.fonttype": "none",
+    "svg.hashsalt": "pairsmith",
+    # Users' names are text, whatever dollar signs they hold.
+    "text.parse_math": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": MUTED,
+    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
+}
+WIDTH = 9.0
+MOST_CURVES = 300
+MOST_NUMBERED = 12
+
+
+def _figure(height: float) -> Figure:
+    return Figure((WIDTH, height), layout="constrained")
+
+
+def _differences(history: History, summary: Summary) -> Figure | None:
+    if not (found := analysis.differences(summary)):
+        return None
+    figure = _figure(0.8 + 0.3 * len(found))
+    axes = figure.subplots()
+    axes.axvline(0, color=INK, linewidth=0.8)
+    for row, each in enumerate(found):
+        colour = ACCENT if each.is_clear else COLOURS[1]
+        axes.plot(each.values, [row] * len(each.values), "|", color="#7d8894")
+        axes.plot(each.interval, [row, row], color=colour, linewidth=2)
+        axes.plot(each.mean, row, "o", color=colour)
+    axes.set_yticks(range(len(found)), [printable(each.label) for each in found])
+    axes.set(ylim=(len(found) - 0.5, -0.5), xlabel=f"the winner's lead in test {score_name(summary)}")
+    return figure
+
+
+def _colours(figure: Figure, summary: Summary) -> Callable[[Run], str]:
+    """A colour for each of the leading pairs, with their legend."""
+    leading = dict(zip(map(label, summary["pairs"]), COLOURS, strict=False))
+    legend = {f" {printable(name)}": colour for name, colour in leading.items()}
+    legend |= {" other pairs": MUTED} if len(summary["pairs"]) > len(leading) else {}
+    handles = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in legend.values()]
+    columns = 3 if max(map(len, legend)) < 36 else 2
+    figure.legend(handles, list(legend), loc="outside lower center", ncols=columns, frameon=False, handletextpad=0)
+    return lambda run: leading.get(run.config.label, MUTED)
+
+
+def _parameters(history: History, summary: Summary) -> Figure | None:
+    runs = [run for run in history.trials if run.usable]
+    searched = {key: each for pair in history.plan.pairs for key, each in analysis.ranges(history, pair.label).items()}
+    panels = []
+    for _, ending, title in SYMBOLS:
+        keys = [key for key in searched if key.endswith(ending)]
+        if points := [(run.config.params[key], run) for run in runs for key in keys if key in run.config.params]:
+            panels.append((title, points, all(searched[key].log for key in keys)))
+    if not panels:
+        return None
+    figure = _figure(3.4)
+    colour, row = _colours(figure, summary), figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    for axes, (title, points, log) in zip(row, panels, strict=True):
+        values, edges = [float(value) for value, _ in points], [colour(run) for _, run in points]
+        faces = [colour(run) if run.state == "complete" else "none" for _, run in points]
+        axes.scatter(values, [run.score for _, run in points], 24, facecolors=faces, edgecolors=edges)
+        axes.set(xlabel=title, xscale="log" if log else "linear")
+        if log and max(values) < 100 * min(values):
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    row[0].set_ylabel(f"validation {printable(summary['metric'])}")
+    return figure
+
+
+def _curves(history: History, summary: Summary) -> Figure | None:
+    runs = [run for run in history.ranked_trials() if run.curve]
+    if not runs:
+        return None
+    figure = _figure(3.9)
+    colour, axes = _colours(figure, summary), figure.subplots()
+    for rung in {rung for group in range(len(history.plan.first_rungs)) for rung in history.plan.rungs(group)}:
+        axes.axvline(rung, color=MUTED, linewidth=0.8, linestyle=":")
+    for run in reversed(runs[:: len(runs) // MOST_CURVES + 1]):
+        steps, scores = zip(*((point.step, point.score) for point in run.curve), strict=True)
+        ending: dict[str, Any] = {"marker": "x", "markevery": [-1]} if run.state == "pruned" else {}
+        axes.plot(steps, scores, color=colour(run), linewidth=1.1, alpha=0.8, **ending)
+    axes.set(xlabel="step", ylabel=f"validation {printable(summary['metric'])}", xlim=(0, history.plan.steps))
+    return figure
+
+
+def _matrix(axes: Axes, values: np.ndarray, rows: list[str], columns: list[str]) -> None:
+    axes.imshow(values, vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="none")
+    small = max(values.shape) <= MOST_NUMBERED
+    axes.set_yticks(range(len(rows)), [printable(name)[:40] for name in rows], fontsize=None if small else 7)
+    axes.set_xticks(range(len(columns)), columns, fontsize=None if small else 6)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    for (row, column), value in np.ndenumerate(values) if small else ():
+        axes.text(column, row, f"{value:.2f}", ha="center", va="center", color="white" if value > 0.55 else INK)
+
+
+def _correlations(history: History, summary: Summary) -> Figure | None:
+    from pairsmith.core.metrics.correlation import match
+
+    best = summary["best"]
+    if not best or not best["correlations"]:
+        return None
+    table = np.array(best["correlations"])
+    order = list(dict.fromkeys([*(code for code in match(table) if code >= 0), *range(table.shape[1])]))
+    figure = _figure(0.7 + len(table) * (0.4 if max(table.shape) <= MOST_NUMBERED else 0.14))
+    axes = figure.subplots()
+    _matrix(axes, table[:, order], list(best["factor_mcc"]), list(map(str, order)))
+    axes.set_xlabel("code")
+    return figure
+
+
+def _graph(history: History, summary: Summary) -> Figure | None:
+    if not summary["best"] or not summary["best"]["graph"]:
+        return None
+    graph, figure = np.array(summary["best"]["graph"]), _figure(3.2)
+    codes = list(map(str, range(graph.shape[1])))
+    for lag, axes in enumerate(figure.subplots(1, len(graph), squeeze=False)[0]):
+        _matrix(axes, graph[lag], codes, codes)
+        axes.set(title=f"lag {lag}" if lag else "within a step", xlabel="effect", ylabel="cause")
+    return figure
+
+
+def figures(history: History, summary: Summary) -> dict[str, bytes]:
+    """Those figures that there is something to draw in, by name."""
+    drawn = {}
+    # Glyphs that matplotlib's font lacks are left to the browser.
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):
+        for draw in (_differences, _parameters, _curves, _correlations, _graph):
+            if figure := draw(history, summary):
+                figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
+                drawn[draw.__name__.lstrip("_")] = file.getvalue()
+    return drawn

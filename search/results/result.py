@@ -1,0 +1,155 @@
+"""What a search found, read from its folder."""
+
+import os
+import re
+from dataclasses import dataclass, field, fields
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.search.results import tables, wording
+from pairsmith.search.results.standings import Standing, standings
+from pairsmith.search.results.summary import summarise
+from pairsmith.search.state.folder import backbone_path, search_folder, weights_path
+from pairsmith.search.state.plan import Plan
+from pairsmith.search.state.record import Record
+from pairsmith.spaces.config import pair_label
+from pairsmith.spaces.stored import StoredConfig
+
+if TYPE_CHECKING:
+    from pairsmith.spaces.catalog import OwnParts
+    from pairsmith.trials.representation import Representation
+
+
+@dataclass(frozen=True)
+class PairResult:
+    """One pair's best config. The test scores are None until it has been confirmed.
+
+    Attributes:
+        test_mcc, test_r2: Means over the fresh seeds.
+        interval: The 95% interval of `test_mcc`; without factors, of the test stability.
+        test_scores: The means of all test scores, by name.
+        factor_mcc: The mean test correlation of each factor with its code.
+        graph: Learned edge strengths `[lag + 1][cause][effect]` among the exported seed's codes, if any.
+        config: The config of the seed that `load` and `export` give, if any trial succeeded.
+    """
+
+    task: str
+    constraint: str
+    status: str
+    test_mcc: float | None
+    interval: tuple[float, float] | None
+    test_r2: float | None
+    params: dict[str, Any]
+    test_scores: dict[str, float] = field(repr=False)
+    factor_mcc: dict[str, float] = field(repr=False)
+    graph: list[list[list[float]]] | None = field(repr=False)
+    config: StoredConfig | None = field(repr=False)
+    _weights: Path | None = field(repr=False)
+    _parts: "OwnParts" = field(repr=False)
+
+    def load(self) -> "Representation":
+        """The trained encoder of the seed that did best on validation data."""
+        from pairsmith.trials.representation import restore  # brings in torch, which tables do without
+
+        if self.config is None or self._weights is None:
+            raise InputError(f"{pair_label(self.task, self.constraint)} has no model: none of its runs ended well.")
+        return restore(self.config, self._weights, backbone_path(self._weights.parents[1]), self._parts)
+
+    def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write the config, the weights and an encoder that needs only torch."""
+        return self.load().export(folder, overwrite=overwrite)
+
+
+def _stored(row: Standing, plan: Plan) -> tuple[StoredConfig | None, str | None]:
+    run = row.exported
+    if run is None or run.best is None:
+        return None, None
+    scores: dict[str, Any] = {"validation": run.score} | ({"supervised": True} if row.pair.supervised else {})
+    if row.confirmed:
+        summary = row.confirmed.summary()
+        scores["test"] = run.test
+        scores["confirmation"] = {key: summary[key] for key in ("test_mcc", "interval", "test_r2")}
+        scores["confirmation"]["seeds"] = len(row.confirmed.counted)
+    config = run.config.model_copy(update={"stop_step": run.best.step})
+    return StoredConfig.of(config, metric=plan.metric, scores=scores, data=plan.data, versions=plan.versions), run.name
+
+
+class Result:
+    """A search folder, finished or not. Opening one runs no code from it.
+
+    Args:
+        parts: Your own encoder, if the search had one and you want its models.
+
+    Attributes:
+        pairs: Every valid pair, best first.
+        trials: The search's trials, as in `show --format json`.
+        floors, ceiling: Test MCC of the baselines.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], *, parts: "OwnParts" = ()) -> None:
+        self.folder = search_folder(folder).absolute()
+        history = self._history = Record(self.folder).history
+        self._summary = summarise(history)
+        self.trials: list[dict[str, Any]] = self._summary["trials"]
+        self.floors: dict[str, float] = self._summary["floors"]
+        self.ceiling: float | None = self._summary["ceiling"]
+        self.pairs: list[PairResult] = []
+        shown = [each.name for each in fields(PairResult) if each.name in self._summary["pairs"][0]]
+        for row, entry in zip(standings(history), self._summary["pairs"], strict=True):
+            config, run = _stored(row, history.plan)
+            weights = weights_path(self.folder, run) if run else None
+            pair = PairResult(**{key: entry[key] for key in shown}, config=config, _weights=weights, _parts=parts)
+            self.pairs.append(pair)
+
+    @property
+    def best(self) -> PairResult:
+        """The finalist with the best mean validation score on fresh seeds; without confirmation, the leader."""
+        if self._summary["best"] is None:
+            raise InputError(
+                f"The search in '{self.folder}' has no ranked pair: no trial has ended well, or all pairs "
+                "are supervised. Continue the search, or name a pair."
+            )
+        return self.pairs[0]
+
+    def pair(self, task: str, constraint: str) -> PairResult:
+        by_label = {f"{pair.task}:{pair.constraint}": pair for pair in self.pairs}
+        if f"{task}:{constraint}" not in by_label:
+            raise unknown("pair", f"{task}:{constraint}", by_label, "in this search")
+        return by_label[f"{task}:{constraint}"]
+
+    def export_top(self, count: int, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
+        """Export the best `count` pairs, each to `<rank>-<task>-<constraint>` inside `folder`."""
+        ranked = list(
+            takewhile(
+                lambda each: each[0]["rank"] and each[1].config, zip(self._summary["pairs"], self.pairs, strict=True)
+            )
+        )
+        if not 1 <= count <= len(ranked):
+            raise InputError(f"This search has {len(ranked)} ranked pairs with a model, so --top cannot be {count}.")
+        names = [re.sub(r"[^\w+.-]", "_", "{rank}-{task}-{constraint}".format(**row)) for row, _ in ranked[:count]]
+        return [
+            pair.export(Path(folder) / name, overwrite=overwrite) for name, pair in zip(names, self.pairs, strict=False)
+        ]
+
+    def table(self, format: str = "table") -> str:
+        """The result as "table", "json", "csv", "markdown" or "latex"."""
+        return tables.render(self._summary, format)
+
+    def report(self, to: str | os.PathLike[str] | None = None) -> Path:
+        """Write the report as one HTML file; by default `report.html` in the search's folder."""
+        from pairsmith.search.results.report.page import write_report
+
+        path = None if to is None else Path(to).expanduser()
+        if path and (path.suffix.lower() not in (".html", ".htm") or path.is_dir()):
+            raise InputError(f"A report is an HTML file, so its name must end in .html, unlike '{to}'.")
+        return write_report(self._history, self.folder, path)
+
+    def _repr_html_(self) -> str:
+        from pairsmith.search.results.report.page import render
+
+        return render(self._history, self.folder.name, whole_page=False)[0]
+
+    def __repr__(self) -> str:
+        return f"<Result of {self.folder}. {wording.answer(self._summary)}>"

@@ -1,0 +1,1 @@
+"""Which job comes next, and which stops. Nothing here knows where jobs run."""

@@ -1,0 +1,76 @@
+"""Choosing the next trial, and judging running ones: a study and a ladder for each group of pairs."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.parts.ranges import Value
+from pairsmith.search.scheduling.proposals import Proposer
+from pairsmith.search.scheduling.pruning import Ladder
+from pairsmith.search.state.history import History, Run
+from pairsmith.spaces.config import Config
+from pairsmith.spaces.pair import Pair
+
+
+def _uses_structure(pair: Pair, data: Data) -> bool:
+    return any(trait in data.traits for constraint in pair.constraints for trait in constraint.needs)
+
+
+class Allocator:
+    def __init__(self, history: History, pairs: Sequence[Pair], data: Data) -> None:
+        self._plan, self._data = history.plan, data
+        self._pairs = {pair.label: pair for pair in pairs}
+        self.group_of = {pair.label: pair.group for pair in self._plan.pairs}
+        self._order = list(self.group_of)
+        if self._plan.allocation == "joint":
+            # The likely winners go first: they answer sooner, and set the bar at which the others are pruned.
+            self._order.sort(key=lambda label: not _uses_structure(self._pairs[label], data))
+        groups = range(len(self._plan.first_rungs))
+        self.proposers = [
+            Proposer([pair for pair in pairs if self.group_of[pair.label] == group], data) for group in groups
+        ]
+        self._ladders = [Ladder(self._plan, group) for group in groups]
+        self._tried = Counter(run.config.label for run in history.trials)
+        self._earlier_defaults = {
+            (key, str(setting)): run.config.params[key]
+            for run in history.trials
+            if run.is_default
+            for key, setting in self._pairs[run.config.label].settings(data).items()
+            if key in run.config.params
+        }
+        for run in history.trials:
+            self.proposers[self.group_of[run.config.label]].adopt(run.number, run.config.label, run.config.params)
+            self.keeps(run, [])
+            if run.state != "running":
+                self.tell(run)
+
+    def _defaults(self, pair: Pair) -> dict[str, Value]:
+        """Pairs are compared at their defaults, so those that an earlier release gave one pair hold for the rest."""
+        settings = pair.settings(self._data)
+        return {
+            key: self._earlier_defaults.get((key, str(settings[key])), value)
+            for key, value in pair.defaults(self._data).items()
+        }
+
+    def propose(self, number: int) -> tuple[Config, bool]:
+        """The config of trial `number`, and whether it is a pair's defaults, which run first."""
+        seed = self._plan.trial_seed(number)
+        label = min(self._order, key=self._tried.__getitem__)
+        is_default = not self._tried[label]
+        if is_default:
+            pair, params = self._pairs[label], self._defaults(self._pairs[label])
+            self.proposers[self.group_of[label]].adopt(number, label, params)
+        else:
+            group = self.group_of[label] if self._plan.allocation == "equal" else 0
+            pair, params = self.proposers[group].propose(number, seed)
+        self._tried[pair.label] += 1
+        return pair.config(params, seed, self._plan.steps), is_default
+
+    def keeps(self, run: Run, new_points: list[tuple[int, float]], out_of_time: bool = False) -> bool:
+        curve = [(point.step, point.score) for point in run.curve] + new_points
+        kept = self._ladders[self.group_of[run.config.label]].keeps(run.name, curve) and not out_of_time
+        # Defaults that are shown or compared as such must have had the whole budget.
+        return kept or (run.is_default and (self._plan.allocation == "equal" or self._plan.shared_setting))
+
+    def tell(self, run: Run) -> None:
+        self.proposers[self.group_of[run.config.label]].tell(run)

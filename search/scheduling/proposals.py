@@ -1,0 +1,89 @@
+"""Optuna's TPE, kept in step with the record."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import optuna
+from optuna.trial import TrialState
+
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.parts.ranges import Choice, Interval, Range, Value
+from pairsmith.search.state.history import Run
+from pairsmith.spaces.pair import Pair
+
+RANDOM_TRIALS = 3
+# A proposal takes time in proportion to the trials in its study, so a long search keeps the best and the latest.
+MOST_REMEMBERED = 400
+BEST_REMEMBERED = 50
+
+
+def _new_study() -> optuna.Study:
+    return optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler(0))
+
+
+class Proposer:
+    """One study over a group of pairs. It lives in memory, and is rebuilt from the record on resume."""
+
+    def __init__(self, pairs: Sequence[Pair], data: Data) -> None:
+        self._pairs = {pair.label: pair for pair in pairs}
+        self._settings = {pair.label: pair.settings(data) for pair in pairs}
+        self._open: dict[int, optuna.Trial] = {}
+        self.study = _new_study()
+
+    def propose(self, number: int, seed: int) -> tuple[Pair, dict[str, Value]]:
+        # Seeded per trial: with one seed per study, a resumed search would repeat its first configs.
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            self.study.sampler = optuna.samplers.TPESampler(
+                seed=seed % 2**32,
+                n_startup_trials=len(self._pairs) + RANDOM_TRIALS,
+                multivariate=True,
+                group=True,
+            )
+        return self._ask(number)
+
+    def adopt(self, number: int, label: str, params: Mapping[str, Value]) -> None:
+        """Open a trial whose values are already decided: a pair's defaults, or one from the record."""
+        searched = {key: each for key, each in self._settings[label].items() if isinstance(each, Range)}
+        self.study.enqueue_trial({"pair": label} | {f"{key} {each}": params[key] for key, each in searched.items()})
+        self._ask(number)
+
+    def _ask(self, number: int) -> tuple[Pair, dict[str, Value]]:
+        trial = self._open[number] = self.study.ask()
+        label = trial.suggest_categorical("pair", sorted(self._pairs))
+        declared = self._pairs[label].declared()
+        params: dict[str, Value] = {}
+        for key, setting in self._settings[label].items():
+            # The range is part of the name, as two pairs may give one parameter different ranges.
+            name = f"{key} {setting}"
+            if isinstance(setting, Choice):
+                params[key] = setting.options[setting.options.index(trial.suggest_categorical(name, setting.options))]
+            elif isinstance(setting, Interval) and isinstance(declared[key].default, int):
+                params[key] = trial.suggest_int(name, int(setting.low), int(setting.high), log=setting.log)
+            elif isinstance(setting, Interval):
+                params[key] = trial.suggest_float(name, setting.low, setting.high, log=setting.log)
+            else:
+                params[key] = setting
+        return self._pairs[label], params
+
+    def tell(self, run: Run) -> None:
+        """Close a trial. TPE ranks pruned ones by how far they came, and one with no value last."""
+        trial = self._open.pop(run.number)
+        if run.state == "complete":
+            closed = trial.study.tell(trial, run.score)
+        else:
+            if run.score is not None:
+                trial.report(run.score, run.step)
+            closed = trial.study.tell(trial, state=TrialState.FAIL if run.state == "failed" else TrialState.PRUNED)
+        if trial.study is not self.study:
+            self.study.add_trial(closed)
+        self._forget()
+
+    def _forget(self) -> None:
+        most = max(MOST_REMEMBERED, 4 * len(self._pairs))
+        ended = self.study.get_trials(deepcopy=False, states=(TrialState.COMPLETE, TrialState.PRUNED))
+        if len(ended) > most:
+            complete = (each for each in ended if each.state == TrialState.COMPLETE)
+            best = sorted(complete, key=lambda each: -(each.value or 0.0))[:BEST_REMEMBERED]
+            kept = {each.number for each in (*best, *ended[-most // 2 :])}
+            self.study = _new_study()
+            self.study.add_trials([each for each in ended if each.number in kept])

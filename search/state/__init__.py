@@ -1,0 +1,1 @@
+"""What a search stores: its plan, its record and its folder."""

@@ -1,0 +1,86 @@
+"""A search folder: where things lie in it, and who may write there."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core._utils.files import remove_drafts, visible_entries
+from pairsmith.core._utils.text import existing
+from pairsmith.search.state.history import History
+from pairsmith.search.state.plan import Plan
+from pairsmith.search.state.record import RECORD, Record
+
+LOCK = ".search.lock"
+REPORT, FIGURES = "report.html", "figures"
+
+
+def weights_path(folder: Path, run: str) -> Path:
+    return folder / "weights" / f"{run}.safetensors"
+
+
+def program_path(folder: Path, run: str) -> Path:
+    return weights_path(folder, run).with_suffix(".pt2")
+
+
+def backbone_path(folder: Path) -> Path:
+    return weights_path(folder, "backbone")
+
+
+def checkpoint_path(folder: Path, run: str) -> Path:
+    return folder / "checkpoints" / f"{run}.safetensors"
+
+
+def search_folder(location: str | os.PathLike[str]) -> Path:
+    folder = existing(os.fspath(location), "search folder")
+    if not (folder / RECORD).is_file():
+        inner = sorted(record.parent for record in folder.glob(f"*/{RECORD}"))
+        hint = f"Did you mean '{inner[0]}'?" if inner else "Give the --out folder of `pairsmith run`."
+        raise InputError(f"'{folder}' holds no search: it has no {RECORD}. {hint}")
+    return folder
+
+
+@contextmanager
+def claim(folder: Path, plan: Plan) -> Iterator[Record]:
+    """Lock `folder` and give its record: the one that is there, or a new one of `plan`."""
+    entries = visible_entries(folder, "--out")
+    if entries and RECORD not in entries:
+        raise InputError(f"'{folder}' holds other files ({listing(entries, 3)}) and no search. Choose a new --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / LOCK)
+    try:
+        # `ui` and `sync` hold it for an instant, to see whether a search runs.
+        lock.acquire(timeout=0.2)
+    except Timeout:
+        raise InputError(f"Another search is running in '{folder}'. Wait for it, or choose a new --out.") from None
+    try:
+        yield Record(folder) if (folder / RECORD).exists() else Record.create(folder, plan)
+    finally:
+        lock.release()
+
+
+def tidy(folder: Path, history: History) -> None:
+    """Remove what a kill can leave behind: half-written files, and those of runs that no longer need them."""
+    remove_drafts(folder, RECORD)
+    remove_drafts(folder, REPORT)
+    for inner in ("weights", "checkpoints", FIGURES):
+        remove_drafts(folder / inner)
+    leaders = {run.name for run in history.leaders().values()}
+    for run in history.runs.values():
+        if run.state != "running":
+            checkpoint_path(folder, run.name).unlink(missing_ok=True)
+            if run.kind == "trial" and run.name not in leaders:
+                weights_path(folder, run.name).unlink(missing_ok=True)
+
+
+def is_running(folder: Path) -> bool:
+    if not os.access(folder, os.W_OK):
+        return False
+    try:
+        with FileLock(folder / LOCK, timeout=0):
+            return False
+    except Timeout:
+        return True

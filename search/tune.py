@@ -1,0 +1,171 @@
+"""`tune`: check everything, then run a search or continue one."""
+
+import math
+import os
+import time
+from numbers import Integral, Real
+from pathlib import Path
+from shlex import quote
+
+import torch
+
+from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core._utils.files import write_whole
+from pairsmith.core.data.cautions import require_learnable, require_scorable
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.metrics.agreement import STABILITY
+from pairsmith.core.metrics.selection import Metric, block_gap, find_metric, metric_name
+from pairsmith.core.readers.read import read_data
+from pairsmith.search.execution.environment import Signals
+from pairsmith.search.execution.placement import Hardware
+from pairsmith.search.progress import Display, duration
+from pairsmith.search.results import wording
+from pairsmith.search.results.result import Result
+from pairsmith.search.session import run_session
+from pairsmith.search.state.folder import backbone_path, claim
+from pairsmith.search.state.history import History
+from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Budget
+from pairsmith.search.state.planning import default_trials, make_plan, resumed_pairs
+from pairsmith.search.state.record import RECORD
+from pairsmith.search.tracking.process import configured_server, tracked
+from pairsmith.spaces.space import Space
+from pairsmith.trials.training import DEVICES, backbone_weights
+
+
+def _count(name: str, value: object, least: int, most: float = math.inf) -> None:
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (whole and least <= int(value) <= most):  # type: ignore[call-overload]
+        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most:,.0f}"
+        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
+
+
+def _data(data: object, needs_factors: bool) -> Data:
+    if isinstance(data, str | os.PathLike):
+        data = read_data(data)
+    if not isinstance(data, Data):
+        raise InputError(f"data must be a Data or a path, not {type(data).__name__}. Use Data.from_arrays(x, ...).")
+    (require_scorable if needs_factors or data.labelled.any() else require_learnable)(data)
+    return data
+
+
+def _space(space: object) -> Space:
+    if space is None or isinstance(space, str):
+        return Space(preset=space or "default")
+    if not isinstance(space, Space):
+        raise InputError(f"space must be a Space or a preset's name, not {type(space).__name__}.")
+    return space
+
+
+def default_folder(data: Data) -> Path:
+    name = Path(data.source.location).stem.rpartition(":")[2] if data.source else data.fingerprint[:8]
+    return Path("runs") / name
+
+
+def _introduce(display: Display, history: History, budget: Budget) -> None:
+    plan = history.plan
+    pairs = wording.counted(len(plan.pairs), "pair")
+    display.say(
+        f"Searching {pairs} on {plan.data.name}: {wording.counted(budget.trials, 'trial')} of up to "
+        f"{plan.steps:,} steps, {plan.allocation} allocation, maximising validation {plan.metric}."
+    )
+    if done := sum(run.state != "running" for run in history.trials):
+        display.say(f"Resuming: {wording.counted(done, 'trial')} already done.")
+    cautions = list(plan.cautions)
+    if (untried := len(plan.pairs) - max(budget.trials, len(history.trials))) > 0:
+        cautions.append(f"There are fewer trials than pairs, so {untried} of the {pairs} will stay untried.")
+    for caution in cautions:
+        display.warn(caution)
+
+
+def tune(
+    data: Data | str | os.PathLike[str],
+    space: Space | str | None = None,
+    *,
+    out: str | os.PathLike[str] | None = None,
+    trials: int | None = None,
+    steps: int | None = None,
+    confirm_seeds: int = 5,
+    seed: int = 0,
+    allocation: str | None = None,
+    metric: str | Metric = "mcc",
+    time_budget: float | None = None,
+    device: str = "auto",
+    workers: int | None = None,
+    trials_per_gpu: int | None = None,
+    address: str | None = None,
+    tracking_uri: str | None = None,
+    progress: bool = True,
+) -> Result:
+    """Search `space` on `data`, confirm the finalists and return the result. The same call again resumes.
+
+    Args:
+        data: A `Data`, a path or a built-in name.
+        space: A `Space` or a preset's name. By default, one that suits the data's layout.
+        out: The search folder. By default `runs/<data's name>`.
+        trials: The total for the search, so raising it extends a finished one.
+        steps: Each trial's step budget. By default, what the slowest part needs.
+        confirm_seeds: Fresh seeds for each finalist; 0 skips confirmation.
+        allocation: "joint" finds the winner soonest; "equal" gives every pair the same number of trials.
+        metric: What to maximise on validation data: a name, or a function of `(codes, truth)`.
+            "stability" needs no factors.
+        time_budget: Seconds after which this call stops searching and confirms what it has.
+        device: "auto", "cpu" or "cuda".
+        workers: The most trials to run at once. By default, one for each CPU.
+        trials_per_gpu: How many trials share a GPU. By default up to 4.
+        address: A Ray cluster to join. A Ray that this process already has comes first.
+        tracking_uri: An MLflow server to log to as well. By default MLFLOW_TRACKING_URI, if set.
+        progress: Show progress on standard error.
+
+    Raises:
+        InputError: For bad input, before any trial starts.
+        SearchError: If no trial succeeded.
+    """
+    for name, value in (
+        ("trials", trials),
+        ("steps", steps),
+        ("workers", workers),
+        ("trials_per_gpu", trials_per_gpu),
+    ):
+        _count(name, 1 if value is None else value, 1)
+    _count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS)
+    _count("seed", seed, 0, 2**32)
+    if time_budget is not None and not (isinstance(time_budget, Real) and time_budget > 0):
+        raise InputError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
+    if device not in DEVICES:
+        raise unknown("device", device, DEVICES)
+    _count("trials_per_gpu", trials_per_gpu or 1, 1, 1000)
+    address = address or os.environ.get("RAY_ADDRESS")
+    hardware = Hardware(device, workers, trials_per_gpu, None if address == "local" else address)
+    began = time.monotonic()
+    scorer = None if metric == STABILITY else find_metric(metric)
+    name = STABILITY if scorer is None else metric_name(scorer)
+    space, data = _space(space), _data(data, needs_factors=scorer is not None)
+    if name == "lambda":
+        raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
+    if scorer is block_gap and (data.blocks is None or not data.blocks.any()):
+        raise InputError("The metric block-gap needs the data to have two or more blocks. Without, use nonlinear-r2.")
+    plan, pairs = make_plan(data, space, allocation=allocation, metric=name, seed=seed, steps=steps)
+    budget = Budget(trials or default_trials(plan), confirm_seeds, began + (time_budget or math.inf))
+    folder = default_folder(data) if out is None else Path(out).expanduser()
+    wants_gpu = (device == "cuda" or trials_per_gpu) and not (folder / RECORD).exists()
+    if wants_gpu and hardware.is_private and not torch.cuda.is_available():
+        raise InputError("A GPU was asked for, but torch finds none here. Leave that option out, or join a cluster.")
+
+    signals = Signals()
+    with claim(folder, plan) as record, signals.caught():
+        pairs = resumed_pairs(record, plan, pairs, data)
+        if not backbone_path(folder).exists() and (weights := backbone_weights(data)):
+            write_whole(backbone_path(folder), weights)
+        display = Display(record.history, budget.trials, confirm_seeds, progress)
+        _introduce(display, record.history, budget)
+        with tracked(folder, configured_server(tracking_uri), display.warn) as follow:
+            run_session(record, pairs, data, scorer, budget, hardware, display, signals, on_report=follow)
+            follow()
+            from pairsmith.search.results.publishing import publish  # matplotlib is not needed before
+
+            result = Result(folder, parts=[pairs[0].encoder])
+            publish(record.history, folder, result, display.warn)
+    display.say(
+        f"Done in {duration(time.monotonic() - began)}. `pairsmith show {quote(str(folder))}` prints the result."
+    )
+    return result

@@ -1,0 +1,40 @@
+"""The built-in parts, by name."""
+
+from collections.abc import Sequence
+from types import ModuleType
+from typing import TypeVar
+
+from pairsmith.core import constraints, tasks
+from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core.model.convolution import ConvEncoder
+from pairsmith.core.model.shared import MLPEncoder
+from pairsmith.core.parts.base import Constraint, Part, Task
+
+P = TypeVar("P", bound=Part)
+OwnParts = Sequence[Part | type[Part]]
+
+
+def _classes(package: ModuleType, kind: type[P]) -> dict[str, type[P]]:
+    return {cls.name: cls for cls in vars(package).values() if isinstance(cls, type) and issubclass(cls, kind)}
+
+
+TASKS = _classes(tasks, Task)
+CONSTRAINTS = _classes(constraints, Constraint)
+_BUILT_IN: list[type[Part]] = [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder, ConvEncoder]
+
+
+def find(kind: type[P], name: str, own: OwnParts = ()) -> P:
+    """The task, constraint or encoder called `name`. A user's `own` parts come before the built-in ones."""
+    known: dict[str, Part | type[Part]] = {
+        part.name: part
+        for part in (*_BUILT_IN, *own)
+        if issubclass(part if isinstance(part, type) else type(part), kind)
+    }
+    if name not in known:
+        raise InputError(
+            f"{unknown(kind.__name__.lower(), name, known)} A part of your own goes in as an object, in Python."
+        )
+    entry = known[name]
+    part = entry() if isinstance(entry, type) else entry
+    assert isinstance(part, kind)
+    return part

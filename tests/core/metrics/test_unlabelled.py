@@ -1,0 +1,112 @@
+"""Choosing without true factors, or with a few."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from helpers import ROOT, SMALL, cli, search_here, shown, views_arrays
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import entropy, spearmanr
+from sklearn.linear_model import LinearRegression
+
+import pairsmith as ps
+from pairsmith.core.metrics.agreement import Agreement, PlainAgreement, breadth, informative, overlap, udr
+from pairsmith.search.state.planning import make_plan
+from pairsmith.search.state.record import Record
+from pairsmith.trials.ensemble import Ensemble
+from pairsmith.trials.feed import Feed
+
+RANDOM = np.random.default_rng(0)
+Z = RANDOM.normal(size=(1000, 4))
+AGREEMENT = Agreement(Z @ RANDOM.normal(size=(4, 9)))
+X, FACTORS = views_arrays()
+
+
+@given(st.integers(0, 10**6))
+def test_udr_is_the_naive_one(seed):
+    first, second = np.random.default_rng(seed).normal(size=(2, 30, 3))
+    table = [[abs(spearmanr(a, b)[0]) for b in second.T] for a in first.T]
+    naive = sum(max(line) ** 2 / sum(line) for line in (*table, *zip(*table, strict=True))) / 6
+    assert udr(first, second) == pytest.approx(naive)
+
+
+@given(st.integers(0, 10**6))
+def test_breadth_and_overlap_are_the_naive_ones(seed):
+    first, second = np.random.default_rng(seed).normal(size=(2, 30, 3))
+    assert breadth(first) == pytest.approx(np.exp(entropy(np.linalg.eigvalsh(np.corrcoef(first.T)))) / 3)
+    fits = [LinearRegression().fit(x, y).score(x, y) for x, y in ((first, second), (second, first))]
+    with_a_dead_code = np.hstack([second, np.zeros((30, 1))])
+    assert overlap(first, with_a_dead_code) == pytest.approx(np.mean(fits))
+
+
+def test_losing_codes_does_not_raise_stability():
+    turned = [Z @ np.linalg.qr(np.random.default_rng(seed).normal(size=(4, 4)))[0] for seed in range(3)]
+    collapsed = [Z * [1, 1, 0, 0]] * 3
+    assert AGREEMENT(turned) > AGREEMENT(collapsed)
+    assert PlainAgreement(Z)(turned) < PlainAgreement(Z)(collapsed)
+
+
+def test_a_search_keeps_the_stability_that_it_began_with(data):
+    plan = make_plan(data, ps.Space(), allocation=None, metric="stability", seed=0, steps=1)[0]
+    earlier = Record(ROOT / "tests" / "samples" / "search-v2").history.plan
+    kinds = [type(Feed(data, "cpu", each.agreement).agreement("test")[1]) for each in (earlier, plan)]
+    assert kinds == [PlainAgreement, Agreement]
+
+
+def test_only_codes_that_agree_one_to_one_and_say_something_are_stable():
+    def stability(first, second=None):
+        return AGREEMENT([informative(first), informative(first if second is None else second)])
+
+    assert stability(Z, -np.tanh(Z[:, ::-1])) > 0.9
+    assert stability(Z, Z @ np.linalg.qr(RANDOM.normal(size=(4, 4)))[0]) < 0.5
+    assert stability(np.ones_like(Z)) == 0
+    assert stability(Z * [1, 1e-4, 1e-4, 1e-4]) < 0.26
+    assert stability(Z[:, [0] * 4]) < 0.26
+    assert stability(RANDOM.normal(size=Z.shape)) < 0.05
+    assert informative(Z * 0.1, noise_variance=np.array([0.01, 1, 1, 1])).any(0).tolist() == [True, False, False, False]
+
+
+def test_an_ensemble_resumes_exactly_and_its_model_is_the_configs_own(data):
+    config, feed = ps.Config(task="masked", constraints=["kl"], params=SMALL, steps=6), Feed(data)
+    whole, halted, resumed = (Ensemble(config, feed) for _ in range(3))
+    whole.advance(6)
+    halted.advance(3)
+    resumed.restore(halted.save())
+    resumed.advance(6)
+    assert resumed.validate(None) == whole.validate(None)
+    assert len({each.weights() for each in (whole, *whole.companions)}) == 3
+    assert (ps.train(config, data).encode(X[0]) == whole.codes(data.x[0])).all()
+
+
+def test_factors_change_nothing_in_a_search_by_stability(tmp_path, data, space):
+    for name, each in (("with", data), ("without", ps.Data.from_arrays(X, layout="views"))):
+        own = ps.Space("masked", "kl", params=SMALL | {"model.latent_dim": 3})
+        search_here(tmp_path / name, each, own, trials=2, steps=4, metric=None)
+    known, blind = shown(tmp_path / "with")["best"], shown(tmp_path / "without")["best"]
+    assert (known["params"], known["validation"]) == (blind["params"], blind["validation"])
+    assert known["test_mcc"] > 0 and blind["test_mcc"] is None and blind["test_score"] > 0
+    for format in ("table", "csv", "markdown", "latex"):
+        text = cli("show", tmp_path / "without", "--format", format).stdout
+        assert "stability" in text and "MCC " not in text.replace("no MCC", "")
+    result = ps.Result(tmp_path / "without")
+    assert "with a test stability of" in result.report().read_text() and set(result.floors) == {"untrained"}
+
+
+def test_factors_of_a_few_rows_score_and_never_train():
+    few = ps.Data.from_arrays(X, np.where(np.arange(300)[:, None] < 100, FACTORS, np.nan), layout="views")
+    config = ps.Config(task="masked", params=SMALL, steps=5)
+    first, second = (ps.train(config, each) for each in (few, replace(few, factors=-(few.factors**3))))
+    assert (first.encode(X) == second.encode(X)).all() and first.config.scores != second.config.scores
+    assert [len(split) for split in few.splits] == [220, 40, 40]
+
+
+@pytest.mark.slow
+def test_a_search_without_factors_from_the_command_line(tmp_path, shared_ray):
+    np.save(tmp_path / "x.npy", X[:, 0])
+    search = ["run", tmp_path / "x.npy", "--out", tmp_path / "out", "--tasks", "masked", "--constraints", "kl"]
+    assert "--metric stability" in cli(*search).stderr
+    done = cli(*search, "--metric", "stability", "--trials", 2, "--steps", 4, "--confirm-seeds", 2)
+    assert "test stability" in done.stdout and (tmp_path / "out" / "report.html").exists(), done.output
+    assert cli("export", tmp_path / "out", "--to", tmp_path / "best").exit_code == 0
+    assert "has no MCC" in (tmp_path / "best" / "README.md").read_text()

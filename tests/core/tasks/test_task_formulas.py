@@ -1,0 +1,171 @@
+import numpy as np
+import pytest
+import torch
+from passes import DATA, assert_same, cells, cosine, distance, forward, mean, surprise
+
+import pairsmith as ps
+from pairsmith import constraints as C
+from pairsmith import tasks as T
+from pairsmith.core.model.settings import Augment
+from pairsmith.core.parts.forward import Batch
+from pairsmith.core.tasks.prototypes import sinkhorn
+
+
+def check(objective, out, naive):
+    assert_same(objective.task.loss(out), naive, objective)
+
+
+@pytest.mark.parametrize("task", [T.Reconstruction, T.Denoising, T.Masked])
+@pytest.mark.parametrize("on", ["single", "views", "time"])
+def test_reconstruction_family_targets_the_clean_input(task, on):
+    objective, out = forward(task(), on=on)
+    check(objective, out, mean(distance(out.decoded[at], out.batch.x[at]) for at in cells(out)))
+    shown = out.x if task is T.Reconstruction else out.batch.shown
+    torch.testing.assert_close(out.features, objective.model.encoder(shown))
+    assert task is T.Reconstruction or not shown.equal(out.x)
+
+
+def test_views_corrupt_as_much_as_asked():
+    torch.manual_seed(0)
+    batch = Batch(torch.ones(500, 2, 20))
+    assert (T.Masked(ratio=0.3).view(batch).shown == 0).float().mean() == pytest.approx(0.3, abs=0.01)
+    assert T.Denoising(noise=0.4).view(batch).shown.std() == pytest.approx(0.4, abs=0.01)
+    views = Augment(noise=0.2, mask=0.25)(Batch(torch.ones(500, 1, 20))).x
+    assert views.shape == (500, 2, 20) and not views[:, 0].equal(views[:, 1])
+    assert (views == 0).float().mean() == pytest.approx(0.25, abs=0.01)
+    assert views[views != 0].std() == pytest.approx(0.2, abs=0.01)
+
+
+def test_two_views_are_different_views_with_their_own_domains():
+    torch.manual_seed(0)
+    slots = torch.arange(4).expand(300, 4)
+    batch = Batch(slots[..., None].float(), domains=slots).two_views()
+    assert batch.x[..., 0].long().equal(batch.domains)
+    assert {tuple(pair) for pair in batch.domains.tolist()} == {(a, b) for a in range(4) for b in range(4) if a != b}
+
+
+def test_decoder_reads_a_zero_padded_history():
+    objective, out = forward(T.Reconstruction(), on="time")
+    for sample, t in cells(out):
+        window = torch.cat([out.z[sample, s] if s >= 0 else out.z.new_zeros(4) for s in (t - 2, t - 1, t)])
+        features = objective.decoder.features(window)
+        torch.testing.assert_close(out.decoded_features[sample, t], features)
+        torch.testing.assert_close(out.decoded[sample, t], objective.decoder.frame(features))
+
+
+def test_inpainting():
+    objective, out = forward(T.Inpainting(ratio=0.4), on="time")
+    hidden = [tuple(at) for at in (out.batch.shown == 0).nonzero()]
+    check(objective, out, 6 * mean((out.decoded[at] - out.x[at]) ** 2 for at in hidden))
+
+
+def test_mid_latent():
+    objective, out = forward(T.MidLatent(), on="time")
+    check(objective, out, mean(distance(out.decoded_features[at], out.features[at].detach()) for at in cells(out)))
+
+
+def test_cross_view():
+    objective, out = forward(T.CrossView())
+    each = zip(out.decoded, out.x, strict=True)
+    check(objective, out, mean((distance(got[0], x[1]) + distance(got[1], x[0])) / 2 for got, x in each))
+
+
+def test_multi_view():
+    objective, out = forward(T.MultiView())
+    check(objective, out, mean(distance(out.decoded[i, v], mean(out.x[i])) for i, v in cells(out)))
+
+
+def test_contrastive_reads_content_only():
+    objective, out = forward(T.Contrastive(temperature=0.3), C.IMSDA())
+    assert out.z.shape[-1] == 6
+    h = objective.task.projection(out.z[..., :4])
+    naive = mean(surprise([cosine(h[i, v], other[1 - v]) / 0.3 for other in h], i) for i, v in cells(out))
+    check(objective, out, naive)
+
+
+def naive_sinkhorn(scores):
+    plan = np.exp(scores)
+    for _ in range(3):
+        plan /= plan.sum(0)
+        plan /= plan.sum(1, keepdims=True)
+    return plan
+
+
+def test_prototype():
+    objective, out = forward(T.Prototype(count=5, temperature=0.2, epsilon=0.5))
+    h, prototypes = objective.task.projection(out.z), objective.task.prototypes
+    scores = [[[cosine(row, each) for each in prototypes] for row in h[:, v]] for v in (0, 1)]
+    q = [naive_sinkhorn(np.array([[score.item() / 0.5 for score in row] for row in view])) for view in scores]
+    naive = mean(
+        sum(float(q[1 - v][i, k]) * surprise([s / 0.2 for s in scores[v][i]], k) for k in range(5))
+        for i, v in cells(out)
+    )
+    check(objective, out, naive)
+
+
+def test_sinkhorn_balances_a_lopsided_batch():
+    torch.manual_seed(0)
+    assignments = sinkhorn(torch.randn(400, 4) + torch.tensor([6.0, 0, 0, 0]))
+    torch.testing.assert_close(assignments.sum(1), torch.ones(400))
+    assert (assignments.mean(0) - 0.25).abs().max() < 0.01
+
+
+def test_cluster():
+    objective, out = forward(T.Cluster(count=3, temperature=0.5), on="time")
+    codes = list(out.z.flatten(0, 1))
+
+    def nearest(code, centres):
+        return min(range(3), key=lambda k: distance(code, centres[k]))
+
+    centres = [codes[k * len(codes) // 3].detach() for k in range(3)]
+    for _ in range(3):
+        centres = [mean(code.detach() for code in codes if nearest(code, centres) == k) for k in range(3)]
+    naive = mean(surprise([cosine(code, c) / 0.5 for c in centres], nearest(code, centres)) for code in codes)
+    check(objective, out, naive)
+
+
+def test_cpc():
+    objective, out = forward(T.CPC(temperature=0.2), on="time")
+    index = [(i, t) for i, t in cells(out) if t < 3]
+    keys = [out.features[i, t + 1].detach() for i, t in index]
+    naive = mean(surprise([cosine(out.decoded_features[at], k) / 0.2 for k in keys], n) for n, at in enumerate(index))
+    check(objective, out, naive)
+
+
+def test_next_frame():
+    objective, out = forward(T.NextFrame(), on="time")
+    check(objective, out, mean(distance(out.decoded[i, t], out.x[i, t + 1]) for i, t in cells(out) if t < 3))
+
+
+def test_autoregressive_sees_only_the_past():
+    objective, out = forward(T.Autoregressive(), on="time")
+
+    def surprise_at(i, t):
+        location, log_sd = objective.task.head(objective.task.memory(out.z[i, :t])[0][-1]).chunk(2)
+        return -torch.distributions.Normal(location, log_sd.exp()).log_prob(out.x[i, t]).sum()
+
+    check(objective, out, mean(surprise_at(i, t) for i, t in cells(out) if t))
+
+
+def test_target_classes():
+    objective, out = forward(T.Target())
+    check(objective, out, mean(surprise(objective.task.head(out.z[at]), out.batch.labels[at]) for at in cells(out)))
+
+
+def test_target_values_are_scaled():
+    x = DATA["single"].x
+    objective, out = forward(T.Target(), on=ps.Data.from_arrays(x, labels=1000 + 50 * x[:, 0, :2]))
+    torch.testing.assert_close(out.batch.labels.double(), out.x[..., :2], atol=1e-4, rtol=0)
+    check(objective, out, mean(distance(objective.task.head(out.z[at]), out.batch.labels[at]) for at in cells(out)))
+
+
+def test_transformation():
+    objective, out = forward(T.Transformation(count=5))
+    family = objective.task.family.tolist()
+    assert family[0] == [1, 2, 3, 4, 5, 6] and len({tuple(member) for member in family}) == 5
+
+    def applied(at):
+        images = [[np.sign(j) * out.x[at][abs(j) - 1].item() for j in member] for member in family]
+        return images.index(out.batch.shown[at].tolist())
+
+    check(objective, out, mean(surprise(objective.task.head(out.z[at]), applied(at)) for at in cells(out)))

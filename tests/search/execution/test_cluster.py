@@ -1,0 +1,90 @@
+"""Joining a cluster, and what happens when it cannot take the trials."""
+
+import os
+import pickle
+import socket
+import subprocess
+import sys
+import tempfile
+
+import pytest
+import ray
+import torch
+from helpers import ROOT, events, isolated, shown, views_data
+
+import pairsmith as ps
+from pairsmith.search.execution.placement import Placement, place
+from pairsmith.search.execution.ray import watch
+from pairsmith.search.execution.ray.start import connected
+from pairsmith.search.scheduling.conductor import Conductor
+from pairsmith.search.state.folder import claim
+from pairsmith.search.state.plan import Budget
+from pairsmith.search.state.planning import make_plan
+
+
+@pytest.mark.slow
+def test_two_nodes_share_the_trials_and_one_may_go(tmp_path):
+    (tmp_path / "out").mkdir()
+    environment = os.environ | {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT / "tests")}
+    environment |= {"RAY_USAGE_STATS_REPORT_URL": "disabled", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "test"}
+    with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+        script = [sys.executable, ROOT / "tests/search/execution/two_nodes.py", scratch, tmp_path / "out"]
+        done = subprocess.run(
+            [*isolated(), *script],
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=500,
+        )
+    assert done.returncode == 0, done.stderr
+    folder, killed = tmp_path / "out" / "search", float((tmp_path / "out" / "killed").read_text())
+    reports = [event for event in events(folder) if "worker" in event]
+    places = {(event["worker"]["node"], *event["worker"]["gpus"]) for event in reports}
+    assert len(places) == 3 and len({node for node, _ in places}) == 2
+    assert len({event["worker"]["node"] for event in reports if event["time"] > killed + 2}) == 1
+    assert len({event["worker"]["pid"] for event in reports}) <= 5, "workers, and so their data, are kept"
+    summary = shown(folder)
+    assert summary["finished"] and summary["best"]["status"] == "confirmed" and len(summary["trials"]) == 16
+    assert {trial["state"] for trial in summary["trials"]} == {"complete", "pruned"}
+    assert torch.cuda.is_available() or "a GPU that torch cannot use" in done.stderr
+
+
+@pytest.mark.parametrize(("workers", "trials", "slots"), [(None, 100, 16), (None, 4, 4), (5, 100, 4), (8, 100, 8)])
+def test_a_few_trials_are_spread_over_all_gpus(workers, trials, slots):
+    placement = place([{"CPU": 32, "GPU": 4}], "auto", workers, None, trials)
+    assert placement.slots == slots and placement.slots * placement.gpu_share == 4
+
+
+def test_an_address_that_does_not_answer_is_refused():
+    assert not ray.is_initialized()
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        closed = f"127.0.0.1:{silent.getsockname()[1]}"
+        for address, message in [(closed, "No Ray cluster answers"), (f"ray://{closed}", "one of the cluster's nodes")]:
+            with pytest.raises(ps.InputError, match=message), connected(address):
+                pass
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
+def test_a_gpu_that_is_not_there_is_refused_before_anything_is_written(tmp_path, data):
+    with pytest.raises(ps.InputError, match="torch finds none"):
+        ps.tune(data, out=tmp_path / "out", device="cuda")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_search_does_not_wait_for_ever_on_nodes_that_are_gone(monkeypatch):
+    monkeypatch.setattr(watch, "SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr(watch, "SECONDS_WITHOUT_A_NODE", 0)
+    nodes = [{"CPU": 4}, {"CPU": 4, "GPU": 1}]
+    watching = watch.Watch(Placement(4, 0.25), lambda: nodes, print)
+    watching.check()
+    nodes.pop()
+    with pytest.raises(ps.SearchError, match="No node is left that has a CPU and a GPU"):
+        watching.check()
+
+
+def test_a_job_carries_no_data(tmp_path, space):
+    data = views_data(samples=20_000)
+    plan, pairs = make_plan(data, space, allocation=None, metric="mcc", seed=0, steps=10)
+    with claim(tmp_path, plan) as record:
+        assert len(pickle.dumps(Conductor(record, pairs, data, Budget(1, 0)).next_job())) < data.x.nbytes / 100

@@ -1,0 +1,138 @@
+"""Searches on a real Ray, logged to a real MLflow store."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import urllib.request
+
+import pytest
+import ray
+from helpers import COMMAND, ROOT, SMALL, cli, events, mlflow_runs, shown, views_data
+
+import pairsmith as ps
+from pairsmith.core.datasets import simulators
+
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
+
+
+def own_parts(marker):
+    """Defined in a function, so that they reach workers by value, as a script's or notebook's classes do."""
+
+    class Explodes(ps.Constraint):
+        def penalty(self, out):
+            return out.log("bad key (1)", out.z.sum()) * (float("nan") if out.progress > 0.1 else 0)
+
+    class KillsItsWorkerOnce(ps.Constraint):
+        def penalty(self, out):
+            if out.progress > 0.1 and not marker.exists():
+                marker.touch()
+                os._exit(1)
+            return out.z.square().mean()
+
+    return Explodes(), KillsItsWorkerOnce()
+
+
+@pytest.fixture(scope="module")
+def search(tmp_path_factory, shared_ray):
+    root = tmp_path_factory.mktemp("search")
+    space = ps.Space(["multi-view", "contrastive"], ["kl", *own_parts(root / "killed")], params=SMALL)
+    options = {"out": root / "mes résultats 100%", "steps": 40, "confirm_seeds": 2, "progress": False}
+    before = dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
+    ps.tune(views_data(), space, trials=10, **options)
+    first = events(options["out"])
+    result = ps.tune(views_data(), space, trials=14, **options)
+    assert before == (dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM))
+    assert ray.is_initialized() and (root / "killed").exists()
+    return result, first
+
+
+def test_trials_end_in_every_state_and_a_killed_worker_costs_a_retry(search):
+    result, _ = search
+    assert {trial["state"] for trial in result.trials} == {"complete", "pruned", "diverged"}
+    assert result.best.test_mcc > 0.3 and result.ceiling > 0.9
+
+
+def test_extension_runs_only_the_new_trials(search):
+    result, first = search
+    later = events(result.folder)[len(first) :]
+    assert events(result.folder)[: len(first)] == first
+    assert {e["run"] for e in later if e.get("run", "").startswith("trial")} == {f"trial-{n}" for n in range(10, 14)}
+
+
+def test_actors_are_reused(search):
+    assert len({event["worker"]["pid"] for event in search[1] if "worker" in event}) <= 3
+
+
+def test_a_workers_model_is_reproduced_in_this_process(search, tmp_path):
+    pair = search[0].pair("contrastive", "kl")
+    assert ps.train(pair.export(tmp_path), views_data()).config.scores["test"] == pair.config.scores["test"]
+
+
+def test_mlflow_holds_the_search(search):
+    result, _ = search
+    client, runs = mlflow_runs(result.folder)
+    parent = runs.pop("search")
+    assert parent.info.status == "FINISHED"
+    assert parent.data.metrics["best_test_mcc"] == result.best.test_mcc
+    assert {"result.md", "result.json"} <= {file.path for file in client.list_artifacts(parent.info.run_id)}
+    assert {run.data.tags["mlflow.parentRunId"] for run in runs.values()} == {parent.info.run_id}
+    for trial in result.trials:
+        run = runs.pop(f"trial-{trial['number']}")
+        status = {"complete": "FINISHED", "pruned": "KILLED", "diverged": "FAILED"}[trial["state"]]
+        assert (run.info.status, run.data.tags["state"]) == (status, trial["state"])
+        assert run.data.params.items() >= {key: str(value) for key, value in trial["params"].items()}.items()
+        steps = [point.step for point in client.get_metric_history(run.info.run_id, "validation_mcc")]
+        assert sorted(steps) == list(range(2, trial["step"] + 1, 2))
+    assert len(runs) >= 8 and all("test_mcc" in run.data.metrics for run in runs.values())
+
+
+def test_a_moved_folder_opens_in_the_ui(search, tmp_path):
+    folder = shutil.copytree(search[0].folder, tmp_path / "moved")
+    with subprocess.Popen([*COMMAND, "ui", folder], stdout=subprocess.PIPE, text=True) as ui:
+        try:
+            address = ui.stdout.readline().split()[-1]
+            _, runs = mlflow_runs(folder)
+            parent = runs["search"].info
+            assert address.startswith("http://127.0.0.1:") and f"/experiments/{parent.experiment_id}/runs" in address
+            assert parent.artifact_uri.startswith(folder.as_uri())
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            with direct.open(f"{address.split('#')[0]}get-artifact?path=result.md&run_uuid={parent.run_id}") as reply:
+                assert reply.read().decode() == search[0].table("markdown")
+            copy = cli("sync", search[0].folder, "--tracking-uri", f"sqlite:///{tmp_path}/other.db")
+            assert copy.exit_code == 0
+            assert mlflow_runs(uri=f"sqlite:///{tmp_path}/other.db")[1].keys() == runs.keys()
+        finally:
+            ui.terminate()
+    assert ui.returncode == 143
+
+
+@pytest.mark.parametrize(
+    ("preset", "simulator"),
+    [("paper-image", "multiview"), ("paper-sparsity", "multiview"), ("paper-video", "temporal")],
+)
+def test_paper_presets_run_to_their_tables(tmp_path, preset, simulator):
+    data, space = getattr(simulators, simulator)(samples=300), ps.Space(preset=preset, params=SMALL)
+    ps.tune(data, space, out=tmp_path, trials=8, steps=10, confirm_seeds=2, progress=False)
+    assert all(pair["interval"] and pair["shared"]["interval"] for pair in shown(tmp_path)["pairs"])
+
+
+def test_a_search_whose_trials_all_fail_shows_why(tmp_path, data):
+    class Unfinished(ps.Task):
+        pass
+
+    with pytest.raises(ps.SearchError, match=r"(?s)No trial succeeded.*Unfinished must define loss"):
+        ps.tune(data, ps.Space(Unfinished, "kl"), out=tmp_path, trials=40, progress=False)
+    assert len(shown(tmp_path)["trials"]) < 6
+
+
+def test_the_example_of_own_parts_runs_as_a_script(tmp_path):
+    script = ROOT / "examples" / "own_parts.py"
+    done = subprocess.run([sys.executable, script, "out", "10"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    summary = shown(tmp_path / "out")
+    assert summary["metric"] == "worst-factor" and "shuffled" in done.stdout
+    assert {pair["status"] for pair in summary["pairs"]} == {"confirmed"}
+    with pytest.raises(ps.InputError, match="own encoder, 'gated'"):
+        ps.Result(tmp_path / "out").best.load()

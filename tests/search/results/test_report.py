@@ -1,0 +1,203 @@
+"""The report, the tables for a paper, and what MLflow shows."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from helpers import COMMAND, SMALL, Crash, cli, mlflow_runs, search_here, shown, views_arrays
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import ttest_rel
+
+import pairsmith as ps
+from pairsmith.search.results.publishing import publish
+from pairsmith.search.results.report import analysis, statements
+from pairsmith.search.state.history import Point
+from pairsmith.search.state.record import Record
+
+AWKWARD = "<img src=x>$a_1$ & \\b β"
+
+
+class Awkward(ps.constraints.L1):
+    name = f"={AWKWARD}"
+
+
+@pytest.fixture(scope="module")
+def searched(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("report") / "first"
+    data = ps.Data.from_arrays(*views_arrays(), layout="views", factor_names=["</p><u>", "$x^$", "色"])
+    space = ps.Space(["masked", "contrastive"], ["kl", Awkward, "jacobian-sparsity"], params=SMALL)
+    history = search_here(folder, data, space, trials=10, seeds=2, allocation="equal").history
+    publish(history, folder, ps.Result(folder), pytest.fail)
+    return folder
+
+
+def summary_of(scores, floor=0.0):
+    """A summary whose pair (task, constraint) has `scores[task][constraint]` on its seeds."""
+    pairs = [
+        {
+            "task": f"t{task}",
+            "constraint": f"c{constraint}",
+            "supervised": False,
+            "test_score": np.mean(seeds),
+            "interval": (min(seeds), max(seeds)),
+            "seeds": [{"seed": n, "state": "complete", "test_score": score} for n, score in enumerate(seeds)],
+        }
+        for task, row in enumerate(scores)
+        for constraint, seeds in enumerate(row)
+    ]
+    common = {"allocation": "equal", "headline": "mcc", "floors": {"pca": floor}}
+    return common | {"best": pairs[0], "pairs": pairs, "confirm_seeds": len(scores[0][0])}
+
+
+@given(st.integers(0, 10**6))
+def test_differences_are_paired_t_intervals(seed):
+    scores = np.random.default_rng(seed).uniform(size=(1, 3, 5))
+    for found, other in zip(analysis.differences(summary_of(scores)), scores[0, 1:], strict=True):
+        assert found.interval == pytest.approx(tuple(ttest_rel(scores[0, 0], other).confidence_interval()))
+
+
+@given(st.integers(0, 10**6))
+def test_shares_of_variation_are_the_naive_omega_squared(seed):
+    random = np.random.default_rng(seed)
+    y = random.normal(size=(3, 1, 1)) + random.normal(size=(3, 2, 1)) + 0.3 * random.normal(size=(3, 2, 4))
+    task = sum(8 * (y[t].mean() - y.mean()) ** 2 for t in range(3))
+    constraint = sum(12 * (y[:, c].mean() - y.mean()) ** 2 for c in range(2))
+    error = sum((y[t, c, s] - y[t, c].mean()) ** 2 for t in range(3) for c in range(2) for s in range(4))
+    total = ((y - y.mean()) ** 2).sum()
+    squares = {"task": (task, 2), "constraint": (constraint, 1), "interaction": (total - task - constraint - error, 2)}
+    shares = analysis.variation(summary_of(y)).shares
+    for name, (square, freedom) in squares.items():
+        assert shares[name] == pytest.approx(max(square - freedom * error / 18, 0) / (total + error / 18))
+
+
+def test_variation_needs_equal_allocation_and_leaves_out_a_line_with_holes():
+    summary = summary_of(np.random.default_rng(0).uniform(size=(2, 3, 3)))
+    assert analysis.variation(summary | {"allocation": "joint"}) is None
+    assert analysis.variation(summary | {"pairs": summary["pairs"][:-1]}).constraints == ["c0", "c1"]
+
+
+def test_the_verdict_names_ties_and_floors():
+    scores = [[[0.8, 0.7, 0.9], [0.9, 0.7, 0.7], [0.3, 0.2, 0.41]]]
+    said = statements.verdict(summary_of(scores, floor=0.5))
+    assert "t0 × c0 is best" in said and "; t0 × c1 cannot be told from it; it beats the best floor" in said
+    assert "t0 × c1 did clearly better" in statements.verdict(summary_of([[[0.2, 0.3], [0.8, 0.91]]]))
+    assert "does not clearly beat" in statements.verdict(summary_of(scores, floor=0.75))
+    assert "does not beat" in statements.verdict(summary_of(scores, floor=0.85))
+
+
+def test_warnings_of_edges_and_of_slow_starters(tmp_path, data):
+    search_here(tmp_path, data, ps.Space("masked", "kl", params=SMALL), trials=7, seeds=0)
+    history, summary = Record(tmp_path).history, shown(tmp_path)
+    summary["best"]["params"] |= {"masked.ratio": 0.4, "kl.weight": 0.99, "kl.capacity_max": 0.0}
+    summary["best"]["params"] |= {"kl.capacity_stop": 0.5, "optimizer.lr": 0.01}
+    for number, run in enumerate(history.trials):
+        run.state = "complete" if number else "pruned"
+        run.curve = [Point(2, 0.5 - number / 100, {}, 0), Point(10, 0.6 + number / 100, {}, 0)]
+        run.best = run.curve[-1]
+    edge, slow = analysis.warnings(history, summary)
+    assert "kl.weight, 0.99, is at the upper end" in edge and "rank correlation -1.00 among the 6" in slow
+
+
+def test_the_report_holds_everything_and_names_stay_text(searched):
+    html = (searched / "report.html").read_text()
+    for expected in ("is best, with a test MCC", ">skipped<", "interaction", "What tuning gained", "true factors"):
+        assert expected in html
+    assert re.search("(over|under)stated its test score", html) and "None of the 10 trials diverged" in html
+    assert html.count("<img") == len(list((searched / "figures").iterdir())) == 4
+    assert "&lt;img src=x&gt;" in html and "<u>" not in html and "://" not in html
+    assert "$x^$" in (searched / "figures" / "correlations.svg").read_text()
+    assert f"'={AWKWARD}" in ps.Result(searched).table("csv")
+    assert ps.Result(searched)._repr_html_().strip() in html
+
+
+def test_a_report_of_a_search_that_is_still_running(tmp_path, data, space):
+    with pytest.raises(Crash):
+        search_here(tmp_path / "out", data, space, trials=4, crash_after=1)
+    assert cli("report", tmp_path / "out", "--to", tmp_path / "r.html").exit_code == 0
+    assert "not finished" in (tmp_path / "r.html").read_text()
+    assert cli("report", tmp_path / "out", "--to", tmp_path / "out" / "record.jsonl").exit_code == 2
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_the_latex_compiles(searched, tmp_path):
+    table = cli("show", searched, "--format", "latex").stdout
+    assert "Task & Constraint & Test MCC & Test R$^2$" in table
+    preamble = "\\documentclass{article}\\usepackage{booktabs}\\begin{document}\n"
+    (tmp_path / "t.tex").write_text(f"{preamble}{table}\\end{{document}}")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, input=b"")
+    assert done.returncode == 0, done.stdout[-800:]
+
+
+@pytest.mark.slow
+def test_the_logged_winner_runs_without_pairsmith_after_a_move(searched, tmp_path):
+    cli("sync", shutil.copytree(searched, tmp_path / "before"))
+    folder = (tmp_path / "before").rename(tmp_path / "after")
+    assert cli("sync", folder).exit_code == 0
+    client, runs = mlflow_runs(folder)
+    parent, trial = runs["search"], runs["trial-0"].data
+    assert len(client.search_logged_models([parent.info.experiment_id])) == 1
+    assert {"report.html", "figures", "space.json"} <= {f.path for f in client.list_artifacts(parent.info.run_id)}
+    assert [trial.metrics[name] for name in ("lambda", "mask_ratio", "beta_over_gamma")] == [0.01, 0.25, 0]
+    assert {"validation_mcc", "task_loss", "kl.penalty", "kl.kl", "kl.capacity"} <= trial.metrics.keys()
+    script = (
+        "import sys; sys.modules['pairsmith'] = None\n"
+        "import mlflow, numpy\n"
+        "mlflow.set_tracking_uri('sqlite:///mlflow.db')\n"
+        "print(mlflow.pyfunc.load_model(sys.argv[1]).predict(numpy.eye(6)).tolist())"
+    )
+    command = [sys.executable, "-c", script, parent.data.tags["best.model"]]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    np.testing.assert_allclose(json.loads(done.stdout), ps.Result(folder).best.load().encode(np.eye(6)), atol=1e-5)
+
+
+@contextmanager
+def browser_page():
+    """A page in a Chromium that can look up no outside name."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        closed = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=closed)
+        page = browser.new_page(viewport={"width": 2400, "height": 950})
+        page.set_default_timeout(60_000)
+        yield page
+        browser.close()
+
+
+@pytest.mark.slow
+def test_the_report_and_the_mlflow_ui_in_a_browser(searched, tmp_path):
+    second = tmp_path / "second"
+    search_here(second, ps.Data.from_arrays(*views_arrays(), layout="views"), ps.Space("cross-view", "kl"), trials=1)
+    with browser_page() as page, subprocess.Popen([*COMMAND, "ui", searched, second], stdout=subprocess.PIPE) as ui:
+        try:
+            trouble = []
+            page.on("console", lambda message: trouble.append(message.text))
+            page.on("pageerror", lambda error: trouble.append(str(error)))
+            page.on("request", lambda call: call.url.startswith(("file:", "data:")) or trouble.append(call.url))
+            page.goto((searched / "report.html").as_uri())
+            assert "is best" in page.inner_text("h1") and not trouble
+            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+
+            page.goto(ui.stdout.readline().decode().split()[-1])
+            for name in ("masked × kl #0", "cross-view × kl #0"):
+                row = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
+                row.get_by_role("checkbox").first.check()
+            page.get_by_role("columnheader").get_by_text("lambda").wait_for()
+            page.screenshot(path=tmp_path / "runs.png")
+            page.get_by_role("button", name="Compare").click()
+            page.get_by_text("Comparing 2 Runs").first.wait_for()
+            page.screenshot(path=tmp_path / "compared.png")
+        finally:
+            ui.terminate()
+    assert not (second / "mlflow.db").exists()
