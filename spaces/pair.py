@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.model.objective import Objective
 from pairsmith.core.model.settings import Augment, ModelSettings, OptimizerSettings
+from pairsmith.core.parts.alterations import AUGMENTATIONS
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.params import Param, Setting
 from pairsmith.core.parts.ranges import Choice, Interval, Range, Value
 from pairsmith.core.parts.shape import Shape
-from pairsmith.core.vision.alterations import AUGMENTATIONS, CLEAN, Alteration
 from pairsmith.spaces.catalog import OwnParts, find
 from pairsmith.spaces.config import Config, constraint_label, pair_label
 

@@ -5,10 +5,11 @@ import warnings
 import numpy as np
 import torch
 
+from pairsmith.core.data.statistics import standardise
 from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics import categories
 from pairsmith.core.metrics.agreement import STABILITY, informative
-from pairsmith.core.metrics.correlation import match, matched_strengths, standardise
+from pairsmith.core.metrics.matching import match, matched_strengths
 from pairsmith.core.metrics.scoring import published_scores
 from pairsmith.core.metrics.selection import mcc
 from pairsmith.core.metrics.summary import summarise

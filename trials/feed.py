@@ -5,13 +5,13 @@ import torch
 from torch import Tensor
 
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.images import CLEAN
+from pairsmith.core.data.statistics import standardise, varies
 from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.agreement import Agreement, PlainAgreement
-from pairsmith.core.metrics.correlation import standardise, varies
 from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.forward import Batch
 from pairsmith.core.parts.originals import Banks, Originals
-from pairsmith.core.vision.alterations import CLEAN
 
 AGREEMENT_ROWS = 2000
 

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.model.networks import MLP, Decoder
+from pairsmith.core.model.networks import MLP
 from pairsmith.core.parts.base import Constraint
+from pairsmith.core.parts.decoder import Decoder
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import Value

@@ -4,8 +4,8 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.dataset import SAME_QUANTITY, Data
+from pairsmith.core.data.statistics import correlations, near_copies, varies
 from pairsmith.core.data.truth import scored_rows
-from pairsmith.core.metrics.correlation import correlations, near_copies, varies
 
 FEWEST_LABELLED = 40
 FEW_HELD_OUT = 100

@@ -17,7 +17,7 @@ from pairsmith.core.data.splits import Splits, split_groups
 from pairsmith.core.vision.pictures import Album, album_of
 
 if TYPE_CHECKING:
-    from pairsmith.core.vision.alterations import Alteration
+    from pairsmith.core.data.images import Alteration
     from pairsmith.core.vision.backbone import Backbone
 
 Layout = Literal["single", "views", "time"]
@@ -71,6 +71,8 @@ class Data:
     #: `[channels, height, width]`, where the features are latent frames.
     frame: tuple[int, ...] = ()
     images: "Images | None" = None
+    #: The period of each column of `factors` that wraps around, such as 360 for an angle in degrees.
+    periods: Mapping[int, float] = field(default_factory=dict)
 
     @classmethod
     def from_arrays(
@@ -209,6 +211,13 @@ class Data:
         if self.factors is None:
             return np.zeros(self.x.shape[:2], dtype=bool)
         return ~np.isnan(self.factors[..., 0])
+
+    @cached_property
+    def has_label(self) -> np.ndarray:
+        """Which rows have a label, `[samples, slots]`. The others hold the class -1, or NaN."""
+        if self.labels is None:
+            return np.zeros(self.x.shape[:2], dtype=bool)
+        return self.labels >= 0 if self.labels.ndim == 2 else ~np.isnan(self.labels[..., 0])
 
     @cached_property
     def splits(self) -> Splits:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.metrics.correlation import varies
+from pairsmith.core.data.statistics import varies
 
 
 @dataclass(frozen=True)

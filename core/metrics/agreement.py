@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from pairsmith.core.metrics.correlation import correlations, standardise, varies
+from pairsmith.core.data.statistics import correlations, standardise, varies
 
 STABILITY = "stability"
 ABOUT = "Agreement of the codes of three seeds, after UDR. It needs no factors, and trains each config three times."

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from pairsmith.core.data.statistics import correlations, standardise
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import regression
-from pairsmith.core.metrics.correlation import correlations, standardise
 
 
 def _indicators(factor: np.ndarray) -> np.ndarray:

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 from scipy.spatial.distance import cdist
 
+from pairsmith.core.data.statistics import standardise, varies
 from pairsmith.core.metrics import regression
-from pairsmith.core.metrics.correlation import standardise, varies
 
 ALPHAS = (1.0, 0.1, 0.01, 0.001)
 GAMMAS = np.logspace(-2, 2, 4)

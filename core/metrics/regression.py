@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pairsmith.core.metrics.correlation import standardise, varies
+from pairsmith.core.data.statistics import standardise, varies
 
 # Maps (codes to fit on, their factors, their sample ids, new codes) to predicted factors.
 Regressor = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], np.ndarray]

@@ -12,9 +12,10 @@ from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data import arrays
 from pairsmith.core.data.cautions import factor_cautions
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.statistics import near_copies, varies
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import categories, protocols, regression, selection, structure
-from pairsmith.core.metrics.correlation import matched_strengths, near_copies, varies
+from pairsmith.core.metrics.matching import matched_strengths
 
 PROTOCOLS = ("strict", "causalverse-image", "causalverse-video")
 FEWEST_SAMPLES = 12

@@ -9,7 +9,7 @@ from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import regression, structure
 from pairsmith.core.metrics.agreement import STABILITY
 from pairsmith.core.metrics.categories import factor_r2, strengths
-from pairsmith.core.metrics.correlation import matched_strengths
+from pairsmith.core.metrics.matching import matched_strengths
 
 #: Scores codes `[rows, latent]`; higher is better.
 Metric = Callable[[np.ndarray, Truth], float]

@@ -4,7 +4,7 @@ import numpy as np
 
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import categories, regression
-from pairsmith.core.metrics.correlation import match
+from pairsmith.core.metrics.matching import match
 
 
 def block_r2(codes: np.ndarray, truth: Truth) -> np.ndarray:

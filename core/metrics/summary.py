@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from pairsmith.core.data.statistics import near_copies
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import categories, regression, selection, structure
-from pairsmith.core.metrics.correlation import matched_strengths, near_copies
+from pairsmith.core.metrics.matching import matched_strengths
 
 
 def summarise(codes: np.ndarray, truth: Truth, graph: np.ndarray | None = None) -> dict[str, Any]:

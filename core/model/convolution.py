@@ -4,8 +4,9 @@ import math
 
 from torch import Tensor, nn
 
-from pairsmith.core.model.networks import MLP, SLOPE, Decoder, activate
+from pairsmith.core.model.networks import MLP, SLOPE, activate
 from pairsmith.core.parts.base import Encoder
+from pairsmith.core.parts.decoder import Decoder
 from pairsmith.core.parts.shape import Shape
 
 # Two halvings of 64 × 64 then leave 2,048 values, as in CausalVerse's model.

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pairsmith.core.parts.decoder import Decoder
 from pairsmith.core.parts.shape import Shape
 
 SLOPE = 0.2
@@ -80,25 +81,6 @@ class StackedMLP(nn.Module):
         for weight, before in zip(weights[::-1], hidden[-2::-1], strict=True):
             gradient = torch.bmm(activate_tangent(before, gradient.expand_as(before)), weight)
         return hidden[-1], gradient.expand_as(x)
-
-
-class Decoder(nn.Module):
-    """Maps a window of codes to features ĥ (eq. 74), and on to observations x̂ (eq. 75)."""
-
-    def features(self, window: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def frame(self, features: Tensor) -> Tensor:
-        raise NotImplementedError
-
-    def jacobian(self, window: Tensor) -> Tensor:
-        """∂x̂/∂window as `[rows, window, features]`."""
-        one_row = torch.func.jacfwd(lambda row: self.frame(self.features(row[None]))[0])
-        return torch.func.vmap(one_row)(window).mT
-
-    def jacobian_norm(self, window: Tensor) -> Tensor:
-        """The sum of the Jacobian's absolute entries, averaged over rows."""
-        return self.jacobian(window).abs().sum() / len(window)
 
 
 class MLPDecoder(Decoder):

@@ -15,9 +15,9 @@ from pairsmith.core.parts.shape import Shape
 
 if TYPE_CHECKING:
     from pairsmith.core.data.dataset import Data
-    from pairsmith.core.model.networks import Decoder
+    from pairsmith.core.data.images import Alteration
+    from pairsmith.core.parts.decoder import Decoder
     from pairsmith.core.parts.forward import Batch, Forward
-    from pairsmith.core.vision.alterations import Alteration
 
 
 class Part(nn.Module):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pairsmith.core.model.networks import Decoder
+from pairsmith.core.parts.decoder import Decoder
 from pairsmith.core.parts.originals import Originals
 from pairsmith.core.parts.shape import Shape
 

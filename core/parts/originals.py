@@ -7,7 +7,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from pairsmith.core.vision.alterations import AUGMENTATIONS, CLEAN, Alteration, at_level, neighbours
+from pairsmith.core.data.images import CLEAN, Alteration
+from pairsmith.core.parts.alterations import AUGMENTATIONS, at_level, neighbours
 
 
 class Banks:

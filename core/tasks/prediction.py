@@ -7,14 +7,14 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.images import Alteration
+from pairsmith.core.parts import alterations
 from pairsmith.core.parts.base import Task
 from pairsmith.core.parts.formulas import squared_error
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.params import Param, Setting
 from pairsmith.core.parts.ranges import Choice, Value, choice, uniform
 from pairsmith.core.parts.shape import Shape
-from pairsmith.core.vision import alterations
-from pairsmith.core.vision.alterations import Alteration
 
 __all__ = ["Target", "Transformation"]
 

@@ -6,12 +6,13 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
+from pairsmith.core.data.images import Alteration
+from pairsmith.core.parts.alterations import covering
 from pairsmith.core.parts.base import Task
 from pairsmith.core.parts.formulas import squared_error
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.params import Param, Setting
 from pairsmith.core.parts.ranges import loguniform, uniform
-from pairsmith.core.vision.alterations import Alteration, covering
 
 __all__ = ["Denoising", "FeatureMasked", "Inpainting", "Masked", "MidLatent", "Reconstruction"]
 

@@ -1,59 +1,17 @@
 """What can be done to a picture before the backbone sees it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pairsmith.core._utils.errors import InputError
-from pairsmith.core.parts.params import Setting
-from pairsmith.core.parts.ranges import Choice, Interval
+from pairsmith.core.data.images import CLEAN, Alteration
+from pairsmith.core.parts.alterations import AUGMENTATIONS
 
 # Cached features and stored configs rely on these recipes. A changed recipe needs a new kind.
-LEVELS = {"mask": (0.0, 0.25, 0.5, 0.75, 1.0), "noise": (0.0, 0.1, 0.3, 1.0, 3.0)}
 PATCHES = 8
 JIGSAWS = ((4, 6, 3, 8, 0, 7, 1, 2, 5), (7, 5, 8, 2, 6, 1, 4, 0, 3), (2, 8, 6, 7, 3, 0, 5, 4, 1))
-AUGMENTATIONS = 4
-
-
-class Alteration(NamedTuple):
-    """One kind of change at one level, after augmentation number `draw` unless that is 0."""
-
-    kind: str = "clean"
-    level: float = 0.0
-    draw: int = 0
-
-
-CLEAN = Alteration()
-
-
-def at_level(kind: str, level: float) -> Alteration:
-    return Alteration(kind, float(level)) if level else CLEAN
-
-
-def neighbours(kind: str, level: float) -> tuple[float, float]:
-    """The banked levels just below and above `level`."""
-    levels = LEVELS[kind]
-    if level > levels[-1]:
-        raise InputError(f"On images, {kind} goes up to {levels[-1]:g}, not {level:g}. Lower it.")
-    return max(each for each in levels if each <= level), min(each for each in levels if each >= level)
-
-
-def covering(kind: str, setting: Setting) -> list[Alteration]:
-    """The banks that every value of `setting` can be mixed from."""
-    if isinstance(setting, Interval):
-        values: Sequence[object] = [setting.low, setting.high, *(each for each in LEVELS[kind] if each in setting)]
-    else:
-        values = setting.options if isinstance(setting, Choice) else [setting]
-    levels = {level for value in values for level in neighbours(kind, float(value))}  # type: ignore[arg-type]
-    return [at_level(kind, level) for level in sorted(levels)]
-
-
-def family(kind: str) -> list[Alteration]:
-    """The picture itself, and its three rotations or jigsaws."""
-    return [at_level(kind, member) for member in range(4)]
 
 
 def _augmented(image: Tensor, random: torch.Generator) -> Tensor:

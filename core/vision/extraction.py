@@ -15,8 +15,9 @@ from tqdm import tqdm
 
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.vision import cache
-from pairsmith.core.vision.alterations import CLEAN, Alteration, alter
+from pairsmith.core.vision.alterations import alter
 from pairsmith.core.vision.backbone import Backbone, pretrained
 from pairsmith.core.vision.pictures import Album, Picture, array_digest
 

@@ -122,7 +122,7 @@ def _matrix(axes: Axes, values: np.ndarray, rows: list[str], columns: list[str])
 
 
 def _correlations(history: History, summary: Summary) -> Figure | None:
-    from pairsmith.core.metrics.correlation import match
+    from pairsmith.core.metrics.matching import match
 
     best = summary["best"]
     if not best or not best["correlations"]:

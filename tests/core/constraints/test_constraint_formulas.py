@@ -13,7 +13,8 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith import tasks as T
 from pairsmith.core.constraints.imsda import DomainFlow
-from pairsmith.core.model.networks import Decoder, MLPDecoder
+from pairsmith.core.model.networks import MLPDecoder
+from pairsmith.core.parts.decoder import Decoder
 from pairsmith.trials.feed import Feed
 
 STANDARD = Normal(torch.tensor(0.0).double(), 1.0)

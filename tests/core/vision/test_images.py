@@ -13,8 +13,9 @@ from helpers import SMALL, cli, shown
 from PIL import Image
 
 import pairsmith as ps
+from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.vision import extraction, pictures
-from pairsmith.core.vision.alterations import CLEAN, Alteration, alter
+from pairsmith.core.vision.alterations import alter
 from pairsmith.spaces.catalog import TASKS
 from pairsmith.trials.encoding import write_codes
 from pairsmith.trials.feed import Feed

@@ -1,4 +1,4 @@
-"""Correlations between codes and factors, and the matching behind MCC."""
+"""Statistics of columns, which warnings and scores share."""
 
 import numpy as np
 
@@ -23,22 +23,6 @@ def correlations(codes: np.ndarray, factors: np.ndarray, *, ranks: bool = False)
 
         codes, factors = rankdata(codes, axis=0), rankdata(factors, axis=0)
     return np.minimum(np.abs(standardise(factors).T @ standardise(codes)) / len(codes), 1.0)
-
-
-def match(strengths: np.ndarray) -> np.ndarray:
-    """For each factor its own code, maximising the total strength; -1 where no code is left."""
-    from scipy.optimize import linear_sum_assignment  # a slow import, which a search need not wait for
-
-    matched = np.full(len(strengths), -1)
-    factors, codes = linear_sum_assignment(strengths, maximize=True)
-    matched[factors] = codes
-    return matched
-
-
-def matched_strengths(strengths: np.ndarray) -> np.ndarray:
-    """Each factor's correlation with its own code; 0 where it has none."""
-    matched = match(strengths)
-    return np.where(matched >= 0, strengths[np.arange(len(matched)), matched], 0.0)
 
 
 def near_copies(factors: np.ndarray) -> dict[int, int]:

@@ -1,0 +1,39 @@
+"""The altered images that a task can ask for."""
+
+from collections.abc import Sequence
+
+from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.images import CLEAN, Alteration
+from pairsmith.core.parts.params import Setting
+from pairsmith.core.parts.ranges import Choice, Interval
+
+# Cached features and stored configs rely on these levels.
+LEVELS = {"mask": (0.0, 0.25, 0.5, 0.75, 1.0), "noise": (0.0, 0.1, 0.3, 1.0, 3.0)}
+AUGMENTATIONS = 4
+
+
+def at_level(kind: str, level: float) -> Alteration:
+    return Alteration(kind, float(level)) if level else CLEAN
+
+
+def neighbours(kind: str, level: float) -> tuple[float, float]:
+    """The banked levels just below and above `level`."""
+    levels = LEVELS[kind]
+    if level > levels[-1]:
+        raise InputError(f"On images, {kind} goes up to {levels[-1]:g}, not {level:g}. Lower it.")
+    return max(each for each in levels if each <= level), min(each for each in levels if each >= level)
+
+
+def covering(kind: str, setting: Setting) -> list[Alteration]:
+    """The banks that every value of `setting` can be mixed from."""
+    if isinstance(setting, Interval):
+        values: Sequence[object] = [setting.low, setting.high, *(each for each in LEVELS[kind] if each in setting)]
+    else:
+        values = setting.options if isinstance(setting, Choice) else [setting]
+    levels = {level for value in values for level in neighbours(kind, float(value))}  # type: ignore[arg-type]
+    return [at_level(kind, level) for level in sorted(levels)]
+
+
+def family(kind: str) -> list[Alteration]:
+    """The picture itself, and its three rotations or jigsaws."""
+    return [at_level(kind, member) for member in range(4)]
