@@ -2,6 +2,7 @@
 
 from pairsmith.core.constraints.additive import *
 from pairsmith.core.constraints.critics import *
+from pairsmith.core.constraints.domain_classifier import *
 from pairsmith.core.constraints.imsda import *
 from pairsmith.core.constraints.invariance import *
 from pairsmith.core.constraints.mechanisms import *
