@@ -40,6 +40,8 @@ class Pair:
     model: ModelSettings = field(default_factory=ModelSettings)
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
     augment: Augment = field(default_factory=Augment)
+    #: These replace the parts' defaults for searched numbers. A part's own range grows to hold them.
+    preset_defaults: Mapping[str, float] = field(default_factory=dict, compare=False)
 
     @classmethod
     def named_in(cls, config: Config, own: OwnParts = ()) -> "Pair":
@@ -105,6 +107,7 @@ class Pair:
             self.model.with_settings(own(self.model)),
             self.optimizer.with_settings(own(self.optimizer)),
             self.augment.with_settings(own(self.augment)),
+            preset_defaults=self.preset_defaults,
         )
 
     def settings(self, data: Data) -> dict[str, Setting]:
@@ -120,6 +123,9 @@ class Pair:
                     own[name] = value
             if isinstance(weight := own.get("weight"), Interval) and isinstance(part, Constraint):
                 own["weight"] = self._weight_range(weight, data)
+            for name, span in own.items():
+                if isinstance(span, Interval) and (first := self.preset_defaults.get(f"{part.name}.{name}")):
+                    own[name] = replace(span, low=min(span.low, first), high=max(span.high, first))
             own |= {name: setting for name, setting in part.settings.items() if name in own}
             settings |= {
                 f"{part.name}.{name}": setting
@@ -145,6 +151,8 @@ class Pair:
 
     def defaults(self, data: Data) -> dict[str, Value]:
         declared = self.declared()
+        for key in declared.keys() & self.preset_defaults.keys():
+            declared[key] = replace(declared[key], default=self.preset_defaults[key])
         return {key: declared[key].default_within(setting) for key, setting in self.settings(data).items()}
 
     def as_before(self) -> dict[str, Value]:

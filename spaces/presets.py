@@ -1,10 +1,11 @@
 """Ready-made spaces."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.parts.ranges import Value
+from pairsmith.core.parts.shape import Shape
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 
 
@@ -19,6 +20,8 @@ class Preset:
     allocation: str = "joint"
     #: Also confirm every task at its defaults, where all tasks share one constraint setting.
     shared_setting: bool = False
+    #: Where searched numbers start, in place of the parts' defaults. One that depends on sizes is a function.
+    defaults: Mapping[str, float | Callable[[Shape], float]] = field(default_factory=dict)
 
 
 PRESETS = {
@@ -34,6 +37,8 @@ PRESETS = {
         ("imsda",),
         allocation="equal",
         shared_setting=True,
+        # CausalVerse has β = 1, C_max = 20 and λ_vae = λ_gauss.
+        defaults={"imsda.weight": 1.0, "imsda.capacity_max": 20.0, "imsda.style_ratio": 1.0},
     ),
     "paper-video": Preset(
         "The paper's video setting (Table 4a): six tasks under tdrl.",
@@ -49,6 +54,8 @@ PRESETS = {
         {"kl.capacity_max": 0.0},
         allocation="equal",
         shared_setting=True,
+        # CausalVerse has λ_vae = λ_sp, and averages the Jacobian's entries where eq. 120 sums them.
+        defaults={"kl.weight": 1.0, "jacobian-sparsity.weight": lambda shape: 1 / (shape.features * shape.window)},
     ),
 }
 

@@ -1,6 +1,7 @@
 """A search space: which pairs to try, and over which ranges."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
@@ -127,7 +128,7 @@ class Space:
             raise unknown("parameter", key, sorted(used), "in this space")
 
         reasons = [pair.invalid(data) for pair in pairs]
-        valid = [pair for pair, reason in zip(pairs, reasons, strict=True) if reason is None]
+        valid = [self._with_defaults(pair, data) for pair, why in zip(pairs, reasons, strict=True) if why is None]
         if not valid:
             raise InputError(
                 f"There is no valid pair for this data (layout {data.layout}): "
@@ -136,6 +137,14 @@ class Space:
         for pair in valid:
             pair.alterations(data)  # refuses a level that has no bank
         return valid, [(pair, reason) for pair, reason in zip(pairs, reasons, strict=True) if reason]
+
+    def _with_defaults(self, pair: Pair, data: Data) -> Pair:
+        # Rounded, so that a range that ends at one of them survives being stored as text.
+        defaults = {
+            key: float(f"{default(pair.pinned(data).shape(data)):.3g}") if callable(default) else default
+            for key, default in self._preset.defaults.items()
+        }
+        return replace(pair, preset_defaults=defaults)
 
 
 def _require_one_class_per_name(parts: OwnParts) -> None:

@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 from passes import DATA
 
@@ -24,6 +25,26 @@ def test_paper_presets_are_whole(preset, on, count):
     space = ps.Space(preset=preset)
     valid, skipped = labels(space, on)
     assert (len(valid), skipped, space.allocation, space.shared_setting) == (count, {}, "equal", True)
+
+
+@pytest.mark.parametrize(("features", "jacobian"), [(10, 1 / 50), (4000, 1 / 20_000)])
+def test_paper_presets_start_from_the_published_weights_and_search_around_them(features, jacobian):
+    data = ps.Data.from_arrays(np.random.RandomState(0).randn(40, 2, features), layout="views")
+    published = {
+        "paper-image": {"imsda.weight": 1, "imsda.capacity_max": 20, "imsda.style_ratio": 1},
+        "paper-sparsity": {"kl.weight": 1, "jacobian-sparsity.weight": jacobian},
+    }
+    for preset, weights in published.items():
+        for pair in ps.Space(preset=preset, params={"model.latent_dim": 5}).pairs(data)[0]:
+            assert pair.defaults(data).items() >= weights.items()
+            assert all(weight in pair.settings(data)[key] for key, weight in weights.items())
+
+
+def test_a_users_setting_comes_before_a_presets_default():
+    params = {"kl.weight": ps.uniform(0.2, 0.4), "jacobian-sparsity.weight": 0.5}
+    pair = ps.Space(preset="paper-sparsity", params=params).pairs(DATA["views"])[0][0]
+    assert pair.settings(DATA["views"]).items() >= params.items()
+    assert pair.defaults(DATA["views"])["kl.weight"] == pytest.approx(0.3)
 
 
 def test_the_sparsity_preset_has_a_plain_kl():
