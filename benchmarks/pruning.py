@@ -15,6 +15,7 @@ from timing import heading, row
 
 import pairsmith as ps
 from pairsmith.search.scheduling.pruning import Ladder
+from pairsmith.search.state.history import Point
 from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.planning import default_trials, make_plan
 
@@ -34,7 +35,7 @@ def looks_reached(plan: Plan, curves: list[np.ndarray]) -> list[int]:
     steps = [plan.steps * (look + 1) // LOOKS for look in range(LOOKS)]
     rungs = [steps.index(rung) + 1 for rung in plan.rungs(0)]
     for number, curve in enumerate(curves):
-        points = list(zip(steps, curve.tolist(), strict=True))
+        points = [Point(step, score, {}) for step, score in zip(steps, curve.tolist(), strict=True)]
         judged = [rung for rung in rungs if curve[rung - 1]]
         reached.append(
             next((rung for rung in judged if not ladder.keeps(str(number), points[:rung])), last_look(curve))

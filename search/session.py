@@ -1,18 +1,19 @@
-"""One sitting of a search: bring up Ray if there is work, and run the conductor's jobs on it."""
+"""One sitting of a search: if there is work left, a backend runs the conductor's jobs."""
 
 import errno
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from pairsmith.core._utils.errors import SearchError
-from pairsmith.core._utils.release import VERSION
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.selection import Metric
+from pairsmith.search.execution.assignment import Assignment
 from pairsmith.search.execution.environment import Signals, silenced
-from pairsmith.search.execution.placement import Hardware, place
-from pairsmith.search.execution.ray.shipping import packed
-from pairsmith.search.execution.ray.watch import Watch
+from pairsmith.search.execution.jobs import Workload
+from pairsmith.search.execution.placement import Hardware, Placement
 from pairsmith.search.progress import Display
+from pairsmith.search.scheduling.conductor import Conductor
+from pairsmith.search.scheduling.proposals import SamplerFactory
 from pairsmith.search.state.history import History, Run
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.record import Record
@@ -50,41 +51,31 @@ def run_session(
     display: Display,
     signals: Signals,
     on_report: Callable[[], None],
-) -> None:
-    # Imported late, so that bad input is refused without the wait for Ray.
-    from pairsmith.search.execution.ray.start import connected, live_nodes
-    from pairsmith.search.scheduling.conductor import Conductor
-
+    sampler: SamplerFactory | None = None,
+) -> Conductor:
     def reported(run: Run) -> None:
         on_report()
         display.update(run)
 
-    parts = {pair.label: pair.parts() for pair in pairs}
-    own = [metric, *(part for each in parts.values() for part in each)]
-    code = packed((parts, metric), carrying_code_of=() if hardware.is_private else own)
+    def started(placement: Placement) -> None:
+        display.slots = placement.slots
+        display.say(f"Trials run {placement}{', in this process' * (hardware.backend == 'local')}.")
+
     with silenced("optuna"), _full_disk_explained(record):
-        conductor = Conductor(record, pairs, data, budget, reported, display.warn)
+        conductor = Conductor(record, pairs, data, budget, reported, display.warn, sampler)
         if not conductor.exhausted:
             banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
             trained_on = data.for_training(banks, display.enabled, signals.check)
+            workload = Workload(
+                trained_on, {pair.label: pair.parts() for pair in pairs}, metric, record.history.plan.rules
+            )
             signals.check()
-            with display.showing(), connected(hardware.address):
-                # Tune loads while Ray starts.
-                from pairsmith.search.execution.ray.loop import run_jobs
-                from pairsmith.search.execution.ray.worker import Shipment
-
-                signals.check()
-                shipment = Shipment(trained_on, code, VERSION, record.history.plan.agreement)
-                placement = place(
-                    live_nodes(), hardware.device, hardware.workers, hardware.trials_per_gpu, budget.trials
-                )
-                display.slots = placement.slots
-                display.say(f"Trials run {placement}.")
-                watch = Watch(placement, live_nodes, display.warn)
-                run_jobs(conductor, shipment, placement, watch, stop=lambda: signals.received is not None)
+            with display.showing():
+                Assignment(conductor, workload, hardware, signals, started, display.warn).run()
             signals.check()
         if not conductor.exhausted:
-            raise SearchError("Ray Tune stopped before the search was done. Run it again to continue.")
+            raise SearchError("The workers stopped before the search was done. Run it again to continue.")
         _require_a_result(record.history)
         if not record.history.finished:
             record.append("finished")
+    return conductor

@@ -21,22 +21,28 @@ from pairsmith.search.execution.placement import Hardware
 from pairsmith.search.progress import Display, duration
 from pairsmith.search.results import wording
 from pairsmith.search.results.result import Result
+from pairsmith.search.scheduling.proposals import SamplerFactory, sampler_name
 from pairsmith.search.session import run_session
 from pairsmith.search.state.folder import backbone_path, claim
 from pairsmith.search.state.history import History
 from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Budget
-from pairsmith.search.state.planning import default_trials, make_plan, resumed_pairs
+from pairsmith.search.state.planning import default_trials, make_plan
 from pairsmith.search.state.record import RECORD
+from pairsmith.search.state.resuming import resumed_pairs
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
 from pairsmith.trials.training import DEVICES, backbone_weights
 
 
-def _count(name: str, value: object, least: int, most: float = math.inf) -> None:
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if not (whole and least <= int(value) <= most):  # type: ignore[call-overload]
+def _count(name: str, value: object, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
         limits = f"of at least {least}" if most == math.inf else f"from {least} to {most:,.0f}"
         raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
+    return int(value)
+
+
+def _optional_count(name: str, value: object, most: float = math.inf) -> int | None:
+    return None if value is None else _count(name, value, 1, most)
 
 
 def _data(data: object, needs_factors: bool) -> Data:
@@ -95,6 +101,9 @@ def tune(
     address: str | None = None,
     tracking_uri: str | None = None,
     progress: bool = True,
+    backend: str = "ray",
+    sampler: SamplerFactory | None = None,
+    prune: bool = True,
 ) -> Result:
     """Search `space` on `data`, confirm the finalists and return the result. The same call again resumes.
 
@@ -115,27 +124,26 @@ def tune(
         address: A Ray cluster to join. A Ray that this process already has comes first.
         tracking_uri: An MLflow server to log to as well. By default MLFLOW_TRACKING_URI, if set.
         progress: Show progress on standard error.
+        backend: "ray", or "local" to run the trials of `workers=1` in this process.
+        sampler: A function from a seed to an Optuna sampler. By default TPE.
+        prune: Stop the trials that ASHA finds behind.
 
     Raises:
         InputError: For bad input, before any trial starts.
         SearchError: If no trial succeeded.
     """
-    for name, value in (
-        ("trials", trials),
-        ("steps", steps),
-        ("workers", workers),
-        ("trials_per_gpu", trials_per_gpu),
-    ):
-        _count(name, 1 if value is None else value, 1)
-    _count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS)
-    _count("seed", seed, 0, 2**32)
+    trials, steps = _optional_count("trials", trials), _optional_count("steps", steps)
+    workers, trials_per_gpu = (
+        _optional_count("workers", workers),
+        _optional_count("trials_per_gpu", trials_per_gpu, 1000),
+    )
+    confirm_seeds, seed = _count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS), _count("seed", seed, 0, 2**32)
     if time_budget is not None and not (isinstance(time_budget, Real) and time_budget > 0):
         raise InputError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
     if device not in DEVICES:
         raise unknown("device", device, DEVICES)
-    _count("trials_per_gpu", trials_per_gpu or 1, 1, 1000)
-    address = address or os.environ.get("RAY_ADDRESS")
-    hardware = Hardware(device, workers, trials_per_gpu, None if address == "local" else address)
+    address = address or (os.environ.get("RAY_ADDRESS") if backend == "ray" else None)
+    hardware = Hardware(backend, device, workers, trials_per_gpu, None if address == "local" else address)
     began = time.monotonic()
     scorer = None if metric == STABILITY else find_metric(metric)
     name = STABILITY if scorer is None else metric_name(scorer)
@@ -144,8 +152,16 @@ def tune(
         raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
     if scorer is block_gap and (data.blocks is None or not data.blocks.any()):
         raise InputError("The metric block-gap needs the data to have two or more blocks. Without, use nonlinear-r2.")
-    plan, pairs = make_plan(data, space, allocation=allocation, metric=name, seed=seed, steps=steps)
-    budget = Budget(trials or default_trials(plan), confirm_seeds, began + (time_budget or math.inf))
+    plan, _ = make_plan(
+        data,
+        space,
+        allocation=allocation,
+        metric=name,
+        seed=seed,
+        steps=steps,
+        sampler=sampler_name(sampler),
+        prune=bool(prune),
+    )
     folder = default_folder(data) if out is None else Path(out).expanduser()
     wants_gpu = (device == "cuda" or trials_per_gpu) and not (folder / RECORD).exists()
     if wants_gpu and hardware.is_private and not torch.cuda.is_available():
@@ -153,13 +169,14 @@ def tune(
 
     signals = Signals()
     with claim(folder, plan) as record, signals.caught():
-        pairs = resumed_pairs(record, plan, pairs, data)
+        pairs = resumed_pairs(record, plan, space, data)
+        budget = Budget(trials or default_trials(record.history.plan), confirm_seeds, began + (time_budget or math.inf))
         if not backbone_path(folder).exists() and (weights := backbone_weights(data)):
             write_whole(backbone_path(folder), weights)
         display = Display(record.history, budget.trials, confirm_seeds, progress)
         _introduce(display, record.history, budget)
         with tracked(folder, configured_server(tracking_uri), display.warn) as follow:
-            run_session(record, pairs, data, scorer, budget, hardware, display, signals, on_report=follow)
+            run_session(record, pairs, data, scorer, budget, hardware, display, signals, follow, sampler)
             follow()
             from pairsmith.search.results.publishing import publish  # matplotlib is not needed before
 

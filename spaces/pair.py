@@ -155,9 +155,13 @@ class Pair:
             declared[key] = replace(declared[key], default=self.preset_defaults[key])
         return {key: declared[key].default_within(setting) for key, setting in self.settings(data).items()}
 
-    def as_before(self) -> dict[str, Value]:
-        """Values for the parameters that a stored config or search may be too old to name."""
-        return {key: param.before for key, param in self.declared().items() if param.before is not None}
+    def stored(self, data: Data, settings: Mapping[str, object]) -> "Pair":
+        """This pair as a stored search or config had it. A parameter that it lacks changes nothing, as it did then."""
+        declared, defaults = self.declared(), self.defaults(data)
+        lacking = {
+            key: each if declared[key].before is None else declared[key].before for key, each in defaults.items()
+        }
+        return self.with_settings(lacking | dict(settings))
 
     def range_ends(self, data: Data) -> Iterator[dict[str, Value]]:
         """Each end of each range, and each choice, as a setting of that one parameter."""

@@ -1,6 +1,8 @@
 """A search space: which pairs to try, and over which ranges."""
 
+import copy
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -94,7 +96,8 @@ class Space:
     ) -> None:
         if preset not in PRESETS:
             raise unknown("preset", preset, PRESETS)
-        self._preset = PRESETS[preset]
+        self.preset, self._preset = preset, PRESETS[preset]
+        self.stated = [name for name, given in (("tasks", tasks), ("constraints", constraints)) if given is not None]
         tasks = self._preset.tasks if tasks is None else tasks
         constraints = self._preset.constraints if constraints is None else constraints
         self._tasks = None if tasks is None else _tasks(tasks)
@@ -111,6 +114,14 @@ class Space:
     @property
     def shared_setting(self) -> bool:
         return self._preset.shared_setting
+
+    def filled_in(self, lists: Mapping[str, Sequence[str]]) -> "Space":
+        """A copy whose preset has these "tasks" and "constraints", as far as they are built in."""
+        space = copy.copy(self)
+        for name in lists.keys() - self.stated:
+            with suppress(InputError):
+                setattr(space, f"_{name}", (_tasks if name == "tasks" else _constraints)([*dict.fromkeys(lists[name])]))
+        return space
 
     def pairs(self, data: Data) -> tuple[list[Pair], list[tuple[Pair, str]]]:
         """The pairs that can train on `data`, and the others, each with its reason."""

@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -11,13 +12,16 @@ from typer.testing import CliRunner
 
 import pairsmith as ps
 from pairsmith.cli import app
-from pairsmith.core.metrics.selection import mcc
-from pairsmith.search.execution.jobs import Work, Workload
-from pairsmith.search.scheduling.conductor import Conductor
+from pairsmith.core.metrics.selection import mcc, metric_name
+from pairsmith.search.execution.environment import Signals
+from pairsmith.search.execution.placement import Hardware
+from pairsmith.search.progress import Display
+from pairsmith.search.scheduling.proposals import sampler_name
+from pairsmith.search.session import run_session
 from pairsmith.search.state.folder import claim
 from pairsmith.search.state.plan import Budget
-from pairsmith.search.state.planning import make_plan, resumed_pairs
-from pairsmith.trials.feed import Feed
+from pairsmith.search.state.planning import make_plan
+from pairsmith.search.state.resuming import resumed_pairs
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"model.width": 12, "optimizer.batch_size": 32}
@@ -81,27 +85,33 @@ class Crash(Exception):
 
 
 def search_here(
-    folder, data, space, *, trials, seeds=2, steps=10, allocation=None, crash_after=None, metric=mcc, **budget
+    folder,
+    data,
+    space,
+    *,
+    trials,
+    seeds=2,
+    steps=10,
+    crash_after=None,
+    metric=mcc,
+    deadline=math.inf,
+    sampler=None,
+    **options,
 ):
-    """A whole search, with real Optuna and ASHA, whose jobs run one by one in this process."""
-    plan, pairs = make_plan(
-        data, space, allocation=allocation, metric="mcc" if metric else "stability", seed=0, steps=steps
-    )
-    ready = data.for_training({alteration for pair in pairs for alteration in pair.alterations(data)})
-    workload, feed = Workload(ready, {pair.label: pair.parts() for pair in pairs}, metric), Feed(ready)
+    """What `tune(backend="local")` runs, without MLflow and the report. It can crash in the middle of a job."""
+    name = metric_name(metric) if metric else "stability"
+    plan, _ = make_plan(data, space, metric=name, steps=steps, sampler=sampler_name(sampler), **options)
     with claim(folder, plan) as record:
-        pairs = resumed_pairs(record, plan, pairs, data)
-        conductor = Conductor(record, pairs, data, Budget(trials, seeds, **budget))
-        reports = 0
-        while job := conductor.next_job():
-            work = Work(job, workload, feed)
-            while conductor.take(job.name, work.advance()):
-                reports += 1
-                if reports == crash_after:
-                    raise Crash
-        assert conductor.exhausted
-        record.append("finished")
-    return conductor
+        reports = []
+
+        def crash():
+            reports.extend(["running"] * (events(folder)[-1]["state"] == "running"))
+            if len(reports) == crash_after:
+                raise Crash
+
+        pairs, display = resumed_pairs(record, plan, space, data), Display(record.history, trials, seeds, False)
+        setting = Budget(trials, seeds, deadline), Hardware("local", "cpu"), display, Signals()
+        return run_session(record, pairs, data, metric, *setting, crash if crash_after else lambda: None, sampler)
 
 
 def mlflow_runs(folder=None, uri=None):

@@ -14,8 +14,7 @@ from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.feed import Feed, unchanged
 from pairsmith.trials.randomness import Randomness
-from pairsmith.trials.representation import read_config
-from pairsmith.trials.training import as_stored, data_for
+from pairsmith.trials.training import as_stored, data_for, pair_of
 
 
 class Learner(nn.Module):
@@ -107,7 +106,6 @@ def build(
         data: By default, the data that an exported config was trained on.
         parts: Your own tasks, constraints and encoder, if the config names any.
     """
-    config = config if isinstance(config, Config) else read_config(config)
-    stored = as_stored(config, parts)
+    stored = as_stored(config)
     data = data if isinstance(data, Data) else data_for(stored, data, {})
-    return Learner(Pair.named_in(stored, parts).pinned(data, stored.params), data, stored.seed)
+    return Learner(pair_of(stored, data, parts), data, stored.seed)

@@ -65,7 +65,7 @@ def _read_as_before(config: StoredConfig, location: str | os.PathLike[str] | Non
     return data
 
 
-def _device(device: str, before: str) -> str:
+def device_for(device: str, before: str = "cuda") -> str:
     if device not in DEVICES:
         raise unknown("device", device, DEVICES)
     if device == "cuda" and not torch.cuda.is_available():
@@ -75,14 +75,16 @@ def _device(device: str, before: str) -> str:
     return device
 
 
-def as_stored(config: Config, own: OwnParts) -> StoredConfig:
-    """`config` with its history. One that an earlier release trained keeps that release's behaviour."""
-    if not isinstance(config, StoredConfig):
-        return StoredConfig.of(config)
-    earlier = Pair.named_in(config, own).as_before() if config.versions else {}
-    return config.model_copy(
-        update={"params": config.params | {k: v for k, v in earlier.items() if k not in config.params}}
-    )
+def as_stored(config: Config | str | os.PathLike[str]) -> StoredConfig:
+    if not isinstance(config, Config):
+        return read_config(config)
+    return config if isinstance(config, StoredConfig) else StoredConfig.of(config)
+
+
+def pair_of(config: StoredConfig, data: Data, own: OwnParts) -> Pair:
+    """The pinned pair. A config that has been trained before says which release did it, and keeps its meaning."""
+    pair = Pair.named_in(config, own)
+    return pair.stored(data, config.params) if config.versions else pair.pinned(data, config.params)
 
 
 def backbone_weights(data: Data) -> bytes | None:
@@ -108,17 +110,17 @@ def train(
         parts: Your own tasks, constraints and encoder, if the config names any.
         overwrite: Replace an export that is already in `out`.
     """
-    config = config if isinstance(config, Config) else read_config(config)
-    stored = as_stored(config, parts)
+    stored = as_stored(config)
     folder = None if out is None else Path(out).expanduser()
     if folder and export.occupied(folder) and (folder / export.CONFIG).exists() and not overwrite:
         raise export.refusal(folder)
-    device = _device(device, stored.device if stored.data else "cuda")
+    device = device_for(device, stored.device if stored.data else "cuda")
     data = data if isinstance(data, Data) else data_for(stored, data, {})
     if data.labelled.any():
         require_scorable(data)
 
-    pair = Pair.named_in(stored, parts).pinned(data, stored.params)
+    pair = pair_of(stored, data, parts)
+    stored = stored.model_copy(update={"params": pair.defaults(data) | stored.params})
     trainer = Trainer(stored, Feed(data.for_training(pair.alterations(data)), device), parts)
     trainer.advance(stored.last_step)
     metric = stored.metric if stored.metric in METRICS else "mcc"
@@ -126,8 +128,7 @@ def train(
     if data.labelled.any():
         scores = {"validation": trainer.validate(METRICS[metric]), "test": scores_on_test(trainer)}
         scores |= {"supervised": True} if trainer.pair.supervised(data) else {}
-    complete = stored.model_copy(update={"params": trainer.pair.defaults(data) | stored.params})
-    trained = StoredConfig.of(complete, metric=metric, scores=scores, data=DataCard.of(data), versions=versions())
+    trained = StoredConfig.of(stored, metric=metric, scores=scores, data=DataCard.of(data), versions=versions())
     representation = Representation(trained, trainer.weights(), parts, backbone_weights(data))
     if folder:
         representation.export(folder, overwrite=overwrite)

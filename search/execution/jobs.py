@@ -3,14 +3,16 @@
 import math
 import time
 import traceback
-from dataclasses import dataclass, field
-from typing import Any
+from bdb import BdbQuit
+from dataclasses import dataclass
 
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.metrics.agreement import Agreement, PlainAgreement
 from pairsmith.core.metrics.selection import Metric
 from pairsmith.core.parts.base import Part
-from pairsmith.search.state.history import State
-from pairsmith.spaces.config import Config
+from pairsmith.search.scheduling.messages import Job, Report
+from pairsmith.search.state.history import Point
+from pairsmith.search.state.plan import Rules
 from pairsmith.trials import baselines
 from pairsmith.trials.ensemble import Ensemble
 from pairsmith.trials.evaluation import scores_on_test
@@ -32,35 +34,12 @@ class Workload:
     parts: dict[str, list[Part]]
     #: None selects by stability.
     metric: Metric | None
+    rules: Rules
 
-
-@dataclass(frozen=True, repr=False)
-class Job:
-    name: str
-    kind: str
-    config: Config
-    looks: list[int]
-    rungs: list[int]
-    #: The score to beat before weights are worth sending; a resumed trial has one.
-    best: float = -math.inf
-    checkpoint: bytes | None = None
-
-    def __repr__(self) -> str:
-        return self.name
-
-
-@dataclass(repr=False)
-class Report:
-    state: State = "running"
-    points: list[dict[str, Any]] = field(default_factory=list)
-    seconds: float = 0.0
-    #: The part of `seconds` that went into training steps.
-    training: float = 0.0
-    error: str | None = None
-    test: dict[str, Any] | None = None
-    weights: bytes | None = None
-    checkpoint: bytes | None = None
-    worker: dict[str, Any] | None = None
+    @property
+    def code(self) -> list[object]:
+        """The objects whose classes or functions may be a user's."""
+        return [self.metric, *(part for each in self.parts.values() for part in each)]
 
 
 def _finite(value: object) -> bool:
@@ -95,6 +74,8 @@ class Work:
                 raise Diverged("A test score or the learned graph was not finite.")
         except Diverged as error:
             report.state, report.error, report.test = "diverged", str(error), None
+        except BdbQuit:
+            raise
         except (Exception, SystemExit):
             report.state, report.error = "failed", traceback.format_exc()
         report.seconds = time.monotonic() - began
@@ -112,7 +93,7 @@ class Work:
             terms = {name: value for name, value in trainer.advance(step).items() if math.isfinite(value)}
             report.training += time.monotonic() - resumed
             score = trainer.validate(self._metric)
-            report.points.append({"step": step, "score": score, "terms": terms})
+            report.points.append(Point(step, score, terms))
             if job.kind == "trial" and score > self._best:
                 self._best, report.weights = score, trainer.weights()
             if step in job.rungs or time.monotonic() - began > SECONDS_PER_REPORT:
@@ -125,3 +106,14 @@ class Work:
         pause = SECONDS_PER_CHECKPOINT_AT_A_RUNG if trainer.step in job.rungs else SECONDS_PER_CHECKPOINT
         if time.monotonic() - self._saved > min(pause, SECONDS_PER_CHECKPOINT):
             report.checkpoint, self._saved = trainer.save(), time.monotonic()
+
+
+class Bench:
+    """A workload on one device, which jobs use one after another."""
+
+    def __init__(self, workload: Workload, device: str) -> None:
+        self._workload, self.device = workload, device
+        self._feed = Feed(workload.data, device, Agreement if workload.rules.scoring > 1 else PlainAgreement)
+
+    def begin(self, job: Job) -> Work:
+        return Work(job, self._workload, self._feed)

@@ -4,24 +4,38 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.errors import InputError, unknown
 
 MOST_TRIALS_PER_GPU = 4
+#: Each backend's module.
+BACKENDS = {"ray": "ray.backend", "local": "local"}
 
 
 @dataclass(frozen=True)
 class Hardware:
     """What the user asked to run on."""
 
-    device: str
-    workers: int | None
-    trials_per_gpu: int | None
-    address: str | None
+    backend: str = "ray"
+    device: str = "auto"
+    workers: int | None = None
+    trials_per_gpu: int | None = None
+    address: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.backend not in BACKENDS:
+            raise unknown("backend", self.backend, BACKENDS)
+        if self.backend == "local" and (self.address or max(self.workers or 1, self.trials_per_gpu or 1) > 1):
+            raise InputError(
+                "The local backend runs one trial at a time, in this process. "
+                "Leave out --workers, --trials-per-gpu and --address, or use --backend ray."
+            )
 
     @property
     def is_private(self) -> bool:
-        """Whether the search will start a Ray of its own on this machine."""
-        return not self.address and not ("ray" in sys.modules and sys.modules["ray"].is_initialized())
+        """Whether the search stays on this machine, with no Ray or one of its own."""
+        if self.backend == "local":
+            return True
+        return not self.address and not (sys.modules.get("ray") and sys.modules["ray"].is_initialized())
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.parts.ranges import Value
-from pairsmith.search.scheduling.proposals import Proposer
+from pairsmith.search.scheduling.proposals import Proposer, SamplerFactory
 from pairsmith.search.scheduling.pruning import Ladder
-from pairsmith.search.state.history import History, Run
+from pairsmith.search.state.history import History, Point, Run
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 
@@ -17,40 +16,26 @@ def _uses_structure(pair: Pair, data: Data) -> bool:
 
 
 class Allocator:
-    def __init__(self, history: History, pairs: Sequence[Pair], data: Data) -> None:
-        self._plan, self._data = history.plan, data
+    def __init__(self, history: History, pairs: Sequence[Pair], data: Data, sampler: SamplerFactory | None) -> None:
+        self._plan = history.plan
         self._pairs = {pair.label: pair for pair in pairs}
         self.group_of = {pair.label: pair.group for pair in self._plan.pairs}
+        self._defaults = {label: pair.defaults(data) | history.defaults(label) for label, pair in self._pairs.items()}
         self._order = list(self.group_of)
         if self._plan.allocation == "joint":
             # The likely winners go first: they answer sooner, and set the bar at which the others are pruned.
             self._order.sort(key=lambda label: not _uses_structure(self._pairs[label], data))
         groups = range(len(self._plan.first_rungs))
         self.proposers = [
-            Proposer([pair for pair in pairs if self.group_of[pair.label] == group], data) for group in groups
+            Proposer([pair for pair in pairs if self.group_of[pair.label] == group], data, sampler) for group in groups
         ]
         self._ladders = [Ladder(self._plan, group) for group in groups]
         self._tried = Counter(run.config.label for run in history.trials)
-        self._earlier_defaults = {
-            (key, str(setting)): run.config.params[key]
-            for run in history.trials
-            if run.is_default
-            for key, setting in self._pairs[run.config.label].settings(data).items()
-            if key in run.config.params
-        }
         for run in history.trials:
             self.proposers[self.group_of[run.config.label]].adopt(run.number, run.config.label, run.config.params)
             self.keeps(run, [])
             if run.state != "running":
                 self.tell(run)
-
-    def _defaults(self, pair: Pair) -> dict[str, Value]:
-        """Pairs are compared at their defaults, so those that an earlier release gave one pair hold for the rest."""
-        settings = pair.settings(self._data)
-        return {
-            key: self._earlier_defaults.get((key, str(settings[key])), value)
-            for key, value in pair.defaults(self._data).items()
-        }
 
     def propose(self, number: int) -> tuple[Config, bool]:
         """The config of trial `number`, and whether it is a pair's defaults, which run first."""
@@ -58,7 +43,7 @@ class Allocator:
         label = min(self._order, key=self._tried.__getitem__)
         is_default = not self._tried[label]
         if is_default:
-            pair, params = self._pairs[label], self._defaults(self._pairs[label])
+            pair, params = self._pairs[label], self._defaults[label]
             self.proposers[self.group_of[label]].adopt(number, label, params)
         else:
             group = self.group_of[label] if self._plan.allocation == "equal" else 0
@@ -66,9 +51,10 @@ class Allocator:
         self._tried[pair.label] += 1
         return pair.config(params, seed, self._plan.steps), is_default
 
-    def keeps(self, run: Run, new_points: list[tuple[int, float]], out_of_time: bool = False) -> bool:
-        curve = [(point.step, point.score) for point in run.curve] + new_points
-        kept = self._ladders[self.group_of[run.config.label]].keeps(run.name, curve) and not out_of_time
+    def keeps(self, run: Run, new_points: list[Point], out_of_time: bool = False) -> bool:
+        kept = (
+            self._ladders[self.group_of[run.config.label]].keeps(run.name, run.curve + new_points) and not out_of_time
+        )
         # Defaults that are shown or compared as such must have had the whole budget.
         return kept or (run.is_default and (self._plan.allocation == "equal" or self._plan.shared_setting))
 

@@ -11,9 +11,10 @@ from safetensors import SafetensorError
 
 from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.dataset import Data
-from pairsmith.search.execution.jobs import Job, Report
 from pairsmith.search.scheduling import confirmation
 from pairsmith.search.scheduling.allocation import Allocator
+from pairsmith.search.scheduling.messages import Job, Report
+from pairsmith.search.scheduling.proposals import SamplerFactory
 from pairsmith.search.state.folder import checkpoint_path, tidy, weights_path
 from pairsmith.search.state.history import BASELINES, Run, confirmation_name, trial_name
 from pairsmith.search.state.plan import Budget
@@ -37,13 +38,14 @@ class Conductor:
         budget: Budget,
         on_report: Callable[[Run], None] = lambda run: None,
         warn: Callable[[str], None] = warnings.warn,
+        sampler: SamplerFactory | None = None,
     ) -> None:
-        self._record, self.history, self._budget = record, record.history, budget
+        self._record, self.history, self.budget = record, record.history, budget
         self._folder: Path = record.path.parent
         self._on_report, self._warn = on_report, warn
         tidy(self._folder, self.history)
         self._reopen_failures()
-        self.allocator = Allocator(self.history, pairs, data)
+        self.allocator = Allocator(self.history, pairs, data, sampler)
         self._baseline_config = pairs[0].config(pairs[0].defaults(data), 0, self.history.plan.steps)
         self._waiting = deque(run for run in self.history.runs.values() if run.state == "running")
         self._trials_open = sum(run.kind == "trial" for run in self._waiting)
@@ -66,7 +68,7 @@ class Conductor:
 
     @property
     def _out_of_time(self) -> bool:
-        return time.monotonic() > self._budget.deadline
+        return time.monotonic() > self.budget.deadline
 
     @property
     def exhausted(self) -> bool:
@@ -87,7 +89,7 @@ class Conductor:
         if self._waiting or self._confirming:
             return bool(self._waiting)
         number = len(history.trials)
-        if number < self._budget.trials and not self._hopeless and not (number and self._out_of_time):
+        if number < self.budget.trials and not self._hopeless and not (number and self._out_of_time):
             self._trials_open += 1
             self._propose(trial_name(number), "trial", number, *self.allocator.propose(number))
         elif BASELINES not in history.runs and self._leaders:
@@ -105,7 +107,7 @@ class Conductor:
 
     def _propose_confirmations(self) -> None:
         history = self.history
-        due = confirmation.next_round(history, self._budget.confirm_seeds)
+        due = confirmation.next_round(history, self.budget.confirm_seeds)
         if due is None:
             return
         if due not in history.rounds:
@@ -146,15 +148,16 @@ class Conductor:
         """Record a report, and say whether its job goes on."""
         run, state = self.history.runs[name], report.state
         # A resumed job repeats the steps since its checkpoint.
-        points = [point for point in report.points if point["step"] > run.step]
+        points = [point for point in report.points if point.step > run.step]
         if run.kind == "trial":
-            kept = self.allocator.keeps(run, [(point["step"], point["score"]) for point in points], self._out_of_time)
+            kept = self.allocator.keeps(run, points, self._out_of_time)
             if state == "running" and not kept:
                 state = "pruned"
         if report.weights:
             write_whole(weights_path(self._folder, name), report.weights)
         extras = {key: value for key in ("error", "test", "worker", "training") if (value := getattr(report, key))}
-        self._record.append("reported", run=name, state=state, points=points, seconds=report.seconds, **extras)
+        stored = [point.stored() for point in points]
+        self._record.append("reported", run=name, state=state, points=stored, seconds=report.seconds, **extras)
         if state != "running":
             self._close(run)
         elif report.checkpoint:

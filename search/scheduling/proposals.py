@@ -1,11 +1,12 @@
-"""Optuna's TPE, kept in step with the record."""
+"""Optuna's proposals, kept in step with the record."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import optuna
 from optuna.trial import TrialState
 
+from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.parts.ranges import Choice, Interval, Range, Value
 from pairsmith.search.state.history import Run
@@ -17,33 +18,58 @@ MOST_REMEMBERED = 400
 BEST_REMEMBERED = 50
 
 
+SamplerFactory = Callable[[int], optuna.samplers.BaseSampler]
+
+
+def sampler_name(factory: SamplerFactory | None) -> str | None:
+    """The class of the samplers that `factory` makes."""
+    if factory is None:
+        return None
+    example = "sampler=lambda seed: optuna.samplers.RandomSampler(seed=seed)"
+    try:
+        made = factory(0)
+    except TypeError as error:
+        raise InputError(f"sampler must be a function of a seed, as in {example} ({error}).") from None
+    if not isinstance(made, optuna.samplers.BaseSampler):
+        raise InputError(f"sampler gave {type(made).__name__}, not an Optuna sampler. Write {example}.")
+    return type(made).__name__
+
+
 def _new_study() -> optuna.Study:
-    return optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler(0))
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.RandomSampler(0))
+    # Exhaustive samplers call this when they are through, and it raises outside `optimize`.
+    study.stop = lambda: None  # type: ignore[method-assign]
+    return study
 
 
 class Proposer:
     """One study over a group of pairs. It lives in memory, and is rebuilt from the record on resume."""
 
-    def __init__(self, pairs: Sequence[Pair], data: Data) -> None:
+    def __init__(self, pairs: Sequence[Pair], data: Data, sampler: SamplerFactory | None = None) -> None:
+        self._sampler = sampler or self._tpe
         self._pairs = {pair.label: pair for pair in pairs}
         self._settings = {pair.label: pair.settings(data) for pair in pairs}
         self._open: dict[int, optuna.Trial] = {}
         self.study = _new_study()
 
+    def _tpe(self, seed: int) -> optuna.samplers.BaseSampler:
+        startup = len(self._pairs) + RANDOM_TRIALS
+        return optuna.samplers.TPESampler(seed=seed, n_startup_trials=startup, multivariate=True, group=True)
+
     def propose(self, number: int, seed: int) -> tuple[Pair, dict[str, Value]]:
         # Seeded per trial: with one seed per study, a resumed search would repeat its first configs.
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-            self.study.sampler = optuna.samplers.TPESampler(
-                seed=seed % 2**32,
-                n_startup_trials=len(self._pairs) + RANDOM_TRIALS,
-                multivariate=True,
-                group=True,
-            )
-        return self._ask(number)
+            self.study.sampler = self._sampler(seed % 2**32)
+        try:
+            return self._ask(number)
+        except (ValueError, ImportError) as error:
+            name = type(self.study.sampler).__name__
+            raise InputError(f"{name} cannot propose in this space: {error} Choose another sampler.") from None
 
     def adopt(self, number: int, label: str, params: Mapping[str, Value]) -> None:
         """Open a trial whose values are already decided: a pair's defaults, or one from the record."""
         searched = {key: each for key, each in self._settings[label].items() if isinstance(each, Range)}
+        self.study.sampler = optuna.samplers.RandomSampler(0)
         self.study.enqueue_trial({"pair": label} | {f"{key} {each}": params[key] for key, each in searched.items()})
         self._ask(number)
 

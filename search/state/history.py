@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from pairsmith.core.parts.ranges import Value
 from pairsmith.search.state.plan import Plan
 from pairsmith.spaces.config import Config
 
@@ -28,7 +29,11 @@ class Point:
     step: int
     score: float
     terms: dict[str, float]
-    time: float
+    #: When it was recorded.
+    time: float = 0.0
+
+    def stored(self) -> dict[str, Any]:
+        return {"step": self.step, "score": self.score, "terms": self.terms}
 
 
 @dataclass
@@ -130,6 +135,16 @@ class History:
     def confirmed(self) -> Round | None:
         """The latest confirmation that ran to its end."""
         return next((each for each in reversed(self.rounds) if all(map(self.ended, each.names))), None)
+
+    def defaults(self, label: str) -> dict[str, Value]:
+        """The values that a pair's first trial takes. An older plan lacks them, but its first trials show them."""
+        pairs = {pair.label: pair for pair in self.plan.pairs}
+        return pairs[label].defaults or {
+            key: run.config.params[key]
+            for run in self.trials
+            for key, setting in pairs[label].settings.items()
+            if run.is_default and pairs[run.config.label].settings.get(key) == setting
+        }
 
     def ranked_trials(self) -> list[Run]:
         """The usable trials, best validation score first."""

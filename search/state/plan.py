@@ -1,12 +1,16 @@
-"""What a search is: everything that must stay the same when it resumes."""
+"""What a search is: everything that must stay the same when it resumes.
+
+A search resumes from what its stored plan says. So the default of each field here is what a plan meant before it had
+that field, and never changes.
+"""
 
 import math
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
-from pairsmith.core.metrics.agreement import Agreement, PlainAgreement
+from pairsmith.core.parts.ranges import Value
 from pairsmith.spaces.config import pair_label
 from pairsmith.spaces.stored import DataCard
 
@@ -40,6 +44,8 @@ class PlannedPair(NamedPair):
     settings: dict[str, str]
     #: The settings that the user chose. The rest were the defaults of the release that began the search.
     stated: list[str]
+    #: The values of the pair's first trial.
+    defaults: dict[str, Value] = {}
     encoder: str
     supervised: bool
     #: Pairs of one group share an Optuna study and an ASHA ladder.
@@ -48,6 +54,13 @@ class PlannedPair(NamedPair):
 
 class SkippedPair(NamedPair):
     reason: str
+
+
+class Rules(BaseModel):
+    """How a search scores and schedules, where releases differ."""
+
+    #: Which definitions of the scores hold; see `core.metrics.editions`.
+    scoring: int = 2
 
 
 class Plan(BaseModel):
@@ -66,16 +79,24 @@ class Plan(BaseModel):
     reduction_factor: int = REDUCTION_FACTOR
     cautions: list[str]
     versions: dict[str, str]
+    preset: str | None = None
+    #: Which of "tasks" and "constraints" the user listed. The others came from the preset.
+    stated: list[str] = []
+    #: The class of the user's Optuna sampler.
+    sampler: str | None = None
+    prune: bool = True
+    rules: Rules = Rules()
+
+    @model_validator(mode="after")
+    def _as_meant_then(self) -> "Plan":
+        if "rules" not in self.model_fields_set and self.versions["pairsmith"].startswith("0.2."):
+            self.rules = Rules(scoring=1)
+        return self
 
     @property
     def headline(self) -> str:
         """The test score that tables lead with. Only stability can run without factors."""
         return "mcc" if self.data.scorable else "stability"
-
-    @property
-    def agreement(self) -> type[PlainAgreement]:
-        """What stability meant when this search began."""
-        return PlainAgreement if self.versions["pairsmith"].startswith("0.2.") else Agreement
 
     def rungs(self, group: int) -> list[int]:
         """The steps at which ASHA judges a trial of `group`."""
@@ -92,30 +113,3 @@ class Plan(BaseModel):
 
     def trial_seed(self, number: int) -> int:
         return self.seed * SEEDS_PER_SEARCH + MOST_CONFIRM_SEEDS + number
-
-    def _identity(self) -> dict[str, object]:
-        return {
-            "the data's fingerprint": self.data.fingerprint,
-            "the scored factors": [self.data.factors.index(name) for name in self.data.scored],
-            "allocation": self.allocation,
-            "the shared-setting column": self.shared_setting,
-            "metric": self.metric,
-            "seed": self.seed,
-            "steps": self.steps,
-            "the encoder": self.pairs[0].encoder,
-        }
-
-    def differences(self, wanted: "Plan") -> list[str]:
-        """How `wanted` differs from this stored plan, in words."""
-        now = wanted._identity()
-        found = [f"{name} was {was}, now {now[name]}" for name, was in self._identity().items() if was != now[name]]
-        before, after = ({pair.label: pair.settings for pair in plan.pairs} for plan in (self, wanted))
-        found += [f"{label} is gone" for label in before if label not in after]
-        found += [f"{label} is new" for label in after if label not in before]
-        found += [
-            f"{key} was {before[label].get(key, 'unused')}, now {after[label].get(key, 'unused')}"
-            for label in before.keys() & after.keys()
-            for key in before[label] | after[label]
-            if before[label].get(key) != after[label].get(key)
-        ]
-        return list(dict.fromkeys(found))

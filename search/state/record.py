@@ -14,7 +14,7 @@ from pairsmith.search.state.plan import Plan
 from pairsmith.spaces.documents import require_version
 
 RECORD = "record.jsonl"
-RECORD_FORMAT = 2
+RECORD_FORMAT = 3
 
 
 def _checksum(event: Event, previous: int) -> int:

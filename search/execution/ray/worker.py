@@ -3,7 +3,7 @@
 import os
 import pickle
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
@@ -14,9 +14,8 @@ from threadpoolctl import threadpool_limits
 from pairsmith.core._utils.errors import SearchError
 from pairsmith.core._utils.release import VERSION
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.metrics.agreement import PlainAgreement
-from pairsmith.search.execution.jobs import Report, Work, Workload
-from pairsmith.trials.feed import Feed
+from pairsmith.search.execution.jobs import Bench
+from pairsmith.search.scheduling.messages import Report
 
 IDLE_SECONDS = 0.1
 
@@ -26,10 +25,9 @@ class Shipment:
     """What crosses to each node, once, through Ray's object store."""
 
     data: Data
-    #: The pickled parts and metric of a `Workload`.
+    #: The rest of a `Workload`, pickled.
     code: bytes
     version: str
-    agreement: type[PlainAgreement]
 
 
 class Parcel:
@@ -52,22 +50,21 @@ class Worker(tune.Trainable):
         threadpool_limits(1)
         # A worker that was given no GPU can still see them all.
         gpu = ray.get_runtime_context().get_accelerator_ids().get("GPU") and torch.cuda.is_available()
-        self._workload = Workload(shipment.data, *pickle.loads(shipment.code))
-        self._feed = Feed(shipment.data, "cuda" if gpu else "cpu", shipment.agreement)
+        self._bench = Bench(replace(pickle.loads(shipment.code), data=shipment.data), "cuda" if gpu else "cpu")
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._work = new_config["job"] and Work(new_config["job"], self._workload, self._feed)
+        self._work = new_config["job"] and self._bench.begin(new_config["job"])
         return True
 
     def step(self) -> dict[str, Any]:
         if self._work is None:
             time.sleep(IDLE_SECONDS)
             return {"idle": True}
-        if self._feed.device.type == "cuda":
+        if self._bench.device == "cuda":
             # After one trial's CUDA fault every call fails. Raised here, it costs a new worker, not a trial.
             torch.cuda.synchronize()
         report = self._work.advance()
         node = ray.get_runtime_context().get_node_id()[:8]
-        report.worker = {"node": node, "pid": os.getpid(), "gpus": ray.get_gpu_ids(), "device": self._feed.device.type}
+        report.worker = {"node": node, "pid": os.getpid(), "gpus": ray.get_gpu_ids(), "device": self._bench.device}
         return {"parcel": Parcel(report)}

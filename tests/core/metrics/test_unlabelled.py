@@ -50,8 +50,7 @@ def test_losing_codes_does_not_raise_stability():
 def test_a_search_keeps_the_stability_that_it_began_with(data):
     plan = make_plan(data, ps.Space(), allocation=None, metric="stability", seed=0, steps=1)[0]
     earlier = Record(ROOT / "tests" / "samples" / "search-v2").history.plan
-    kinds = [type(Feed(data, "cpu", each.agreement).agreement("test")[1]) for each in (earlier, plan)]
-    assert kinds == [PlainAgreement, Agreement]
+    assert earlier.rules.scoring == 1 < plan.rules.scoring
 
 
 def test_only_codes_that_agree_one_to_one_and_say_something_are_stable():

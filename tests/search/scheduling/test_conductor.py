@@ -15,10 +15,11 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith.core.datasets.simulators import instantaneous
 from pairsmith.search.execution import jobs
-from pairsmith.search.execution.jobs import Report
 from pairsmith.search.execution.placement import place
 from pairsmith.search.scheduling.conductor import Conductor
+from pairsmith.search.scheduling.messages import Report
 from pairsmith.search.state.folder import claim
+from pairsmith.search.state.history import Point
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.planning import make_plan
 
@@ -73,7 +74,7 @@ def test_tpe_closes_in_on_the_best_pair_and_weight(tmp_path, data):
         for _ in range(50):
             job = conductor.next_job()
             score = (job.config.task == "multi-view") - abs(np.log10(job.config.params["kl.weight"] / 0.3))
-            conductor.take(job.name, Report("complete", [{"step": 1, "score": score, "terms": {}}]))
+            conductor.take(job.name, Report("complete", [Point(1, score, {})]))
     # Random proposals would have a median near -0.5.
     assert np.median([run.score for run in record.history.trials[-20:]]) > 0.3
 
@@ -184,7 +185,9 @@ def test_the_search_goes_on_past_diverged_and_failed_trials(tmp_path, data):
 
 def test_a_hopeless_search_stops_early_and_goes_on_once_mended(tmp_path, data, monkeypatch):
     space = ps.Space("masked", Raises, params=SMALL)
-    assert len(search_here(tmp_path, data, space, trials=50).history.trials) == 3
+    with pytest.raises(ps.SearchError, match="No trial succeeded"):
+        search_here(tmp_path, data, space, trials=50)
+    assert len(shown(tmp_path)["trials"]) == 3
     monkeypatch.setattr(Raises, "broken", False)
     search_here(tmp_path, data, space, trials=4)
     assert {trial["state"] for trial in shown(tmp_path)["trials"]} <= {"complete", "pruned"}

@@ -1,0 +1,37 @@
+"""What the conductor asks of a worker, and what it hears back."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from pairsmith.search.state.history import Point, State
+from pairsmith.spaces.config import Config
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    name: str
+    kind: str
+    config: Config
+    looks: list[int]
+    rungs: list[int]
+    #: The score to beat before weights are worth sending; a resumed trial has one.
+    best: float = -math.inf
+    checkpoint: bytes | None = None
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+@dataclass(repr=False)
+class Report:
+    state: State = "running"
+    points: list[Point] = field(default_factory=list)
+    seconds: float = 0.0
+    #: The part of `seconds` that went into training steps.
+    training: float = 0.0
+    error: str | None = None
+    test: dict[str, Any] | None = None
+    weights: bytes | None = None
+    checkpoint: bytes | None = None
+    worker: dict[str, Any] | None = None
