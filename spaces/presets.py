@@ -27,9 +27,17 @@ class Preset:
 PRESETS = {
     "default": Preset("A few tasks and constraints that suit the data's layout."),
     "all": Preset(
-        "Every task with every constraint, and with a sparse decoder under each Gaussian prior.",
+        "Every task with every constraint, and with the usual sums of a prior and a second term.",
         tuple(TASKS),
-        ("none", *CONSTRAINTS, "kl+jacobian-sparsity", "conditional-prior+jacobian-sparsity"),
+        (
+            "none",
+            *CONSTRAINTS,
+            "kl+jacobian-sparsity",
+            "conditional-prior+jacobian-sparsity",
+            "conditional-prior+domain-classifier",
+            "kl+score-invariance",
+            "tdrl+transition-invariance",
+        ),
     ),
     "paper-image": Preset(
         "The paper's image setting (Table 4b): six tasks under imsda.",

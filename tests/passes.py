@@ -20,7 +20,9 @@ def forward(task, *constraints, on="views", progress=0.25, seed=0, samples=7):
         # Away from the start, where flows are the identity and priors standard.
         for parameter in objective.parameters():
             parameter += 0.2 * torch.randn_like(parameter)
-    batch = Feed(data).draw(samples)
+    feed = Feed(data)
+    objective.task.observe(feed.x)
+    batch = feed.draw(samples)
     return objective, objective.run(replace(batch, x=batch.x.double()), progress)
 
 

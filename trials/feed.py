@@ -90,6 +90,11 @@ class Feed:
         model.centre.copy_(self.centre)
         model.spread.copy_(self.spread)
 
+    @property
+    def x(self) -> Tensor:
+        """The scaled training split."""
+        return self._fields["x"]
+
     def __len__(self) -> int:
         return len(self._fields["x"])
 

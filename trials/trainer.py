@@ -59,6 +59,7 @@ class Trainer:
             self.objective = self.pair.objective(feed.data).to(feed.device)
         self.model = self.objective.model
         feed.set_scaling(self.model)
+        self.objective.task.observe(feed.x)
 
         self._critic = self.objective.critic_parameters()
         taken = set(self._critic)

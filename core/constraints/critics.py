@@ -17,15 +17,19 @@ CRITIC_WIDTH = 64
 
 
 class CriticConstraint(Constraint):
-    """The critic's output is the logit of "this is a draw from N(0, I)", so it learns log N(z) − log q(z)."""
+    """The critic's output is the logit of "this is a draw from the reference", so it learns log r(z) − log q(z)."""
 
     def build(self, shape: Shape) -> None:
         self.critic = MLP(shape.code, CRITIC_WIDTH, CRITIC_WIDTH, 1)
 
+    def reference(self, codes: Tensor) -> Tensor:
+        """As many draws from r as there are `codes`."""
+        return torch.randn_like(codes)
+
     def critic_loss(self, out: Forward) -> Tensor:
         codes = out.sample.detach()
-        on_noise, on_codes = self.critic(torch.stack([torch.randn_like(codes), codes]))
-        return (F.softplus(-on_noise) + F.softplus(on_codes)).mean()
+        on_reference, on_codes = self.critic(torch.stack([self.reference(codes), codes]))
+        return (F.softplus(-on_reference) + F.softplus(on_codes)).mean()
 
 
 class Adversarial(CriticConstraint):

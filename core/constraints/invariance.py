@@ -17,7 +17,7 @@ from pairsmith.core.parts.shape import Shape
 __all__ = ["Intervention", "Invariance"]
 
 
-def _unit_variance(codes: Tensor) -> Tensor:
+def unit_variance(codes: Tensor) -> Tensor:
     """Standardised over the batch; otherwise shrinking the code would satisfy any invariance."""
     variance, mean = torch.var_mean(codes, dim=(0, 1), correction=0)
     return (codes - mean) * (variance + 1e-8).rsqrt()
@@ -44,7 +44,7 @@ class Invariance(Constraint):
         return replace(shape, style=max(shape.style, self.style_dim))
 
     def penalty(self, out: Forward) -> Tensor:
-        content = _unit_variance(out.mean[..., : out.shape.content])
+        content = unit_variance(out.mean[..., : out.shape.content])
         if self.statistic == "sample":
             # The mean of (a − b)² over all pairs of views is twice their sample variance.
             return 2 * content.var(dim=1).sum(-1).mean()
@@ -76,5 +76,5 @@ class Intervention(Constraint):
 
     def penalty(self, out: Forward) -> Tensor:
         assert out.batch.unchanged is not None
-        before, after = _unit_variance(out.mean[..., : out.shape.targets]).unbind(1)
+        before, after = unit_variance(out.mean[..., : out.shape.targets]).unbind(1)
         return ((before - after).square() * out.batch.unchanged).sum(-1).mean()

@@ -16,6 +16,11 @@ __all__ = ["MechanismSparsity"]
 HALF_EDGE = 0.3
 
 
+def presence(strengths: Tensor) -> Tensor:
+    """Ê of eq. 61: from 0 for no edge towards 1 for a strong one."""
+    return strengths / (strengths + HALF_EDGE)
+
+
 class MechanismSparsity(TransitionConstraint):
     """A transition prior with lagged and instantaneous edges, and ‖Ê‖₁ on them (eqs. 11, 61).
 
@@ -49,7 +54,7 @@ class MechanismSparsity(TransitionConstraint):
         slopes = torch.cat([gradients.abs().mean(1).T[-lagged:], within.abs()])
         spread = torch.cat([context[:, -lagged:], z], dim=1).std(0)
         strengths = (slopes * spread[:, None] / spread[-code:]).unflatten(0, (-1, code)).flip(0)
-        return log_prior, strengths / (strengths + HALF_EDGE)
+        return log_prior, presence(strengths)
 
     def penalty(self, out: Forward) -> Tensor:
         log_prior, edges = self._prior_and_edges(out)

@@ -52,6 +52,7 @@ class ModelSettings(Part):
             targets=0 if data.intervened is None else data.intervened.shape[1],
             frame=data.frame,
             images="images" in data.traits,
+            samples=len(data.splits.train),
         )
 
 

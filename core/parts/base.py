@@ -95,6 +95,9 @@ class Encoder(Part):
 class Task(Part):
     """What the code must preserve: a view of the data and a loss (eq. 3)."""
 
+    def observe(self, x: Tensor) -> None:
+        """Hook: fill buffers from the scaled training split, `[samples, slots, features]`, once after `build`."""
+
     def view(self, batch: "Batch") -> "Batch":
         """The batch as the encoder sees it; see `Batch.showing`."""
         return batch

@@ -27,6 +27,8 @@ class Shape:
     frame: tuple[int, ...] = ()
     #: Whether the features are a backbone's, so that tasks can ask for altered images.
     images: bool = False
+    #: The size of the training split.
+    samples: int = 0
 
     @property
     def code(self) -> int:

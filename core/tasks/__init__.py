@@ -4,4 +4,5 @@ from pairsmith.core.tasks.prediction import *
 from pairsmith.core.tasks.prototypes import *
 from pairsmith.core.tasks.reconstruction import *
 from pairsmith.core.tasks.temporal import *
+from pairsmith.core.tasks.tokens import *
 from pairsmith.core.tasks.views import *

@@ -1,13 +1,16 @@
 """Tasks that classify codes by clusters found in the codes themselves."""
 
+from collections.abc import Mapping
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pairsmith.core.data.dataset import Data
 from pairsmith.core.parts.base import Task
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
-from pairsmith.core.parts.ranges import loguniform
+from pairsmith.core.parts.ranges import Value, loguniform
 from pairsmith.core.parts.shape import Shape
 from pairsmith.core.tasks.views import EMBEDDING, ProjectingTask
 
@@ -46,6 +49,10 @@ class Cluster(Task):
 
     count = Param(16, loguniform(4, 64), "number of prototypes", at_least=2)
     temperature = Param(0.2, loguniform(0.05, 1.0), "τ", above=0)
+    level = Param("frame", about="cluster each frame's code, or each sequence's mean", options=("frame", "sequence"))
+
+    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+        return {} if data.layout == "time" else {"level": None}
 
     @torch.no_grad()
     def prototypes(self, codes: Tensor) -> Tensor:
@@ -58,7 +65,7 @@ class Cluster(Task):
         return centres
 
     def loss(self, out: Forward) -> Tensor:
-        codes = out.content.flatten(0, 1)
+        codes = out.content.mean(1) if self.level == "sequence" else out.content.flatten(0, 1)
         centres = self.prototypes(codes)
         logits = F.normalize(codes, dim=-1) @ F.normalize(centres, dim=-1).T / self.temperature
         return F.cross_entropy(logits, torch.cdist(codes.detach(), centres).argmin(1))

@@ -42,7 +42,7 @@ def test_inspect():
 def test_list():
     found = json.loads(cli("list", "--json").stdout)
     names = {section: {entry["name"] for entry in entries} for section, entries in found.items()}
-    assert (len(names["tasks"]), len(names["constraints"])) == (16, 16)
+    assert (len(names["tasks"]), len(names["constraints"])) == (17, 24)
     assert "paper-video" in names["presets"] and "sim:temporal" in names["data"]
     assert "masked.ratio = 0.25" in cli("list").stdout
 

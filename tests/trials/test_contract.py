@@ -9,32 +9,62 @@ from passes import DATA
 import pairsmith as ps
 from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
+from pairsmith.spaces.pair import Pair
+from pairsmith.spaces.presets import PRESETS
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.trainer import Trainer
 
 SMALL = {"model.width": 8, "optimizer.batch_size": 8}
+SUMS = PRESETS["all"].constraints
 
 
+def assert_trains(pair, feed, params):
+    data = feed.data
+    trainer = Trainer(pair.config(SMALL | params, 0, 2), feed)
+    assert torch.tensor(list(trainer.advance(2).values())).isfinite().all(), pair.label
+    objective = trainer.objective
+    for module in (objective.model, objective.task, objective.constraint):
+        for name, weight in module.named_parameters():
+            assert weight.grad is not None and weight.grad.isfinite().all(), f"{pair.label}: {name}"
+    assert objective.model.encoder.network.layers[0].weight.grad.any(), pair.label
+    assert (objective.decoder.output.weight.grad is not None) == ("decoder" in pair.task.gives), pair.label
+    assert trainer.codes(data.x[:3, 0]).shape == (3, 4)
+
+
+def parts_of(constraint):
+    return tuple(CONSTRAINTS[name]() for name in constraint.split("+") if name != "none")
+
+
+def fits(data, *parts):
+    return {trait for part in parts for trait in part.needs} <= {*data.traits, *(g for p in parts for g in p.gives)}
+
+
+@pytest.mark.parametrize("on", DATA)
+def test_every_task_and_every_constraint_trains_what_it_should(on):
+    data, feed = DATA[on], Feed(DATA[on])
+    waiting = [task() for task in TASKS.values() if fits(data, task)]
+    pairs = []
+    for terms in map(parts_of, SUMS):
+        if task := next((task for task in (*waiting, TASKS["reconstruction"]()) if fits(data, task, *terms)), None):
+            pairs.append(Pair(task, terms, MLPEncoder()))
+            waiting = [each for each in waiting if each is not task]
+    assert not waiting
+    for pair in pairs:
+        assert_trains(pair, feed, {})
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("on", DATA)
 def test_every_valid_pair_trains_what_it_should(on, task):
-    data, feed = DATA[on], Feed(DATA[on])
-    fits = set(TASKS[task].needs) <= data.traits
-    if not fits:
+    data, feed, space = DATA[on], Feed(DATA[on]), ps.Space(task, preset="all")
+    if not fits(data, TASKS[task]):
         with pytest.raises(ps.InputError, match=f"{task} needs"):
-            ps.Space(task, preset="all").pairs(data)
-    for pair in (
-        ps.Space(task, preset="all", params=SMALL | {"additive-decoder.starts": 1}).pairs(data)[0] if fits else ()
-    ):
-        trainer = Trainer(pair.config(pair.defaults(data), 0, 2), feed)
-        assert torch.tensor(list(trainer.advance(2).values())).isfinite().all(), pair.label
-        objective = trainer.objective
-        for module in (objective.model, objective.task, objective.constraint):
-            for name, weight in module.named_parameters():
-                assert weight.grad is not None and weight.grad.isfinite().all(), f"{pair.label}: {name}"
-        assert objective.model.encoder.network.layers[0].weight.grad.any(), pair.label
-        assert (objective.decoder.output.weight.grad is not None) == ("decoder" in pair.task.gives), pair.label
-        assert trainer.codes(data.x[:3, 0]).shape == (3, 4)
+            space.pairs(data)
+        return
+    # The test above runs each part under SOAP and with all its starts, which cost most of a short trial.
+    for pair in space.pairs(data)[0]:
+        assert_trains(pair, feed, {"optimizer.kind": "adamw"} | {key: 1 for key in pair.declared() if "starts" in key})
 
 
 @pytest.mark.slow

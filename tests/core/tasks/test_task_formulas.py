@@ -9,6 +9,8 @@ from pairsmith import tasks as T
 from pairsmith.core.model.settings import Augment
 from pairsmith.core.parts.forward import Batch
 from pairsmith.core.tasks.prototypes import sinkhorn
+from pairsmith.trials.feed import Feed
+from pairsmith.trials.trainer import Trainer
 
 
 def check(objective, out, naive):
@@ -110,9 +112,10 @@ def test_sinkhorn_balances_a_lopsided_batch():
     assert (assignments.mean(0) - 0.25).abs().max() < 0.01
 
 
-def test_cluster():
-    objective, out = forward(T.Cluster(count=3, temperature=0.5), on="time")
-    codes = list(out.z.flatten(0, 1))
+@pytest.mark.parametrize("level", ["frame", "sequence"])
+def test_cluster(level):
+    objective, out = forward(T.Cluster(count=3, temperature=0.5, level=level), on="time")
+    codes = [out.z[at] for at in cells(out)] if level == "frame" else [mean(sequence) for sequence in out.z]
 
     def nearest(code, centres):
         return min(range(3), key=lambda k: distance(code, centres[k]))
@@ -122,6 +125,42 @@ def test_cluster():
         centres = [mean(code.detach() for code in codes if nearest(code, centres) == k) for k in range(3)]
     naive = mean(surprise([cosine(code, c) / 0.5 for c in centres], nearest(code, centres)) for code in codes)
     check(objective, out, naive)
+
+
+def token_data():
+    """Features with 2, 3 and 5 tokens, unevenly spaced and unevenly frequent."""
+    random = np.random.RandomState(0)
+    tokens = [[0, 1], [-2, 0, 7], [1, 2, 3, 4, 6]]
+    x = np.stack([random.choice(each + each[:1] * 4, 200) for each in tokens], axis=1)
+    return ps.Data.from_arrays(x, x), tokens
+
+
+def test_masked_tokens():
+    data, tokens = token_data()
+    objective, out = forward(T.MaskedTokens(ratio=0.5), on=data, samples=20)
+    rows = data.x[data.splits.train, 0]
+    raw, hidden = (out.x.numpy() * rows.std(0) + rows.mean(0)).round(), out.batch.secret
+    assert objective.task.vocabulary == 10 and out.batch.shown.equal(torch.where(hidden, 0, out.x))
+
+    def loss(at):
+        logits = objective.task.head(torch.nn.functional.leaky_relu(out.decoded_features[at], 0.2)).view(3, 10)
+        return sum(surprise(logits[j], tokens[j].index(raw[at][j])) for j in range(3) if hidden[at][j])
+
+    check(objective, out, mean(loss(at) for at in cells(out)))
+
+
+def test_a_feature_with_more_values_than_tokens_is_cut_into_equal_bins():
+    objective, _ = forward(T.MaskedTokens(vocabulary=4), on="single")
+    x = Feed(DATA["single"]).x[:, 0]
+    for column, edges in zip(x.T, objective.task.edges, strict=True):
+        assert np.abs(np.bincount(np.digitize(column, edges)) - len(x) / 4).max() <= 1
+
+
+def test_the_trainer_and_a_users_own_loop_know_the_tokens():
+    data, tokens = token_data()
+    config = ps.Config(task="masked-tokens", constraints=[], steps=1)
+    for built in (Trainer(config, Feed(data)), ps.build(config, data)):
+        assert built.objective.task.edges.isfinite().sum(1).tolist() == [len(each) - 1 for each in tokens]
 
 
 def test_cpc():
