@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pairsmith.core._utils.errors import SearchError as SearchError
     from pairsmith.core.data.dataset import Data as Data
     from pairsmith.core.data.truth import Truth as Truth
+    from pairsmith.core.datasets.reading import read_data as read_data
     from pairsmith.core.metrics.scoring import score as score
     from pairsmith.core.parts.base import Constraint as Constraint
     from pairsmith.core.parts.base import Encoder as Encoder
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from pairsmith.core.parts.ranges import loguniform as loguniform
     from pairsmith.core.parts.ranges import uniform as uniform
     from pairsmith.core.parts.shape import Shape as Shape
-    from pairsmith.core.readers.read import read_data as read_data
     from pairsmith.search.results.result import Result as Result
     from pairsmith.search.tune import tune as tune
     from pairsmith.spaces.config import Config as Config
@@ -54,7 +54,7 @@ _HOMES = {
     "choice": "core.parts.ranges",
     "load": "trials.representation",
     "loguniform": "core.parts.ranges",
-    "read_data": "core.readers.read",
+    "read_data": "core.datasets.reading",
     "score": "core.metrics.scoring",
     "train": "trials.training",
     "tune": "search.tune",

@@ -13,9 +13,9 @@ from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.cautions import require_learnable, require_scorable
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.datasets.reading import read_data
 from pairsmith.core.metrics.agreement import STABILITY
 from pairsmith.core.metrics.selection import Metric, block_gap, find_metric, metric_name
-from pairsmith.core.readers.read import read_data
 from pairsmith.search.execution.environment import Signals
 from pairsmith.search.execution.placement import Hardware
 from pairsmith.search.progress import Display, duration

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.datasets.reading import split_names
 from pairsmith.core.model.convolution import ConvEncoder
 from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.ranges import Range
-from pairsmith.core.readers.read import split_names
 from pairsmith.spaces.catalog import CONSTRAINTS, OwnParts, find
 from pairsmith.spaces.config import NO_CONSTRAINT, constraint_label
 from pairsmith.spaces.notation import parse_settings

@@ -10,7 +10,7 @@ import pandas as pd
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import visible_entries, whole_file
 from pairsmith.core.data.source import Source
-from pairsmith.core.readers.read import NUMPY, read_rows, read_source, split_names
+from pairsmith.core.datasets.reading import NUMPY, read_rows, read_source, split_names
 from pairsmith.core.readers.tables import table_files
 from pairsmith.core.vision.pictures import SUFFIXES, Album
 from pairsmith.trials.representation import Representation, refuse_ambiguous

@@ -11,8 +11,8 @@ import torch
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data.cautions import require_scorable
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.datasets.reading import NUMPY, is_built_in, read_data, read_source
 from pairsmith.core.metrics.selection import METRICS
-from pairsmith.core.readers.read import NUMPY, is_built_in, read_data, read_source
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair

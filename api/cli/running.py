@@ -60,7 +60,7 @@ def run(
 ) -> None:
     """Search for the best pair, or continue a search."""
     flags = {name: value for name, value in locals().items() if value is not None}
-    from pairsmith.core.readers.read import DEFAULT_DATA
+    from pairsmith.core.datasets.reading import DEFAULT_DATA
     from pairsmith.spaces.notation import parse_assignments
     from pairsmith.spaces.search_file import read_search_file
 

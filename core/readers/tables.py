@@ -9,7 +9,7 @@ import numpy as np
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
 from pairsmith.core.readers.columns import MISSING, MISSING_KEYS, Columns, plain
-from pairsmith.core.readers.delimited import Table
+from pairsmith.core.readers.formats.delimited import Table
 from pairsmith.core.readers.table_pictures import image_column, table_pictures
 
 SUFFIXES = (".csv", ".tsv", ".parquet")

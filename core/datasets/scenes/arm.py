@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 
 from pairsmith.core._utils.extras import optional
 from pairsmith.core.datasets.scenes.drawing import Camera, Scene, tiles
-from pairsmith.core.readers.robotics import CAMERAS, CLIP_FRAMES
-from pairsmith.core.readers.robotics_factors import CATEGORY_FILE
+from pairsmith.core.readers.formats.robotics import CAMERAS, CLIP_FRAMES
+from pairsmith.core.readers.formats.robotics_factors import CATEGORY_FILE
 
 # A Panda arm's modified Denavit-Hartenberg parameters: a, d, and the twist in quarter turns.
 LINKS = ((0, 0.333, 0), (0, 0, -1), (0, 0.316, 1), (0.0825, 0, 1), (-0.0825, 0.384, -1), (0, 0, 1), (0.088, 0.107, 1))

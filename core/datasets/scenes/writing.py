@@ -9,7 +9,7 @@ from tqdm import tqdm
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core._utils.files import visible_entries
 from pairsmith.core.datasets.scenes import arm, slope
-from pairsmith.core.readers.robotics import CAMERAS
+from pairsmith.core.readers.formats.robotics import CAMERAS
 
 COUNTS = {"slope": 2000, "arm": 200}
 SLOPE_LAYOUTS = {"hub": slope.write_hub, "exported": slope.write_exported}

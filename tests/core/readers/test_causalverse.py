@@ -12,8 +12,8 @@ from helpers import cli, search_here, shared, shown
 import pairsmith as ps
 from pairsmith.core.datasets.scenes import arm
 from pairsmith.core.datasets.scenes.writing import write_scene
-from pairsmith.core.readers import robotics_factors
-from pairsmith.core.readers.robotics import clip_frames
+from pairsmith.core.readers.formats import robotics_factors
+from pairsmith.core.readers.formats.robotics import clip_frames
 
 
 def test_both_layouts_of_the_slope_give_the_same_data(slope, tiny):

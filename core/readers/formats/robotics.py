@@ -10,7 +10,7 @@ import numpy as np
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.source import Source
-from pairsmith.core.readers import robotics_factors
+from pairsmith.core.readers.formats import robotics_factors
 from pairsmith.core.readers.grouping import drawn
 from pairsmith.core.vision import video
 

@@ -14,8 +14,8 @@ from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
 from pairsmith.core.datasets.simulators import SIMULATORS
 from pairsmith.core.readers import causalverse_images, grouping, windows
 from pairsmith.core.readers.columns import Columns, plain
-from pairsmith.core.readers.npz import read_npz
-from pairsmith.core.readers.robotics import read_robotics, robotics_root
+from pairsmith.core.readers.formats.npz import read_npz
+from pairsmith.core.readers.formats.robotics import read_robotics, robotics_root
 from pairsmith.core.readers.tables import SUFFIXES, open_table, read_tables, table_files
 from pairsmith.core.vision.pictures import Album
 

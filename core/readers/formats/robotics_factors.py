@@ -8,7 +8,7 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.text import read_text
-from pairsmith.core.readers.npz import DAMAGED
+from pairsmith.core.readers.formats.npz import DAMAGED
 
 OBJECTS = 4
 CATEGORY_FILE = "object_categories.txt"
