@@ -3,12 +3,12 @@
 import inspect
 from typing import Any
 
+from pairsmith.core.datasets.causalverse import PREFIX, SPLITS
 from pairsmith.core.datasets.simulators import SIMULATORS
 from pairsmith.core.metrics import agreement
 from pairsmith.core.metrics.selection import METRICS
 from pairsmith.core.model.settings import Augment, ModelSettings, OptimizerSettings
 from pairsmith.core.parts.base import Part
-from pairsmith.core.readers.causalverse_images import PREFIX, SPLITS
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 from pairsmith.spaces.config import NO_CONSTRAINT
 from pairsmith.spaces.presets import PRESETS

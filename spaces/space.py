@@ -7,8 +7,8 @@ from dataclasses import replace
 from typing import TypeVar
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core._utils.options import split_names
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.datasets.reading import split_names
 from pairsmith.core.model.convolution import ConvEncoder
 from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task

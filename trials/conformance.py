@@ -11,7 +11,8 @@ import torch
 
 from pairsmith.core import constraints, tasks
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core.data.dataset import Data, Images
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.images import Images
 from pairsmith.core.data.source import BackboneCard
 from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.selection import Metric, find_metric, metric_name
@@ -47,7 +48,7 @@ def small_data() -> list[Data]:
 
 def _as_images(data: Data) -> Data:
     """As if the features had come from a backbone."""
-    return replace(data, images=Images(BackboneCard("", 0, (), ()), np.zeros(0), None, None))
+    return replace(data, images=Images(BackboneCard("", 0, (), ()), np.zeros(0)))
 
 
 @contextmanager

@@ -10,8 +10,9 @@ import pandas as pd
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import visible_entries, whole_file
 from pairsmith.core.data.source import Source
-from pairsmith.core.datasets.reading import NUMPY, read_rows, read_source, split_names
-from pairsmith.core.readers.tables import table_files
+from pairsmith.core.datasets.reading import read_rows, read_source
+from pairsmith.core.readers.registry import flags_name
+from pairsmith.core.readers.table_files import table_files
 from pairsmith.core.vision.pictures import SUFFIXES, Album
 from pairsmith.trials.representation import Representation, refuse_ambiguous
 
@@ -26,15 +27,14 @@ def _image_files(path: Path) -> list[Path]:
 
 def _source(model: Representation, location: str, flags: dict[str, Any]) -> Source:
     """Reads what the model was trained to see. New data need have no factors."""
-    card, path = model.config.data, Path(location).expanduser()
+    card, kind = model.config.data, flags_name(location)
     before = (card and card.source) or Source("")
-    source = replace(Source(location, **flags), observations=split_names(flags.get("observations")))
+    source = Source.of(location, **flags)
     if source.observations or source.images or card is None or model.module.shape.frame:
         return source
-    if path.suffix.lower() in NUMPY or (path.is_dir() and not table_files(path)):
-        same_kind = before.location.lower().endswith(".npz") and path.suffix.lower() == ".npz"
-        return replace(source, observations=before.observations, images=before.images) if same_kind else source
-    return source if card.backbone else replace(source, observations=tuple(card.features))
+    if kind == "keys" == flags_name(before.location):
+        return replace(source, observations=before.observations, images=before.images)
+    return replace(source, observations=tuple(card.features)) if kind == "columns" and not card.backbone else source
 
 
 def _codes(model: Representation, location: str, flags: dict[str, Any], notes: list[str]) -> tuple[np.ndarray, dict]:
@@ -44,13 +44,13 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
     if takes_images and (files := _image_files(Path(location).expanduser())):
         return model.encode(files), {"file": np.array([file.name for file in files])}
     source = _source(model, location, flags)
-    fields, _ = read_rows(replace(source, backbone="its own") if takes_images else source, notes)
-    if "pictures" in fields and not takes_images:
+    rows = read_rows(replace(source, backbone="its own") if takes_images else source, notes)
+    if rows.pictures and not takes_images:
         raise InputError(f"{location} holds images, but this model was not trained on images.")
-    if "pictures" in fields and fields["x"].ndim == 1 and "written" not in fields:
-        refuse_ambiguous(model.config, read_rows(replace(source, layout="views"), [])[0]["x"].shape)
-    x: Any = Album(fields["pictures"], fields["x"]) if "pictures" in fields else fields["x"]
-    return model.encode(x), fields.get("written", {"uuid": fields["groups"]} if "groups" in fields else {})
+    if rows.pictures and rows.x.ndim == 1 and flags_name(location) != "columns":
+        refuse_ambiguous(model.config, read_rows(replace(source, layout="views"), []).x.shape)
+    x: Any = Album(rows.pictures, rows.x) if rows.pictures else rows.x
+    return model.encode(x), dict(rows.written)
 
 
 def _table(codes: np.ndarray, keys: dict[str, np.ndarray]) -> pd.DataFrame:

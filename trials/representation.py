@@ -14,12 +14,13 @@ from safetensors import SafetensorError
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.text import existing
 from pairsmith.core.data import arrays
+from pairsmith.core.data.images import CHANNELS
 from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.base import Encoder
 from pairsmith.core.parts.shape import Shape
 from pairsmith.core.vision.backbone import Backbone, restored
 from pairsmith.core.vision.extraction import extract
-from pairsmith.core.vision.pictures import CHANNELS, album_of
+from pairsmith.core.vision.pictures import album_of
 from pairsmith.spaces.catalog import OwnParts, find
 from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings

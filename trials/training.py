@@ -11,8 +11,9 @@ import torch
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data.cautions import require_scorable
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.datasets.reading import NUMPY, is_built_in, read_data, read_source
+from pairsmith.core.datasets.reading import is_built_in, read_data, read_source
 from pairsmith.core.metrics.selection import METRICS
+from pairsmith.core.readers.registry import flags_name
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
@@ -29,7 +30,7 @@ DEVICES = ("auto", "cpu", "cuda")
 def _alike(first: str, second: str) -> bool:
     if is_built_in(first) or is_built_in(second):
         return first == second
-    return first.lower().endswith(NUMPY) == second.lower().endswith(NUMPY)
+    return len({flags_name(each) in ("keys", "files") and not Path(each).is_dir() for each in (first, second)}) == 1
 
 
 def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
@@ -88,7 +89,7 @@ def pair_of(config: StoredConfig, data: Data, own: OwnParts) -> Pair:
 
 
 def backbone_weights(data: Data) -> bytes | None:
-    return data.images.backbone.weights() if data.images and data.images.backbone else None
+    return data.images.extractor.weights() if data.images and data.images.extractor else None
 
 
 def train(

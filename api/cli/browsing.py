@@ -3,39 +3,28 @@
 import json
 from pathlib import Path
 from shlex import quote
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import pairsmith as ps
 from pairsmith.cli import options as o
 from pairsmith.core._utils.errors import printable
+from pairsmith.core._utils.options import given
+from pairsmith.core.data.source import Source
+from pairsmith.spaces.options import TuneOptions
 
 
+@o.with_flags(Source)
 def inspect(
     data: Annotated[str, typer.Argument(help=o.DATA_HELP, show_default=False)],
     as_json: o.Json = False,
-    observations: o.Observations = None,
-    factors: o.Factors = None,
-    label: o.Label = None,
-    domain: o.Domain = None,
-    id: o.Id = None,
-    view: o.View = None,
-    time: o.Time = None,
-    layout: o.Layout = None,
-    score: o.Score = None,
-    images: o.Images = None,
-    window: o.Window = None,
-    subset: o.Subset = None,
-    backbone: o.Backbone = None,
-    weights: o.Weights = None,
-    image_size: o.ImageSize = None,
+    **flags: Any,
 ) -> None:
     """Show what is read from DATA, with warnings about it."""
-    columns = o.given(locals(), o.COLUMN_OPTIONS)
     from pairsmith.core.data.inspection import describe, description_text
 
-    description = describe(ps.read_data(data, **columns))
+    description = describe(ps.read_data(data, **flags))
     typer.echo(json.dumps(description, indent=2) if as_json else description_text(description))
 
 
@@ -68,19 +57,17 @@ def export(
         typer.echo(f"Exported {what} to {path}. Its README shows how to use it.")
 
 
+@o.with_flags(Source, only=("images", "id", "view", "time"))
 def encode(
     export: Annotated[str, typer.Argument(help="An export folder.", show_default=False)],
     data: Annotated[str, typer.Argument(help=f"{o.DATA_HELP} It needs no factors.", show_default=False)],
     to: Annotated[str, o.text("A .npy, .npz, .csv or .parquet file.", "FILE")],
     observations: Annotated[str | None, o.text("Columns or keys to encode. Default: those of training.", "A,B")] = None,
-    images: o.Images = None,
-    id: o.Id = None,
-    view: o.View = None,
-    time: o.Time = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that is already there.")] = False,
+    **flags: Any,
 ) -> None:
     """Write an exported model's codes for DATA, in the order of its rows."""
-    flags = o.given(locals(), ("observations", "images", "id", "view", "time"))
+    flags = given(flags | {"observations": observations}, Source)
     from pairsmith.trials.encoding import write_codes
 
     notes: list[str] = []
@@ -110,11 +97,12 @@ def ui(
     serve(found, port, lambda address: typer.echo(f"Open {address}\nCtrl-C stops it."))
 
 
-def sync(folder: o.Folder, tracking_uri: o.Server = None) -> None:
+@o.with_flags(TuneOptions, only=("tracking_uri",))
+def sync(folder: o.Folder, **flags: Any) -> None:
     """Fill in what MLflow missed, or copy a search to a server."""
     from pairsmith.search.tracking import process
 
-    for destination in process.sync(folder, tracking_uri):
+    for destination in process.sync(folder, flags["tracking_uri"]):
         typer.echo(f"{destination} is up to date.")
 
 

@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
-from pairsmith.core.readers.columns import MISSING, NUMBER, plain
-from pairsmith.core.vision.pictures import is_latent
+from pairsmith.core.data.images import is_latent
+from pairsmith.core.data.spelling import MISSING, NUMBER, plain
 
 Grid = tuple[int, ...]
 MOST_CLASSES = 100

@@ -5,43 +5,19 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data import arrays
-from pairsmith.core.data.source import BackboneCard, Source
+from pairsmith.core.data.images import Alteration, Images
+from pairsmith.core.data.source import Source
 from pairsmith.core.data.splits import Splits, split_groups
-from pairsmith.core.vision.pictures import Album, album_of
-
-if TYPE_CHECKING:
-    from pairsmith.core.data.images import Alteration
-    from pairsmith.core.vision.backbone import Backbone
 
 Layout = Literal["single", "views", "time"]
 # An absolute correlation from which two columns count as the same quantity.
 SAME_QUANTITY = 0.999
-
-
-@dataclass(frozen=True, eq=False)
-class Images:
-    """What is known of the images behind the features."""
-
-    card: BackboneCard
-    #: A hash of each image's pixels, `[samples, slots]`.
-    digests: np.ndarray
-    #: These two stay with the process that read the data.
-    album: Album | None
-    backbone: "Backbone | None"
-    #: Features of the training samples, `[samples, slots, features]`.
-    banks: Mapping["Alteration", np.ndarray] = field(default_factory=dict)
-
-    @property
-    def identity(self) -> str:
-        """Of the pixels and the backbone, since the features' last bits differ between devices."""
-        return hashlib.sha256(self.card.fingerprint.encode() + self.digests.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +46,7 @@ class Data:
     protocol: str | None = None
     #: `[channels, height, width]`, where the features are latent frames.
     frame: tuple[int, ...] = ()
-    images: "Images | None" = None
+    images: Images | None = None
     #: The period of each column of `factors` that wraps around, such as 360 for an angle in degrees.
     periods: Mapping[int, float] = field(default_factory=dict)
 
@@ -111,67 +87,40 @@ class Data:
             groups: A number or name per sample, such as its subject. A group is never split.
             backbone, weights, image_size: How images become features; see `read_data`.
         """
-        album = album_of(x, slotted=layout in ("views", "time"))
-        if album is None and (backbone or weights or image_size):
-            raise InputError("This data holds no images, so it has no use for a backbone, its weights or size.")
-        # Images stand as their numbers until all else has been checked.
-        observations, frame = arrays.observations(x if album is None else album.numbers[..., None])
-        grid = observations.shape[:2]
-        checked_layout = arrays.layout_of(grid[1], layout)
-        values, categorical = (None, ()) if factors is None else arrays.numbered(factors)
-        truth = None if factors is None else arrays.factors("factors", values, grid)
-        count = 0 if truth is None else truth.shape[-1]
-        if domains is None and checked_layout == "views" and intervened is None:
-            domains = np.broadcast_to(np.arange(grid[1]), grid)
-        data = cls(
-            x=observations,
-            layout=checked_layout,
-            feature_names=() if album else arrays.names("feature_names", feature_names, x, observations.shape[-1], "x"),
-            factors=truth,
-            factor_names=arrays.names("factor_names", factor_names, factors, count, "z"),
-            domains=None if domains is None else arrays.domains(domains, grid),
-            labels=None if labels is None else arrays.labels(labels, grid),
-            intervened=None if intervened is None else arrays.intervened(intervened, grid, count),
-            graph=None if graph is None else arrays.graph(graph, count),
-            blocks=None if blocks is None else arrays.blocks(blocks, count),
-            nuisance=None if nuisance is None else arrays.factors("nuisance", nuisance, grid),
-            scored=tuple(range(count)),
-            groups=None if groups is None else arrays.groups(groups, grid[0]),
-            categorical=categorical,
-            frame=frame,
-        )
-        if album is None:
-            return data
-        from pairsmith.core.vision.extraction import backbone_for, extract  # brings in torch
+        # The readers know images, and build on this class.
+        from pairsmith.core.readers.assembly import assemble
+        from pairsmith.core.readers.rows import Rows
 
-        album = replace(album, numbers=album.numbers.reshape(grid))
-        network = backbone_for(album, backbone, None if weights is None else os.fspath(weights), image_size)
-        (features,), digests = extract(album, network)
-        return replace(
-            data,
-            x=features,
-            feature_names=arrays.names("feature_names", None, None, features.shape[-1], "x"),
-            frame=network.card.output if len(network.card.output) == 3 else (),
-            images=Images(network.card, digests, album, network),
+        rows = Rows(
+            Source.of("", layout=layout, backbone=backbone, weights=weights, image_size=image_size),
+            x,
+            factors=factors,
+            domains=domains,
+            labels=labels,
+            intervened=intervened,
+            graph=graph,
+            blocks=blocks,
+            nuisance=nuisance,
+            feature_names=feature_names,
+            factor_names=factor_names,
+            groups=groups,
         )
+        return assemble(rows, [])
 
     def for_training(
-        self, alterations: Collection["Alteration"], progress: bool = True, between: Callable[[], None] = lambda: None
+        self, alterations: Collection[Alteration], progress: bool = True, between: Callable[[], None] = lambda: None
     ) -> "Data":
         """The data with a bank for each of `alterations`, and without what a worker has no use for."""
         images = self.images
-        if images is None or images.album is None or images.backbone is None:
+        if images is None or images.extractor is None:
             return self
-        from pairsmith.core.vision.extraction import extract
-
         banks = {}
         if wanted := sorted(alterations):
-            album = replace(images.album, numbers=images.album.numbers[self.splits.train])
-            features, digests = extract(album, images.backbone, wanted, progress=progress, between_batches=between)
+            features, digests = images.extractor.altered(self.splits.train, wanted, progress, between)
             if (digests != images.digests[self.splits.train]).any():
                 raise InputError("Some images have changed since they were read. Read the data again.")
             banks = dict(zip(wanted, features, strict=True))
-        return replace(self, images=Images(images.card, images.digests, None, None, banks))
+        return replace(self, images=Images(images.card, images.digests, banks=banks))
 
     def scoring(self, names: Sequence[str]) -> "Data":
         """The same data, scored on the named factors only. The model keeps its width."""

@@ -1,6 +1,15 @@
 """What `Data` knows of the images behind its features."""
 
-from typing import NamedTuple
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from pairsmith.core.data.source import BackboneCard
+
+CHANNELS = (1, 3, 4)
 
 
 class Alteration(NamedTuple):
@@ -12,3 +21,38 @@ class Alteration(NamedTuple):
 
 
 CLEAN = Alteration()
+
+
+class Extractor(Protocol):
+    """The images themselves, with the backbone that turns them into features."""
+
+    def altered(
+        self, samples: np.ndarray, alterations: Sequence[Alteration], progress: bool, between: Callable[[], None]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Features `[alterations, samples, slots, features]`, and a hash of each image's pixels."""
+
+    def weights(self) -> bytes:
+        """The backbone's weights, as a safetensors file."""
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    """What is known of the images behind the features."""
+
+    card: BackboneCard
+    #: A hash of each image's pixels, `[samples, slots]`.
+    digests: np.ndarray
+    #: It stays with the process that read the data.
+    extractor: Extractor | None = None
+    #: Features of the training samples, `[samples, slots, features]`.
+    banks: Mapping[Alteration, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def identity(self) -> str:
+        """Of the pixels and the backbone, since the features' last bits differ between devices."""
+        return hashlib.sha256(self.card.fingerprint.encode() + self.digests.tobytes()).hexdigest()
+
+
+def is_latent(shape: tuple[int, ...], dtype: np.dtype) -> bool:
+    """Whether one frame of this form is an image VAE's output, such as `[4, 64, 64]`."""
+    return dtype.kind == "f" and len(shape) == 3 and shape[0] == 4 and shape[-1] not in CHANNELS

@@ -1,38 +1,76 @@
 """Where data came from, in enough detail to read it again."""
 
+import os
+from collections import Counter
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any
 
-from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.errors import InputError, guess
+from pairsmith.core._utils.options import names_option, option, options_of, split_names
+from pairsmith.core._utils.text import existing
+from pairsmith.core.data.spelling import plain
 
 DOMAIN_PER_FILE = "@file"
 
 
 @dataclass(frozen=True)
 class Source:
-    """A path or built-in name, the columns or keys that play each role, and how images become features."""
+    """A path or built-in name, and the options that it is read with.
+
+    Each option is a flag, a key of the options file and a keyword of `read_data`.
+    """
 
     location: str
-    observations: tuple[str, ...] = ()
-    factors: tuple[str, ...] = ()
-    label: tuple[str, ...] = ()
-    domain: str | None = None
-    id: str | None = None
-    view: str | None = None
-    time: str | None = None
-    layout: str | None = None
-    score: tuple[str, ...] = ()
-    images: str | None = None
-    window: int | None = None
-    subset: int | None = None
-    backbone: str | None = None
-    weights: str | None = None
-    image_size: int | None = None
+    observations: tuple[str, ...] = names_option("Columns or keys that the model sees. Default: all others.")
+    factors: tuple[str, ...] = names_option("Columns or keys of the true factors.")
+    label: tuple[str, ...] = names_option("Classes or values for the target task.")
+    domain: str | None = option("Each row's domain; @file makes each file of a folder one.")
+    id: str | None = option("In long data, the sample or recording that a row belongs to.")
+    view: str | None = option("In long data, each row's view. For Robotics video, the cameras to read.")
+    time: str | None = option("In long data, each row's time step.")
+    layout: str | None = option("What the slots of an array are, if it does not say.", "views|time")
+    score: tuple[str, ...] = names_option("Score only these factors.")
+    images: str | None = option("The column or key of images or their paths. Default: the one there is.")
+    window: int | None = option("Cut recordings into windows of this many steps.", "N")
+    subset: int | None = option("Keep this many samples, drawn at random.", "N")
+    backbone: str | None = option("What turns images into features: a timm model, or vae. Default: resnet18.")
+    weights: str | None = option("The file of the backbone's weights. Default: the pretrained ones.", "PATH")
+    image_size: int | None = option("Scale images to this side. Default: the backbone's, at most their own.", "N")
+
+    @classmethod
+    def of(cls, location: str, **options: Any) -> "Source":
+        """From options as a user gives them."""
+        unset, known = cls(location), [each.name for each in options_of(cls)]
+        for name in options.keys() - known:
+            raise TypeError(f"There is no data option '{name}'.{guess(name, known)}")
+        options |= {name: split_names(value) for name, value in options.items() if getattr(unset, name) == ()}
+        for name, least in (("window", 2), ("subset", 1)):
+            if (count := options.get(name)) is not None and not (isinstance(count, Integral) and int(count) >= least):
+                raise InputError(f"--{name} must be a whole number of at least {least}, not {count!r}.")
+        if (weights := options.get("weights")) is not None:
+            options["weights"] = str(existing(os.fspath(weights), "weights file").resolve())
+        return cls(location, **options)
+
+    def check_roles(self) -> None:
+        """Refuse columns whose roles cannot go together."""
+        factors = {plain(name) for name in self.factors}
+        for name in (name for name in self.observations if plain(name) in factors):
+            raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
+        for name, count in (Counter(self.observations) | Counter(self.factors)).items():
+            if count > 1:
+                raise InputError(f"'{name}' is named twice. Name each column once.")
+        if self.images and self.observations:
+            raise InputError("Give --images or --observations, not both: the model sees one or the other.")
+        if self.view and (self.time or self.window):
+            raise InputError("Give --view or --time and --window, not both: a slot is either a view or a time step.")
+        if self.view and not self.id:
+            raise InputError("Views need --id, to say which rows belong to one sample.")
 
     def refuse(self, data: str, *options: str) -> None:
-        for option in options:
-            if getattr(self, option):
-                raise InputError(f"{data} has no use for --{option.replace('_', '-')}. Leave it out.")
+        for name in options:
+            if getattr(self, name):
+                raise InputError(f"{data} has no use for --{name.replace('_', '-')}. Leave it out.")
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from pairsmith.core._utils.errors import InputError, listing, unknown
-from pairsmith.core._utils.extras import optional
+from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.source import Source
-from pairsmith.core.readers.columns import Columns, plain
-from pairsmith.core.readers.grouping import shown, taking
+from pairsmith.core.data.spelling import plain
+from pairsmith.core.readers.columns import Columns
+from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.tables import read_tables
 
-PREFIX = "causalverse:"
-REPOSITORY = "CausalVerse/CausalVerse_Image"
-SPLITS = ("slope", "spring", "fall", "refraction", "scene1", "scene2", "scene3", "scene4")
 SHARD = re.compile(r"(?P<split>.+)-\d{5}-of-(?P<count>\d{5})\.parquet")
 NOT_FACTORS = ("id", "view", "domain", "render_path")
 
@@ -30,7 +25,7 @@ def shards_of(prefix: Path) -> list[Path]:
     return [file for file in beside if (match := SHARD.fullmatch(file.name)) and match["split"] == prefix.name]
 
 
-def _announced(files: Sequence[Path]) -> int:
+def announced(files: Sequence[Path]) -> int:
     return max((int(match["count"]) for file in files if (match := SHARD.fullmatch(file.name))), default=0)
 
 
@@ -39,33 +34,11 @@ def check_shards(files: Sequence[Path], notes: list[str]) -> None:
     if len(splits) > 1:
         folder = files[0].parent
         raise InputError(f"'{folder}' holds several splits: {listing(splits)}. Name one, as in '{folder / splits[0]}'.")
-    if len(files) < _announced(files):
+    if len(files) < announced(files):
         notes.append(
-            f"Only {len(files)} of {_announced(files)} shards are read. A split may be sorted by a factor, "
+            f"Only {len(files)} of {announced(files)} shards are read. A split may be sorted by a factor, "
             "and then this is a biased part of it."
         )
-
-
-def download(split: str) -> list[Path]:
-    """The shards of a split, from the hub unless they are all here already."""
-    if split not in SPLITS:
-        raise unknown("data set", PREFIX + split, [PREFIX + each for each in SPLITS])
-    hub, problem = optional("huggingface_hub"), "it has no such shards"
-    for offline in (True, False):
-        try:
-            folder = hub.snapshot_download(
-                REPOSITORY, repo_type="dataset", allow_patterns=f"data/{split}-*.parquet", local_files_only=offline
-            )
-        except Exception as error:
-            problem = type(error).__name__
-            continue
-        shards = shards_of(Path(folder) / "data" / split)
-        if shards and len(shards) == _announced(shards):
-            return shards
-    raise InputError(
-        f"Cannot download '{split}' of {REPOSITORY} from the Hugging Face hub ({problem}). Run this again to "
-        "continue the download, or fetch the shards elsewhere and give their folder."
-    )
 
 
 def recognises(table: Columns, source: Source) -> bool:
@@ -83,24 +56,8 @@ def _record(table: Columns, row: int, text: str) -> dict[str, Any]:
     raise InputError(f"{table.at(row, 'metavalue')}: not a JSON object of factors. Mend it, or remove the row.")
 
 
-def without_missing_views(fields: dict[str, Any], notes: list[str]) -> dict[str, Any]:
-    ids, views = fields["id"], np.unique(fields["slot"])
-    names, sample_of_row, sizes = np.unique(ids, return_inverse=True, return_counts=True)
-    short = names[sizes < len(views)]
-    if not len(short):
-        return fields
-    gaps = [
-        f"id {shown(name)} lacks view {listing(map(shown, np.setdiff1d(views, fields['slot'][ids == name])))}"
-        for name in short[:3]
-    ]
-    if 2 * len(short) > len(names):
-        raise InputError(f"Most ids lack one of the {len(views)} views ({'; '.join(gaps)}). Add the missing rows.")
-    notes.append(f"{len(short):,} of {len(names):,} ids are left out, as a view is missing: {'; '.join(gaps)}.")
-    return taking(fields, sizes[sample_of_row] >= len(views))
-
-
-def read_images(tables: Sequence[Columns], source: Source, notes: list[str]) -> tuple[dict[str, Any], Source]:
-    """The fields, and `source` with the roles that the layout implies."""
+def read_images(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
+    """The rows, read with the roles that the layout implies."""
     for table in tables:
         if table.has("metavalue") and hasattr(table, "unpack"):
             table.unpack("metavalue", [_record(table, *cell) for cell in enumerate(table.cells("metavalue"))])
@@ -119,4 +76,4 @@ def read_images(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
             source = replace(source, id="id", view=apart)
         else:
             source = replace(source, domain=source.domain or apart)
-    return read_tables(tables, source, notes) | {"protocol": "causalverse-image"}, source
+    return replace(read_tables(tables, source, notes), protocol="causalverse-image", may_lack_views=True)

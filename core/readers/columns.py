@@ -8,17 +8,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core.data.spelling import MISSING, MISSING_KEYS, NUMBER, plain
 
-MISSING = frozenset({"", "nan", "na", "n/a", "#n/a", "null", "none"})
-# "none" and "NA" may well be the name of a category.
-MISSING_KEYS = frozenset({"", "nan", "#n/a"})
-NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-
-
-def plain(name: str) -> str:
-    """A column name without what spreadsheets vary: letter case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 class Columns:

@@ -1,25 +1,25 @@
-"""A pandas data frame or a parquet file, as named columns."""
+"""A pandas data frame as named columns. pandas loads on first use, as most formats do without."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
-from pairsmith.core.readers.columns import Columns, plain
+from pairsmith.core.data.source import Source
+from pairsmith.core.data.spelling import plain
+from pairsmith.core.readers.columns import Columns
+from pairsmith.core.readers.rows import Rows
+from pairsmith.core.readers.table_files import read_opened
 
-ROWS_PER_READ = 16
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Frame(Columns):
     """Rows count from 0. A named index is a column, and a column of equally long lists is several."""
 
-    def __init__(self, frame: pd.DataFrame, origin: str = "the data frame") -> None:
+    def __init__(self, frame: "pd.DataFrame", origin: str = "the data frame") -> None:
         self.origin, self.notes = origin, []
         if not len(frame):
             raise InputError(f"There are no rows in {origin}.")
@@ -32,7 +32,9 @@ class Frame(Columns):
         for name, column in frame.items():
             self._add(str(name).strip(), column)
 
-    def _add(self, name: str, column: pd.Series) -> None:
+    def _add(self, name: str, column: "pd.Series") -> None:
+        import pandas as pd
+
         first = column.iloc[0]
         if not isinstance(first, list | tuple | np.ndarray):
             self.header.append(name)
@@ -63,6 +65,8 @@ class Frame(Columns):
 
     def unpack(self, name: str, records: list[dict[str, object]]) -> None:
         """Replace a column by one for each key of `records`, and so any that had a key's name."""
+        import pandas as pd
+
         unpacked = pd.DataFrame(records)
         for gone in filter(self.has, [name, *map(str, unpacked.columns)]):
             index = self.index(gone)
@@ -85,44 +89,9 @@ class Frame(Columns):
         return values
 
 
-@contextmanager
-def _parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    try:
-        with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
-            yield file
-    except (pa.ArrowException, OSError):
-        raise InputError(f"'{path}' is truncated, damaged or not a parquet file. Fetch or save it again.") from None
+def read_frame(frame: object, source: Source, notes: list[str]) -> Rows:
+    import pandas as pd
 
-
-def _holds_bytes(kind: pa.DataType) -> bool:
-    if pa.types.is_struct(kind):
-        return kind.get_field_index("bytes") >= 0
-    return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
-
-
-class Parquet(Frame):
-    """Columns of bytes, which hold images, stay on disk."""
-
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with _parquet(path) as file:
-            self.embedded = [field.name for field in file.schema_arrow if _holds_bytes(field.type)]
-            groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
-            count = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
-            limits.require_few_values(count, f"'{path}'")
-            frame = file.read([name for name in file.schema_arrow.names if name not in self.embedded]).to_pandas()
-        super().__init__(frame, str(path))
-
-    def contents(self, name: str, rows: np.ndarray) -> Iterator[bytes | None]:
-        """The bytes in `rows`, which ascend, of an embedded column."""
-        with _parquet(self.path) as file:
-            start = 0
-            for group in range(file.num_row_groups):
-                end = start + file.metadata.row_group(group).num_rows
-                if ((rows >= start) & (rows < end)).any():
-                    for batch in file.iter_batches(ROWS_PER_READ, [group], [name], use_threads=False):
-                        for row in rows[slice(*np.searchsorted(rows, [start, start + len(batch)]))]:
-                            cell = batch[0][int(row - start)].as_py()
-                            yield cell["bytes"] if isinstance(cell, dict) else cell
-                        start += len(batch)
-                start = end
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"Give a path or a pandas DataFrame, not {type(frame).__name__}. Arrays go to from_arrays.")
+    return read_opened([Frame(frame)], source, notes)

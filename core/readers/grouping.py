@@ -1,14 +1,14 @@
 """Long data, with one row per view or time step, folded into samples; and subsets of samples."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.source import Source
+from pairsmith.core.readers.rows import Rows
 
-ROW_FIELDS = ("x", "factors", "domains", "labels", "nuisance", "id", "slot")
-SAMPLE_FIELDS = (*ROW_FIELDS, "intervened", "groups")
 # Not the split's seed, or a subset would follow the split of the whole.
 SUBSET_SEED = 1
 
@@ -17,24 +17,12 @@ def shown(key: Any) -> str:
     return f"{key:.15g}" if isinstance(key, float) else f"'{key}'"
 
 
-def require_lengths(fields: dict[str, Any], names: tuple[str, ...] = ROW_FIELDS) -> None:
-    for name in names:
-        if name in fields and np.shape(fields[name])[:1] != np.shape(fields["x"])[:1]:
-            raise InputError(
-                f"{name} has {len(np.atleast_1d(fields[name])):,} rows but x has {len(fields['x']):,}. They must match."
-            )
-
-
-def taking(fields: dict[str, Any], rows: np.ndarray, names: tuple[str, ...] = ROW_FIELDS) -> dict[str, Any]:
-    return fields | {name: fields[name][rows] for name in names if name in fields}
-
-
-def gathered(fields: dict[str, Any], order: np.ndarray) -> dict[str, Any]:
+def gathered(rows: Rows, order: np.ndarray, layout: str) -> Rows:
     """The rows `[samples, slots]` of every field."""
-    rest = {name: values for name, values in fields.items() if name not in ("id", "slot")}
-    for name in {"labels", "factors", "nuisance"} & rest.keys():
-        rest[name] = rest[name].reshape(len(rest[name]), -1)
-    return taking(rest, order)
+    as_columns = {name: getattr(rows, name) for name in ("labels", "factors", "nuisance")}
+    as_columns = {name: values.reshape(len(rows), -1) for name, values in as_columns.items() if values is not None}
+    folded = replace(rows, id=None, slot=None, intervened=None, **as_columns).taking(order)
+    return replace(folded, intervened=rows.intervened, layout=layout)
 
 
 def clock(times: np.ndarray, source: Source) -> np.ndarray:
@@ -63,18 +51,37 @@ def note_uneven(gaps: np.ndarray, source: Source, notes: list[str]) -> None:
         )
 
 
-def fold(fields: dict[str, Any], source: Source, notes: list[str]) -> dict[str, Any]:
+def _without_missing_views(rows: Rows, notes: list[str]) -> Rows:
+    views = np.unique(rows.slot)
+    names, sample_of_row, sizes = np.unique(rows.id, return_inverse=True, return_counts=True)
+    short = names[sizes < len(views)]
+    if not len(short):
+        return rows
+    gaps = "; ".join(
+        f"id {shown(name)} lacks view {listing(map(shown, np.setdiff1d(views, rows.slot[rows.id == name])))}"
+        for name in short[:3]
+    )
+    if 2 * len(short) > len(names):
+        raise InputError(f"Most ids lack one of the {len(views)} views ({gaps}). Add the missing rows.")
+    notes.append(f"{len(short):,} of {len(names):,} ids are left out, as a view is missing: {gaps}.")
+    return rows.taking(sizes[sample_of_row] >= len(views))
+
+
+def fold(rows: Rows, notes: list[str]) -> Rows:
     """Gather the rows of each `id`, ordered by `slot`, into `[samples, slots, ...]`."""
-    require_lengths(fields)
-    names, sample_of_row, sizes = np.unique(np.ravel(fields["id"]), return_inverse=True, return_counts=True)
-    if "slot" not in fields:
+    source = rows.roles
+    # In a long file, `intervened` already has a row for each sample.
+    replace(rows, intervened=None).require_lengths()
+    rows = _without_missing_views(rows, notes) if rows.may_lack_views and source.view else rows
+    names, sample_of_row, sizes = np.unique(np.ravel(rows.id), return_inverse=True, return_counts=True)
+    if rows.slot is None:
         if sizes.max() > 1:
             raise InputError(
                 f"Id {shown(names[sizes.argmax()])} has {sizes.max()} rows. "
                 "Say what tells them apart, with --view or --time."
             )
-        return {name: values for name, values in fields.items() if name != "id"}
-    slots = clock(fields["slot"], source) if source.time else np.ravel(fields["slot"])
+        return replace(rows, id=None)
+    slots = clock(rows.slot, source) if source.time else np.ravel(rows.slot)
     usual = np.bincount(sizes).argmax()
     for sample in np.flatnonzero(sizes != usual):
         raise InputError(
@@ -88,11 +95,10 @@ def fold(fields: dict[str, Any], source: Source, notes: list[str]) -> dict[str, 
             f"Id {shown(names[sample])} has two rows with {source.view or source.time} "
             f"{shown(grid[sample, slot])}. Remove one."
         )
-    folded = gathered(fields, order)
+    folded = gathered(rows, order, "time" if source.time else "views")
     if source.time:
         note_uneven(np.diff(grid), source, notes)
-        return folded | {"layout": "time"}
-    return {"domains": grid} | folded | {"layout": "views"}
+    return folded if source.time or rows.domains is not None else replace(folded, domains=grid)
 
 
 def drawn(names: np.ndarray, count: int | None) -> np.ndarray:
@@ -100,9 +106,9 @@ def drawn(names: np.ndarray, count: int | None) -> np.ndarray:
     return names[np.sort(np.random.RandomState(SUBSET_SEED).permutation(len(names))[:count])]
 
 
-def subset(fields: dict[str, Any], count: int) -> dict[str, Any]:
+def subset(rows: Rows, count: int) -> Rows:
     """`count` samples, or groups of them where there are groups."""
-    require_lengths(fields, SAMPLE_FIELDS)
-    owners = fields.get("groups", np.arange(len(fields["x"])))
+    rows.require_lengths()
+    owners = np.arange(len(rows)) if rows.groups is None else np.ravel(rows.groups)
     kept = np.isin(owners, drawn(np.unique(owners), count))
-    return fields if kept.all() else taking(fields, kept, SAMPLE_FIELDS)
+    return rows if kept.all() else rows.taking(kept)

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core.readers.columns import Columns, plain
+from pairsmith.core.data.spelling import plain
+from pairsmith.core.readers.columns import Columns
 from pairsmith.core.vision import pictures
 from pairsmith.core.vision.pictures import Picture, Pictures
 

@@ -1,32 +1,16 @@
 """Tables as the arrays that `Data` is built from."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
-from pairsmith.core.readers.columns import MISSING, MISSING_KEYS, Columns, plain
-from pairsmith.core.readers.formats.delimited import Table
+from pairsmith.core.data.spelling import MISSING, MISSING_KEYS, plain
+from pairsmith.core.readers.columns import Columns
+from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_pictures import image_column, table_pictures
-
-SUFFIXES = (".csv", ".tsv", ".parquet")
-
-
-def table_files(folder: Path) -> list[Path]:
-    """A folder's CSV files; its parquet files only where it has none, as they are often copies."""
-    files = sorted(f for f in folder.iterdir() if f.suffix.lower() in SUFFIXES and not f.name.startswith("."))
-    return [file for file in files if file.suffix.lower() != ".parquet"] or files
-
-
-def open_table(path: Path) -> Columns:
-    if path.suffix.lower() != ".parquet":
-        return Table(path)
-    from pairsmith.core.readers.frames import Parquet  # brings in pandas, which CSV files do without
-
-    return Parquet(path)
 
 
 def _unnamed_observations(tables: Sequence[Columns], taken: set[str], notes: list[str]) -> tuple[str, ...]:
@@ -54,7 +38,8 @@ def _blank_unlabelled(tables: Sequence[Columns], names: tuple[str, ...], columns
         column[blank] = np.nan
 
 
-def _factors(tables: Sequence[Columns], names: tuple[str, ...]) -> dict[str, Any]:
+def _factors(tables: Sequence[Columns], names: tuple[str, ...]) -> tuple[np.ndarray, tuple[int, ...]]:
+    """The factors, and which are categorical."""
     worded = [[table.is_categorical(name) for table in tables] for name in names]
     columns = []
     for name, flags in zip(names, worded, strict=True):
@@ -74,11 +59,11 @@ def _factors(tables: Sequence[Columns], names: tuple[str, ...]) -> dict[str, Any
             "the row are not. Fill it in, or empty them all to leave the row unscored."
         )
     categorical = tuple(column for column, flags in enumerate(worded) if any(flags))
-    return {"factors": np.stack(columns, axis=1), "factor_names": names, "categorical": categorical}
+    return np.stack(columns, axis=1), categorical
 
 
-def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> dict[str, Any]:
-    """Arguments of `Data.from_arrays`, one row per line, with `id` and `slot` for long tables."""
+def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
+    """One row for each line."""
 
     def numbers(names: tuple[str, ...]) -> np.ndarray:
         return np.concatenate([np.stack([table.numbers(name) for name in names], axis=1) for table in tables])
@@ -93,21 +78,29 @@ def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
 
     observations, factors, label = map(tables[0].expanded, (source.observations, source.factors, source.label))
     # Factors come first: a misspelt one would otherwise be met as a stray observation.
-    fields = _factors(tables, factors) if factors else {}
-    if label:
-        fields["labels"] = keys(label[0]) if len(label) == 1 else numbers(label)
+    truth, categorical = _factors(tables, factors) if factors else (None, ())
     if DOMAIN_PER_FILE in (source.domain, source.id) and len(tables) == 1:
         raise InputError(f"{DOMAIN_PER_FILE} needs a folder of several files, but there is only {tables[0].origin}.")
-    roles = {"domains": source.domain, "id": source.id, "slot": source.view or source.time}
-    fields |= {field: keys(name) for field, name in roles.items() if name}
-    named = (name for name in (source.id, source.view or source.time) if name and name != DOMAIN_PER_FILE)
-    fields["written"] = {name: np.array([cell for table in tables for cell in table.cells(name)]) for name in named}
+    slot = source.view or source.time
+    identifying = [name for name in (source.id, slot) if name and name != DOMAIN_PER_FILE]
+    rows = Rows(
+        source,
+        np.arange(sum(map(len, tables))),
+        factors=truth,
+        factor_names=factors or None,
+        categorical=categorical,
+        labels=numbers(label) if label[1:] else keys(label[0]) if label else None,
+        domains=keys(source.domain) if source.domain else None,
+        id=keys(source.id) if source.id else None,
+        slot=keys(slot) if slot else None,
+        written={name: np.array([cell for table in tables for cell in table.cells(name)]) for name in identifying},
+    )
     notes += [note for table in tables for note in table.notes]
 
-    taken = {plain(name) for name in (*factors, *label, *roles.values()) if name}
+    taken = {plain(name) for name in (*factors, *label, source.domain, source.id, slot) if name}
     if images := source.images or (None if observations else image_column(tables[0], taken)):
-        return fields | {"x": np.arange(sum(map(len, tables))), "pictures": table_pictures(tables, images)}
+        return replace(rows, pictures=table_pictures(tables, images))
     observations = observations or _unnamed_observations(tables, taken, notes)
     for name in {*map(plain, observations)} & {*map(plain, factors)}:
         raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
-    return fields | {"x": numbers(observations), "feature_names": observations}
+    return replace(rows, x=numbers(observations), feature_names=observations)

@@ -1,26 +1,27 @@
 """Long recordings, cut into windows."""
 
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError
-from pairsmith.core.data.source import Source
 from pairsmith.core.readers import grouping
+from pairsmith.core.readers.rows import Rows
 
 DEFAULT_WINDOW = 16
 # Neighbouring windows are alike, so whole stretches of them share a split.
 STRETCHES = 50
 
 
-def cut(fields: dict[str, Any], source: Source, notes: list[str]) -> dict[str, Any]:
+def cut(rows: Rows, notes: list[str]) -> Rows:
     """Gather consecutive rows into `[windows, steps, ...]`. No row is in two windows."""
-    length, rows = source.window or DEFAULT_WINDOW, len(fields["x"])
-    if fields.get("layout", "single") != "single" or np.ndim(fields["x"]) == 3:
+    source = rows.roles
+    length = source.window or DEFAULT_WINDOW
+    if rows.layout not in (None, "single") or np.ndim(rows.x) == 3:
         raise InputError("--window cuts rows, but this data already has slots. Leave it out.")
-    grouping.require_lengths(fields)
-    recording = np.unique(np.ravel(fields.get("id", np.zeros(rows))), return_inverse=True)[1]
-    clock = grouping.clock(fields["slot"], source) if "slot" in fields else np.arange(rows)
+    replace(rows, intervened=None).require_lengths()
+    recording = np.unique(np.zeros(len(rows)) if rows.id is None else np.ravel(rows.id), return_inverse=True)[1]
+    clock = np.arange(len(rows)) if rows.slot is None else grouping.clock(rows.slot, source)
     order = np.lexsort((clock, recording))
     gaps = np.diff(clock[order])[np.diff(recording[order]) == 0]
     if (gaps == 0).any():
@@ -30,11 +31,11 @@ def cut(fields: dict[str, Any], source: Source, notes: list[str]) -> dict[str, A
     if not len(windows):
         raise InputError(f"No recording has the {length} rows of one window. Lower --window.")
     grouping.note_uneven(gaps, source, notes)
-    left = rows - windows.size
+    left = len(rows) - windows.size
     notes.append(
         f"The rows were cut into {len(windows):,} windows of {length} steps (--window)"
         + (f"; {left:,} at the end of a recording fill none and are left out." if left else ".")
     )
     owners = recording[windows[:, 0]]
     groups = owners if len(set(owners)) >= STRETCHES else np.arange(len(windows)) * STRETCHES // len(windows)
-    return grouping.gathered(fields, windows) | {"layout": "time", "groups": groups}
+    return replace(grouping.gathered(rows, windows, "time"), groups=groups)

@@ -1,20 +1,19 @@
 """Streaming pictures through a backbone. Only one batch of pixels is in memory at a time."""
 
 import math
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.progress import tracked
 from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.vision import cache
 from pairsmith.core.vision.alterations import alter
@@ -88,21 +87,36 @@ def extract(
     pictures = album.pictures(numbers[order])
     size = max(1, min(LARGEST_BATCH, PIXELS_PER_BATCH // card.size**2))
     title = card.name if list(alterations) == [CLEAN] else f"{card.name}, {len(alterations)} altered versions"
-    pause = 0.2 if sys.stderr.isatty() else 30
     with (
         cache.opened(card.fingerprint) as store,
         _on_best_device(backbone) as device,
         ThreadPoolExecutor(min(MOST_DECODERS, torch.get_num_threads())) as decoders,
-        tqdm(total=len(numbers), desc=title, unit=" images", disable=not progress, delay=1, mininterval=pause) as bar,
+        tracked(range(0, len(numbers), size), title, progress) as starts,
     ):
         work = _Pass(backbone, device, store, decoders)
-        for start in range(0, len(numbers), size):
+        for start in starts:
             between_batches()
             rows, entries = order[start : start + size], work.entries(list(islice(pictures, size)), alterations)
             features[:, rows] = [[entry[1] for entry in row] for row in entries]
             digests[rows] = [entry[0] for entry in entries[0]]
-            bar.update(len(rows))
     return features.reshape(len(alterations), *album.numbers.shape, width), digests.reshape(album.numbers.shape)
+
+
+@dataclass(frozen=True)
+class Extractor:
+    """What `Images` asks for further features."""
+
+    album: Album
+    backbone: Backbone
+
+    def altered(
+        self, samples: np.ndarray, alterations: Sequence[Alteration], progress: bool, between: Callable[[], None]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        album = replace(self.album, numbers=self.album.numbers[samples])
+        return extract(album, self.backbone, alterations, progress=progress, between_batches=between)
+
+    def weights(self) -> bytes:
+        return self.backbone.weights()
 
 
 def backbone_for(album: Album, name: str | None, weights: str | None, size: int | None) -> Backbone:

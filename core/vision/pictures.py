@@ -13,9 +13,9 @@ from PIL import Image, ImageOps
 
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.images import CHANNELS, is_latent
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm")
-CHANNELS = (1, 3, 4)
 
 
 @dataclass(frozen=True)
@@ -100,11 +100,6 @@ def from_file(path: Path, where: str) -> Picture:
 
 def from_array(array: np.ndarray, where: str) -> Picture:
     return Picture(array_digest(array), lambda: rgb(array, where))
-
-
-def is_latent(shape: tuple[int, ...], dtype: np.dtype) -> bool:
-    """Whether one frame of this form is an image VAE's output, such as `[4, 64, 64]`."""
-    return dtype.kind == "f" and len(shape) == 3 and shape[0] == 4 and shape[-1] not in CHANNELS
 
 
 def leading_axes(shape: tuple[int, ...], slotted: bool) -> int:

@@ -1,4 +1,5 @@
 import csv
+import inspect
 import io
 import json
 import subprocess
@@ -9,6 +10,9 @@ import pytest
 from helpers import SMALL, cli, search_here, views_npz
 
 import pairsmith as ps
+from pairsmith.core._utils.options import options_of
+from pairsmith.core.data.source import Source
+from pairsmith.spaces.search_file import SearchFile
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +34,35 @@ def test_help_and_import_load_nothing_heavy():
 
 def test_every_public_name_exists():
     assert all(getattr(ps, name) for name in ps.__all__)
+
+
+def test_each_data_option_is_a_flag_a_key_and_a_keyword():
+    helps = [cli(command, "--help").stdout for command in ("run", "inspect", "train")]
+    for name in (each.name for each in options_of(Source)):
+        assert all(f"--{name.replace('_', '-')} " in text for text in helps) and name in SearchFile.model_fields
+        assert name in inspect.signature(ps.read_data).parameters and f"{name}: " in ps.read_data.__doc__
+    with pytest.raises(TypeError, match="Did you mean 'factors'"):
+        ps.read_data(factor="z")
+
+
+@pytest.mark.parametrize(
+    ("flags", "file", "expected"),
+    [
+        ("", "", {}),
+        ("--backend local --no-prune --allow-edits", "", {"backend": "local", "prune": False, "allow_edits": True}),
+        (
+            "",
+            "backend='local'\nprune=false\nallow-edits=true",
+            {"backend": "local", "prune": False, "allow_edits": True},
+        ),
+        ("--trials 3", "no-prune=true\ntrials=9", {"prune": False, "trials": 3}),
+    ],
+)
+def test_tune_gets_only_the_options_that_were_given(tmp_path, monkeypatch, flags, file, expected):
+    seen = {}
+    monkeypatch.setattr("pairsmith.search.tune.tune", lambda data, space, out, **rest: seen.update(rest) or sys.exit(7))
+    (tmp_path / "s.toml").write_text(f"data = '{views_npz(tmp_path / 'd.npz')}'\n{file}")
+    assert cli("run", "--config", tmp_path / "s.toml", *flags.split()).exit_code == 7 and seen == expected
 
 
 def test_inspect():

@@ -1,13 +1,11 @@
 """Writing a scene's folder, whole or not at all."""
 
-import sys
 import tempfile
 from pathlib import Path
 
-from tqdm import tqdm
-
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core._utils.files import visible_entries
+from pairsmith.core._utils.progress import tracked
 from pairsmith.core.datasets.scenes import arm, slope
 from pairsmith.core.readers.formats.robotics import CAMERAS
 
@@ -45,10 +43,9 @@ def write_scene(
     if entries := visible_entries(folder, "--to"):
         raise InputError(f"'{folder}' already holds files ({listing(entries, 3)}). Choose a new --to.")
     folder.mkdir(parents=True, exist_ok=True)
-    pause = 0.2 if sys.stderr.isatty() else 30
     with (
         tempfile.TemporaryDirectory(prefix=".draft-", dir=folder) as draft,
-        tqdm(range(count), f"Rendering {name}", unit=" scenes", delay=1, mininterval=pause) as ids,
+        tracked(range(count), f"Rendering {name}") as ids,
     ):
         if name == "arm":
             arm.write(Path(draft), ids, cameras, size, seed)

@@ -7,11 +7,14 @@ from collections import Counter
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
+from typing import ClassVar
 
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.text import read_text
-from pairsmith.core.readers.columns import NUMBER, THOUSANDS, Columns
+from pairsmith.core.data.spelling import NUMBER
+from pairsmith.core.readers.columns import THOUSANDS, Columns
+from pairsmith.core.readers.table_files import TableFormat
 
 DELIMITERS = ("\t", ";", ",", "|")
 SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
@@ -95,3 +98,17 @@ class Table(Columns):
     def has_decimal_commas(self) -> bool:
         every = (cell for _, cells in self.rows for cell in cells if "," in cell)
         return any(NUMBER.fullmatch(cell) and not THOUSANDS.fullmatch(cell) for cell in every)
+
+
+class Delimited(TableFormat):
+    suffixes: ClassVar[tuple[str, ...]] = (".csv", ".tsv")
+
+    def open(self, path: Path) -> Columns:
+        return Table(path)
+
+
+class Text(Delimited):
+    """In a folder, such a file is more often a README than a table."""
+
+    suffixes = (".txt",)
+    folder_rank = None

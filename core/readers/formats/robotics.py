@@ -12,7 +12,10 @@ from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.source import Source
 from pairsmith.core.readers.formats import robotics_factors
 from pairsmith.core.readers.grouping import drawn
+from pairsmith.core.readers.registry import Format
+from pairsmith.core.readers.rows import Rows
 from pairsmith.core.vision import video
+from pairsmith.core.vision.pictures import Pictures
 
 #: Each camera's name in video/, and in latent/.
 CAMERAS = {
@@ -108,7 +111,7 @@ def _latent_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
     return latents, frames
 
 
-def _read_latents(clips: list[Clip]) -> tuple[dict[str, Any], np.ndarray]:
+def _read_latents(clips: list[Clip]) -> tuple[np.ndarray, Pictures | None, np.ndarray]:
     shape = _latent_file(clips[0].path)[0].shape
     count = len(clips) * int(np.prod(shape))
     limits.require_within(count, limits.VALUES, "values", "The set of latents", "Use --subset, or one --view.")
@@ -118,13 +121,13 @@ def _read_latents(clips: list[Clip]) -> tuple[dict[str, Any], np.ndarray]:
         if latents.shape != shape:
             raise InputError(f"'{clip.path}' has latents {latents.shape}, but the first clip has {shape}. Remove it.")
         x[row], frames[row] = latents, numbers
-    return {"x": x}, frames
+    return x, None, frames
 
 
-def _read_videos(clips: list[Clip]) -> tuple[dict[str, Any], np.ndarray]:
+def _read_videos(clips: list[Clip]) -> tuple[np.ndarray, Pictures | None, np.ndarray]:
     frames = np.stack([clip_frames(video.frame_count(clip.path)) for clip in clips])
     pictures = video.clip_pictures([clip.path for clip in clips], frames)
-    return {"x": np.arange(frames.size).reshape(frames.shape), "pictures": pictures}, frames
+    return np.arange(frames.size).reshape(frames.shape), pictures, frames
 
 
 def _chosen(clips: list[Clip], path: Path, source: Source, notes: list[str]) -> list[Clip]:
@@ -142,8 +145,8 @@ def _chosen(clips: list[Clip], path: Path, source: Source, notes: list[str]) -> 
     return clips
 
 
-def read_robotics(path: Path, root: Path, source: Source, notes: list[str]) -> dict[str, Any]:
-    """Arguments of `Data.from_arrays`: a sample for each clip, with its camera as the domain."""
+def _read(path: Path, root: Path, source: Source, notes: list[str]) -> Rows:
+    """A sample for each clip, with its camera as the domain."""
     source.refuse("Robotics video", "observations", "images", "factors", "label", "domain", "id", "time", "window")
     path = path.absolute()
     pixels_wanted = source.backbone or source.weights or source.image_size
@@ -153,16 +156,32 @@ def read_robotics(path: Path, root: Path, source: Source, notes: list[str]) -> d
     from_video = not latents and path in (root, root / "video")
     clips = _chosen(_videos(root) if from_video else latents, path, source, notes)
     categories = robotics_factors.categories(root, [clip.uuid for clip in clips], notes)
-    fields, frames = _read_videos(clips) if from_video else _read_latents(clips)
+    x, pictures, frames = _read_videos(clips) if from_video else _read_latents(clips)
     states = [
         robotics_factors.states(root / "meta" / f"{clip.uuid}.npz", frames[row]) for row, clip in enumerate(clips)
     ]
-    return fields | {
-        "factors": np.concatenate([categories[:, None].repeat(frames.shape[1], axis=1), states], axis=-1),
-        "factor_names": robotics_factors.NAMES,
-        "categorical": tuple(range(robotics_factors.OBJECTS)),
-        "domains": np.array([clip.camera for clip in clips]),
-        "groups": np.array([clip.uuid for clip in clips]),
-        "layout": "time",
-        "protocol": "causalverse-video",
-    }
+    uuids = np.array([clip.uuid for clip in clips])
+    return Rows(
+        source,
+        x,
+        pictures,
+        factors=np.concatenate([categories[:, None].repeat(frames.shape[1], axis=1), states], axis=-1),
+        factor_names=robotics_factors.NAMES,
+        categorical=tuple(range(robotics_factors.OBJECTS)),
+        domains=np.array([clip.camera for clip in clips]),
+        groups=uuids,
+        layout="time",
+        protocol="causalverse-video",
+        written={"uuid": uuids},
+    )
+
+
+class Robotics(Format):
+    flags_name = "nothing"
+    rank = 0
+
+    def recognises(self, path: Path) -> bool:
+        return robotics_root(path) is not None
+
+    def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
+        return _read(path, robotics_root(path) or path, source, notes)

@@ -186,7 +186,7 @@ def test_only_the_banks_that_a_search_can_ask_for_are_built(tiny):
 def test_masked_shows_the_features_of_masked_pixels_at_the_ratio_asked_for(tiny):
     data = ps.Data.from_arrays(PIXELS, FACTORS, **tiny)
     task = ps.tasks.Masked(ratio=0.3)
-    feed, backbone = Feed(data.for_training(banks(data, task))), data.images.backbone
+    feed, backbone = Feed(data.for_training(banks(data, task))), data.images.extractor.backbone
     train, naive = PIXELS[data.splits.train], {}
     for level in (0.25, 0.5):
         images = [alter(backbone.prepare(p), Alteration("mask", level), pictures.array_digest(p)) for p in train]

@@ -1,0 +1,57 @@
+"""Reading one table, or several as one."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
+from pairsmith.core.readers import causalverse_images, windows
+from pairsmith.core.readers.columns import Columns
+from pairsmith.core.readers.registry import Format, format_of
+from pairsmith.core.readers.rows import Rows
+from pairsmith.core.readers.tables import read_tables
+
+
+class TableFormat(Format):
+    """A file of named columns. It need only say how to open one."""
+
+    #: In a folder, only the tables of the lowest such rank are read, as the others are often copies. None never is.
+    folder_rank: ClassVar[int | None] = 1
+
+    def open(self, path: Path) -> Columns:
+        raise NotImplementedError
+
+    def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
+        return read_files([path], source, notes)
+
+
+def folder_ranks(folder: Path) -> dict[Path, int]:
+    """Every table in `folder`."""
+    found = {file: format_of(file) for file in sorted(folder.glob("[!.]*")) if not file.is_dir()}
+    return {
+        file: kind.folder_rank for file, kind in found.items() if isinstance(kind, TableFormat) and kind.folder_rank
+    }
+
+
+def table_files(folder: Path) -> list[Path]:
+    """The tables that are read of `folder`."""
+    ranks = folder_ranks(folder)
+    lowest = min(ranks.values(), default=0)
+    return [file for file, rank in ranks.items() if rank == lowest]
+
+
+def read_files(files: Sequence[Path], source: Source, notes: list[str]) -> Rows:
+    causalverse_images.check_shards(files, notes)
+    tables = [kind.open(file) for file in files if isinstance(kind := format_of(file), TableFormat)]
+    return read_opened(tables, source, notes)
+
+
+def read_opened(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
+    source.check_roles()
+    if (source.window or source.time) and not source.id and tables[1:]:
+        # No window may join the end of one file to the start of the next.
+        source = replace(source, id=DOMAIN_PER_FILE, window=source.window or windows.DEFAULT_WINDOW)
+    if causalverse_images.recognises(tables[0], source):
+        return causalverse_images.read_images(tables, source, notes)
+    return read_tables(tables, source, notes)

@@ -1,0 +1,36 @@
+"""The options of `pairsmith run`, besides the data's. Each field is a flag and a key of the options file."""
+
+from dataclasses import dataclass
+
+from pairsmith.core._utils.options import option
+
+
+@dataclass
+class SpaceOptions:
+    """Keywords of `Space`."""
+
+    preset: str | None = option("A ready-made space; see `pairsmith list`.")
+    tasks: str | list[str] | None = option("Tasks to try.", "A,B")
+    constraints: str | list[str | list[str] | None] | None = option("Constraints to try; + sums them.", "A,B+C")
+
+
+@dataclass
+class TuneOptions:
+    """Keywords of `tune`, which has the defaults."""
+
+    out: str | None = option("The search folder. Default: runs/<data's name>.", "DIR")
+    trials: int | None = option("Trials in all; raise it to extend a search.", "N")
+    steps: int | None = option("Each trial's step budget. Default: what the parts need.", "N")
+    confirm_seeds: int | None = option("Fresh seeds per finalist; 0 skips them. Default: 5.", "N")
+    seed: int | None = option("The search's seed. Default: 0.", "N")
+    allocation: str | None = option("joint finds the winner soonest; equal is fair.", "joint|equal")
+    metric: str | None = option("What to maximise on validation data. Default: mcc.")
+    time_budget: float | None = option("Stop searching after this long, and confirm.", "SECONDS")
+    prune: bool | None = option("Stop weak trials early (the default), or run every trial to its end.")
+    allow_edits: bool | None = option("Resume although your own parts or metric were edited.")
+    backend: str | None = option("Run trials on Ray (the default), or in this process.", "ray|local")
+    device: str | None = option("Where to train. Default: a GPU if there is one.", "auto|cpu|cuda")
+    workers: int | None = option("The most trials to run at once. Default: one per CPU.", "N")
+    trials_per_gpu: int | None = option("Trials that share a GPU. Default: up to 4.", "N")
+    address: str | None = option("A Ray cluster to join. Default: RAY_ADDRESS.", "HOST:PORT")
+    tracking_uri: str | None = option("An MLflow server to log to as well. Default: MLFLOW_TRACKING_URI.", "URI")
