@@ -30,7 +30,7 @@ class Slowness(Constraint):
     needs = ("time",)
     gives = ("prior",)
     steps = 2000
-    weight = Param(0.003, loguniform(3e-4, 0.3), "λ")
+    weight = Param(0.001, loguniform(1e-4, 0.1), "λ")
     gamma = Param(10.0, loguniform(1.0, 16.0), "γ, the weight of the transition beside the KL")
     rate = Param(6.0, loguniform(1.0, 10.0), "the Laplace prior's rate: 1 over the mean size of a step", above=0)
 
