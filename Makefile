@@ -8,14 +8,20 @@ INSTALLED := build/installed-$(STAMP)
 RUNNABLE := build/runnable-$(STAMP)
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt --config-settings editable_mode=strict
 
-.PHONY: run test quick lint install
+.PHONY: run test test-ray quick lint install
 
 # A first search needs neither the vision extra nor the tools.
 run: $(if $(wildcard build/installed-*),$(INSTALLED),$(RUNNABLE))
 	$(BIN)/pairsmith run sim:multiview --out runs/multiview
 
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+# The tests that need Ray, on the oldest release that pyproject.toml allows, or on RAY. It is installed to the side.
+RAY ?= 2.53.0
+test-ray: install
+	test -d build/ray-$(RAY) || $(BIN)/pip install --quiet --no-deps --target build/ray-$(RAY) ray==$(RAY)
+	PYTHONPATH=$(CURDIR)/build/ray-$(RAY) $(BIN)/pytest -m ray
 
 quick: install
 	$(BIN)/pytest -m "not slow"
@@ -32,10 +38,10 @@ $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)
 
 $(RUNNABLE): pyproject.toml constraints.txt $(VENV)/pyvenv.cfg
-	$(PIP) --editable . torch==2.13.0
+	$(PIP) --editable .
 	touch $@
 
 $(INSTALLED): pyproject.toml constraints.txt $(VENV)/pyvenv.cfg
-	$(PIP) --editable ".[dev,vision,vae]" torch==2.14.1 torchvision==0.29.1
+	$(PIP) --editable ".[dev,vision,vae]"
 	rm -f build/installed-*
 	touch $@
