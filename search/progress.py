@@ -1,11 +1,13 @@
 """Progress on standard error: one live line on a terminal, plain lines elsewhere."""
 
+import os
 import statistics
 import sys
 import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
@@ -46,13 +48,20 @@ def work_left(history: History, trials: int, seeds: int) -> float | None:
     return left + max(seeds * confirming - sum(pace(history.trials[run.number]) * run.step for run in done), 0)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Nobody reads any more, as after `| head`. rich would end the program, and the search with it."""
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), self.file.fileno())
+
+
 class Display:
     def __init__(self, history: History, trials: int, seeds: int, enabled: bool) -> None:
         self._history, self._trials, self._seeds = history, max(trials, len(history.trials)), seeds
         self._supervised = {pair.label for pair in history.plan.pairs if pair.supervised}
         self.slots, self.enabled = 1, enabled
         self._live = enabled and sys.stderr.isatty()
-        self._console = Console(
+        self._console = _Console(
             stderr=True,
             quiet=not enabled,
             force_terminal=self._live,

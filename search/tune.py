@@ -16,7 +16,7 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.datasets.reading import read_data
 from pairsmith.core.metrics.agreement import STABILITY
 from pairsmith.core.metrics.selection import Metric, block_gap, find_metric, metric_name
-from pairsmith.search.execution.environment import Signals
+from pairsmith.search.execution.environment import Signals, one_at_a_time
 from pairsmith.search.execution.placement import Hardware
 from pairsmith.search.progress import Display, duration
 from pairsmith.search.results import wording
@@ -83,6 +83,7 @@ def _introduce(display: Display, history: History, budget: Budget) -> None:
         display.warn(caution)
 
 
+@one_at_a_time()
 def tune(
     data: Data | str | os.PathLike[str],
     space: Space | str | None = None,

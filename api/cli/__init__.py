@@ -1,9 +1,7 @@
 """The `pairsmith` command. Commands import what they need when they run, so that `--help` is quick."""
 
 import gc
-import io
 import signal
-import sys
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -13,6 +11,7 @@ import typer
 import pairsmith
 from pairsmith.cli import browsing, running
 from pairsmith.core._utils.errors import InputError, SearchError, printable
+from pairsmith.core._utils.streams import harden_streams
 
 app = typer.Typer(
     name="pairsmith",
@@ -30,8 +29,6 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         try:
             command(**arguments)
             return
-        except BrokenPipeError:
-            raise
         except (InputError, SearchError, OSError) as error:
             message, status = f"Error: {error}", 2 if isinstance(error, InputError) else 1
         except KeyboardInterrupt as stop:
@@ -76,7 +73,5 @@ for _name, _command in COMMANDS.items():
 def main() -> None:
     # At the usual threshold, a fifth of the time that torch and Ray take to load goes into collecting.
     gc.set_threshold(50_000)
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+    harden_streams()
     app(prog_name="pairsmith")

@@ -1,8 +1,11 @@
 """Writing files so that a crash leaves the old state or the new, never half of one."""
 
 import os
+import secrets
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,9 +15,9 @@ from pairsmith.core._utils.errors import InputError
 @contextmanager
 def whole_file(path: Path) -> Iterator[BinaryIO]:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
     try:
-        with draft.open("wb") as file:
+        with draft.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
@@ -44,7 +47,18 @@ def visible_entries(folder: Path, flag: str) -> list[str]:
     return sorted(each.name for each in folder.glob("*") if not each.name.startswith("."))
 
 
+@cache
+def _passing_cache() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="pairsmith-cache-")
+
+
 def cache_folder() -> Path:
-    """Where things go that can be made again."""
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pairsmith"
-    return Path(os.environ.get("PAIRSMITH_CACHE") or usual).expanduser()
+    """Where things go that can be made again. Without a home to write in, they last as long as this process."""
+    if chosen := os.environ.get("PAIRSMITH_CACHE"):
+        return Path(chosen).expanduser()
+    with suppress(OSError, RuntimeError):
+        usual = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "pairsmith"
+        usual.mkdir(parents=True, exist_ok=True)
+        if os.access(usual, os.W_OK):
+            return usual
+    return Path(_passing_cache().name)

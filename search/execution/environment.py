@@ -3,14 +3,15 @@
 import logging
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from types import FrameType
 
 # Without these, MLflow sends telemetry and fetches a model catalogue.
 QUIET_MLFLOW = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "true", "MLFLOW_MODEL_CATALOG_URI": ""}
+_TURN = threading.RLock()
 
 
 @contextmanager
@@ -40,17 +41,30 @@ def silenced(*names: str) -> Iterator[None]:
 
 
 @contextmanager
-def output_discarded() -> Iterator[None]:
-    kept = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
-    with Path(os.devnull).open("wb") as nowhere:
+def one_at_a_time() -> Iterator[None]:
+    """Ray, torch.export and matplotlib each change the whole process, so searches in threads take turns.
+
+    What the libraries change as they load is put back too.
+    """
+    with _TURN, variables({}):
+        hook = sys.excepthook
         try:
-            for descriptor in kept:
-                os.dup2(nowhere.fileno(), descriptor)
             yield
         finally:
-            for descriptor, copy in kept.items():
-                os.dup2(copy, descriptor)
-                os.close(copy)
+            sys.excepthook = hook
+
+
+@contextmanager
+def handlers_kept() -> Iterator[None]:
+    """Ray takes SIGTERM and Tune takes SIGUSR1, and neither gives it back."""
+    in_main = threading.current_thread() is threading.main_thread()
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if in_main and hasattr(signal, name)]
+    before = {number: signal.getsignal(number) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
 
 class Interrupted(KeyboardInterrupt):
@@ -78,17 +92,9 @@ class Signals:
 
     @contextmanager
     def caught(self) -> Iterator[None]:
-        if threading.current_thread() is not threading.main_thread():
+        with handlers_kept():
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGINT, self._note)
+                signal.signal(signal.SIGTERM, self._note)
             yield
-            return
-        # Tune takes SIGUSR1 and does not give it back.
-        numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name)]
-        before = {number: signal.getsignal(number) for number in numbers}
-        for number in numbers[:2]:
-            signal.signal(number, self._note)
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, signal.SIG_DFL if handler is None else handler)
         self.check()

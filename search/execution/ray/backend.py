@@ -14,7 +14,7 @@ def run(assignment: Assignment) -> None:
     conductor, workload, hardware = assignment.conductor, assignment.workload, assignment.hardware
     code = packed(replace(workload, data=None), carrying_code_of=() if hardware.is_private else workload.code)  # type: ignore[arg-type]
     with connected(hardware.address):
-        # Tune loads while Ray starts.
+        # Only now, since what Tune needs loads while Ray starts.
         from pairsmith.search.execution.ray.loop import run_jobs
         from pairsmith.search.execution.ray.worker import Shipment
 

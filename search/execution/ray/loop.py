@@ -152,12 +152,9 @@ def run_jobs(
     link = _Link(conductor, watch, stop)
     # A custom searcher gets one pending trial by default, which starves all slots but one.
     settings = TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(placement.slots)}
-    with (
-        variables(settings),
-        silenced("ray", "ray.tune"),
-        warnings.catch_warnings(action="ignore"),
-        swept_folder() as scratch,
-    ):
+    with variables(settings), silenced("ray", "ray.tune"), warnings.catch_warnings(), swept_folder() as scratch:
+        # The libraries' warnings, some of which name this module. The search's own must get through.
+        warnings.filterwarnings("ignore", module=rf"(?!pairsmith\.)|{__name__}")
         trainable = tune.with_resources(tune.with_parameters(Worker, shipment=shipment), placement.resources)
         tune.Tuner(
             trainable,

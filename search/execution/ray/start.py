@@ -1,108 +1,84 @@
-"""Starting or joining Ray. This is the one place that reaches into Ray's private parts."""
+"""Starting or joining Ray."""
 
 import logging
+import os
+import secrets
+import signal
 import socket
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, chdir, contextmanager, nullcontext, suppress
 from importlib import import_module
+from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import ray
-from ray._private import ray_constants, services, utils
-from ray._private.authentication.authentication_token_setup import ensure_token_if_auth_enabled
-from ray._private.node import Node
 
 from pairsmith.core._utils.errors import InputError
-from pairsmith.search.execution.environment import output_discarded, silenced, variables
+from pairsmith.search.execution.environment import Interrupted, handlers_kept, silenced, variables
+from pairsmith.search.execution.ray import internals
 from pairsmith.search.execution.ray.janitor import swept_folder
+from pairsmith.search.state.record import RECORD
 
+# Ray's other processes read these; `internals` has their like for this one.
 EVERY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
-    # Ray's crash handler takes SIGTERM too, and aborts.
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
-    # Under `uv run`, Ray would otherwise build each worker a new environment.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
 }
-# Ray otherwise finds its own address by way of a public DNS server, and listens on it.
-LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-# Tune's actors have an environment of their own, so they never get a worker that was started ahead.
-OWN_WORKERS = {
+OWN_RAY = {
+    **EVERY_RAY,
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Tune's actors have an environment of their own, so they never get a worker that was started ahead.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     "RAY_preload_python_modules": "pairsmith.search.execution.ray.preload",
 }
+# One for the process, since Ray keeps the first token that it reads.
+SPARE_TOKEN = secrets.token_hex(32)
 SECONDS_TO_CONNECT = 5.0
 
 
-@contextmanager
-def _connection(environment: dict[str, str]) -> Iterator[ExitStack]:
-    with ExitStack() as stack:
-        stack.enter_context(variables(EVERY_RAY | environment))
-        stack.enter_context(silenced("ray"))
-        # Ray read these when it was imported.
-        stack.enter_context(patch.object(ray_constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False))
-        stack.enter_context(patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
-        # Ray's own handler would exit at once, with the wrong status.
-        stack.enter_context(patch.object(utils, "set_sigterm_handler", lambda handler: None))
-        stack.enter_context(patch.object(sys, "excepthook", sys.excepthook))
+def _authentication() -> dict[str, str]:
+    """Ray would announce a new token past all logging settings, and fail where it cannot store one."""
+    settings = {"RAY_AUTH_MODE": os.environ.get("RAY_AUTH_MODE", "token")}
+    if os.environ.get("RAY_AUTH_TOKEN") or os.environ.get("RAY_AUTH_TOKEN_PATH"):
+        return settings
+    with suppress(OSError, RuntimeError):
+        usual = Path.home() / ".ray" / "auth_token"
+        if not usual.exists():
+            usual.parent.mkdir(0o700, exist_ok=True)
+            usual.touch(0o600, exist_ok=False)
+            usual.write_text(SPARE_TOKEN)
+        if usual.read_bytes().strip():
+            return settings
+    return settings | {"RAY_AUTH_TOKEN": SPARE_TOKEN}
+
+
+def _init(**options: Any) -> None:
+    # Workers import from the driver's working directory, and a search folder may hold someone else's files.
+    with handlers_kept(), chdir(os.sep) if Path(RECORD).exists() else nullcontext():
         try:
-            yield stack
-        finally:
-            ray.shutdown()
+            ray.init(log_to_driver=False, logging_level=logging.CRITICAL, **options)
+        except SystemExit:
+            # From Ray's own SIGTERM handler, which lasts only as long as this call.
+            raise Interrupted(signal.SIGTERM) from None
 
 
 @contextmanager
-def _lean_start(meanwhile: Callable[[], object]) -> Iterator[None]:
-    """Leave out the processes that a search does not need, and call `meanwhile` where Ray would sleep."""
-    wait_for_node = services.get_node
-    faults: list[BaseException] = []
-
-    def get_node(*arguments: Any) -> Any:
-        try:
-            if not faults:
-                meanwhile()
-        except BaseException as fault:
-            # Raised here, it would leave a half-started Ray that nothing can shut down.
-            faults.append(fault)
-        return wait_for_node(*arguments)
-
-    with (
-        # The dashboard's process starts even when it is not wanted, and probes cloud metadata addresses.
-        patch.object(services, "start_api_server", lambda *args, **kwargs: ("", None)),
-        # Then the node's agent collects no metrics, as under an install of Ray without its dashboard.
-        patch.object(utils, "get_dashboard_dependency_error", ImportError),
-        patch.object(Node, "start_monitor"),
-        patch.object(Node, "start_log_monitor"),
-        patch.object(services, "get_node", get_node),
-    ):
-        yield
-    if faults:
-        raise faults[0]
-
-
-@contextmanager
-def local_ray(
-    cpus: int | None = None, gpus: int | None = None, meanwhile: Callable[[], object] = lambda: None
-) -> Iterator[None]:
+def local_ray(cpus: int | None = None) -> Iterator[None]:
     """A private Ray on loopback, which contacts nothing outside this machine."""
-    with swept_folder() as folder, _connection(LOOPBACK_ONLY | OWN_WORKERS) as stack:
-        stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
-        # Ray's C++ side announces a new token past all logging settings.
-        with output_discarded():
-            ensure_token_if_auth_enabled()
-        with _lean_start(meanwhile):
-            ray.init(
-                address="local",
-                num_cpus=cpus,
-                num_gpus=gpus,
-                include_dashboard=False,
-                log_to_driver=False,
-                logging_level=logging.CRITICAL,
-                _temp_dir=folder,
-            )
+    with internals.patched(internals.OWN_RAY), silenced("ray"), ExitStack() as stack:
+        stack.callback(internals.reread_settings)
+        stack.enter_context(variables(OWN_RAY | _authentication()))
+        internals.reread_settings()
+        folder = stack.enter_context(swept_folder())
+        stack.callback(ray.shutdown)
+        with ThreadPoolExecutor(1) as meanwhile:
+            # Most of the time that Tune takes to load, spent while Ray waits for its processes.
+            meanwhile.submit(import_module, "pandas")
+            _init(address="local", num_cpus=cpus, include_dashboard=False, _temp_dir=folder)
         yield
 
 
@@ -132,12 +108,13 @@ def connected(address: str | None) -> Iterator[None]:
         yield
     elif address:
         _require_reachable(address)
-        with _connection({}):
+        with internals.patched(internals.EVERY_RAY), silenced("ray"), variables(EVERY_RAY), ExitStack() as stack:
+            stack.callback(ray.shutdown)
             try:
-                ray.init(address=address, log_to_driver=False, logging_level=logging.CRITICAL)
+                _init(address=address)
             except (ConnectionError, ValueError, ray.exceptions.RayError) as error:
                 raise InputError(f"Cannot join the Ray cluster at '{address}': {error}") from None
             yield
     else:
-        with local_ray(meanwhile=lambda: import_module("pairsmith.search.execution.ray.loop")):
+        with local_ray():
             yield
