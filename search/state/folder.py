@@ -1,8 +1,11 @@
 """A search folder: where things lie in it, and who may write there."""
 
 import os
+import sqlite3
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,11 +14,14 @@ from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import remove_drafts, visible_entries
 from pairsmith.core._utils.text import existing
 from pairsmith.search.state.history import History
+from pairsmith.search.state.mlflow_internals import ARTIFACTS, DATABASE, point_at_artifacts
 from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.record import RECORD, Record
 
 LOCK = ".search.lock"
 REPORT, FIGURES = "report.html", "figures"
+#: All that pairsmith writes in a search folder.
+OWN_NAMES = (RECORD, REPORT, FIGURES, "weights", "checkpoints", f"{DATABASE}*", ARTIFACTS, ".*.lock")
 
 
 def weights_path(folder: Path, run: str) -> Path:
@@ -34,12 +40,37 @@ def checkpoint_path(folder: Path, run: str) -> Path:
     return folder / "checkpoints" / f"{run}.safetensors"
 
 
+def require_self_contained(folder: Path) -> None:
+    """Call this before writing in, deleting from or uploading a search folder, which may be someone else's."""
+    paths = [path for path in folder.iterdir() if any(fnmatchcase(path.name.casefold(), own) for own in OWN_NAMES)]
+    while paths:
+        path = paths.pop()
+        # A running search removes files meanwhile.
+        with suppress(FileNotFoundError):
+            if stat.S_ISDIR(mode := path.lstat().st_mode):
+                paths += path.iterdir()
+            elif not stat.S_ISREG(mode):
+                raise InputError(
+                    f"'{path}' is a {'link' if stat.S_ISLNK(mode) else 'device or pipe'}, through which files outside "
+                    "the search folder could be changed. Remove it, or put a copy of what it leads to in its place."
+                )
+
+
+def _follow_a_move(folder: Path) -> None:
+    """MLflow stores absolute paths. `sync` and `ui` say what stands in the way, if anything."""
+    with suppress(InputError, OSError, sqlite3.Error):
+        if (folder / DATABASE).exists():
+            require_self_contained(folder)
+            point_at_artifacts(folder, seconds=0.2)
+
+
 def search_folder(location: str | os.PathLike[str]) -> Path:
     folder = existing(os.fspath(location), "search folder")
     if not (folder / RECORD).is_file():
         inner = sorted(record.parent for record in folder.glob(f"*/{RECORD}"))
         hint = f"Did you mean '{inner[0]}'?" if inner else "Give the --out folder of `pairsmith run`."
         raise InputError(f"'{folder}' holds no search: it has no {RECORD}. {hint}")
+    _follow_a_move(folder)
     return folder
 
 
@@ -50,6 +81,7 @@ def claim(folder: Path, plan: Plan) -> Iterator[Record]:
     if entries and RECORD not in entries:
         raise InputError(f"'{folder}' holds other files ({listing(entries, 3)}) and no search. Choose a new --out.")
     folder.mkdir(parents=True, exist_ok=True)
+    require_self_contained(folder)
     lock = FileLock(folder / LOCK)
     try:
         # `ui` and `sync` hold it for an instant, to see whether a search runs.

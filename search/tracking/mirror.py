@@ -12,11 +12,10 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 from pairsmith.search.results import tables
 from pairsmith.search.results.standings import winning_run
 from pairsmith.search.results.summary import summarise
-from pairsmith.search.results.symbols import symbol_values
+from pairsmith.search.results.symbols import SYMBOLS, symbol_values
 from pairsmith.search.state.folder import FIGURES, REPORT, program_path
 from pairsmith.search.state.history import History, Run
-from pairsmith.search.tracking.store import EXPERIMENT
-from pairsmith.search.tracking.view import EXPERIMENT_TAGS
+from pairsmith.search.state.mlflow_internals import EXPERIMENT, experiment_tags
 from pairsmith.search.tracking.winner import log_winner
 
 STATUS = {
@@ -27,6 +26,13 @@ STATUS = {
     "diverged": "FAILED",
     "failed": "FAILED",
 }
+EXPERIMENT_TAGS = experiment_tags(
+    # Sorted, since MLflow otherwise folds every trial away under its search.
+    order_by="score",
+    metrics=["score", "test_mcc", *(symbol[0] for symbol in SYMBOLS)],
+    params=["task", "constraint"],
+    tags=["search", "state"],
+)
 PARENT = "search"
 METRICS_PER_BATCH = 800
 

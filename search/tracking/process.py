@@ -21,8 +21,8 @@ import psutil
 
 from pairsmith.core._utils.errors import InputError, SearchError
 from pairsmith.search.execution.environment import QUIET_MLFLOW
-from pairsmith.search.state.folder import is_running, search_folder
-from pairsmith.search.tracking.store import DATABASE
+from pairsmith.search.state.folder import is_running, require_self_contained, search_folder
+from pairsmith.search.state.mlflow_internals import DATABASE
 
 DESTINATION = "PAIRSMITH_MLFLOW_DESTINATION"
 PRIVATE_STORE = "PAIRSMITH_MLFLOW_PRIVATE"
@@ -153,6 +153,7 @@ def tracked(folder: Path, server: str, warn: Callable[[str], None]) -> Iterator[
 def sync(location: str, tracking_uri: str | None = None) -> list[str]:
     """Bring the folder's store, and any server, up to date with the record. Returns where it wrote."""
     folder, server = search_folder(location), configured_server(tracking_uri)
+    require_self_contained(folder)
     if is_running(folder):
         raise InputError(f"The search in '{folder}' is running, and logs as it goes. Sync when it has ended.")
     Follower(folder).finish()

@@ -2,15 +2,13 @@
 
 import sqlite3
 import tempfile
-from contextlib import closing, suppress
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
 from pairsmith.core._utils.files import cache_folder, write_whole
-
-DATABASE = "mlflow.db"
-ARTIFACTS = "mlflow-artifacts"
-EXPERIMENT = "pairsmith"
+from pairsmith.search.execution.environment import QUIET_MLFLOW, variables
+from pairsmith.search.state.mlflow_internals import ARTIFACTS, DATABASE, point_at_artifacts
 
 
 def sqlite_uri(database: Path) -> str:
@@ -30,11 +28,13 @@ def _empty_store() -> bytes:
     cached = cache_folder() / f"mlflow-{version('mlflow')}.db"
     with suppress(OSError):
         return cached.read_bytes()
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    with variables(QUIET_MLFLOW), tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        from mlflow import MlflowClient
 
-    with tempfile.TemporaryDirectory() as scratch:
         database = Path(scratch) / DATABASE
-        SqlAlchemyStore(sqlite_uri(database), str(Path(scratch) / ARTIFACTS)).engine.dispose()
+        MlflowClient(sqlite_uri(database)).search_experiments()
+        # The default experiment would name the working directory, in every folder that is made from this.
+        point_at_artifacts(Path(scratch))
         content = database.read_bytes()
     with suppress(OSError):
         write_whole(cached, content)
@@ -47,22 +47,7 @@ def open_store(folder: Path) -> str:
     if not database.exists():
         write_whole(database, _empty_store())
     try:
-        _point_at_artifacts(database, folder)
+        point_at_artifacts(folder)
     except sqlite3.DatabaseError as error:
         raise OSError(f"{database} cannot be opened ({error}). Delete it: it is rebuilt from the record.") from None
     return sqlite_uri(database)
-
-
-def _point_at_artifacts(database: Path, folder: Path) -> None:
-    root = (folder / ARTIFACTS).resolve().as_uri()
-    # MLflow stores absolute artifact paths and has no call to change them, but a folder may move.
-    with closing(sqlite3.connect(database, timeout=60)) as connection, connection:
-        for table, column in (
-            ("experiments", "artifact_location"),
-            ("runs", "artifact_uri"),
-            ("logged_models", "artifact_location"),
-        ):
-            for row, location in connection.execute(f"SELECT rowid, {column} FROM {table}").fetchall():
-                _, found, rest = location.rpartition(f"/{ARTIFACTS}")
-                if found and location != root + rest:
-                    connection.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (root + rest, row))

@@ -18,10 +18,10 @@ import psutil
 from pairsmith.core._utils.errors import InputError, SearchError
 from pairsmith.search.execution.environment import QUIET_MLFLOW, Signals
 from pairsmith.search.execution.ray.janitor import swept_folder
-from pairsmith.search.state.folder import is_running
+from pairsmith.search.state.folder import is_running, require_self_contained
+from pairsmith.search.state.mlflow_internals import ARTIFACTS, DATABASE, runs_page
 from pairsmith.search.tracking.process import Follower
-from pairsmith.search.tracking.store import ARTIFACTS, DATABASE, open_store, sqlite_uri
-from pairsmith.search.tracking.view import runs_page
+from pairsmith.search.tracking.store import open_store, sqlite_uri
 
 HOST = "127.0.0.1"
 USUAL_PORT = 5000
@@ -50,7 +50,9 @@ def _answers(port: int) -> bool:
 def serve(folders: Sequence[Path], port: int | None, announce: Callable[[str], None]) -> None:
     """Serve until a signal comes. `announce` gets the address of the runs once they can be seen."""
     port, (folder, *others) = _free_port(port), folders
-    if not others:
+    for each in folders:
+        require_self_contained(each)
+    if not others and os.access(folder, os.W_OK):
         experiment = FIRST_EXPERIMENT if is_running(folder) else Follower(folder).finish()
         if not (folder / DATABASE).exists():
             raise InputError(f"The search in '{folder}' is still starting. Try again in a few seconds.")
@@ -72,13 +74,14 @@ def _serve(folder: Path, experiment: str, port: int, announce: Callable[[str], N
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--no-serve-artifacts"]
     environment = {**os.environ, **QUIET_MLFLOW, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     signals = Signals()
-    with signals.caught(), tempfile.TemporaryFile("w+", errors="replace") as log:
+    # The server imports from its working directory, whatever it is told, so it gets an empty one.
+    with signals.caught(), swept_folder() as empty, tempfile.TemporaryFile("w+", errors="replace") as log:
         server = subprocess.Popen(
             [*command, *(word for option in options.items() for word in option)],
             stdout=log,
             stderr=log,
             env=environment,
-            cwd=folder,
+            cwd=empty,
         )
         try:
             announced = False

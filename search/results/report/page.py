@@ -12,7 +12,7 @@ from pairsmith.search.results import wording
 from pairsmith.search.results.report import analysis, statements
 from pairsmith.search.results.report.figures import figures
 from pairsmith.search.results.summary import Summary, summarise
-from pairsmith.search.state.folder import FIGURES, REPORT
+from pairsmith.search.state.folder import FIGURES, REPORT, require_self_contained
 from pairsmith.search.state.history import History
 
 
@@ -58,6 +58,7 @@ def write_report(history: History, folder: Path, to: Path | None = None) -> Path
     """Write the report to `to`, or into the search's folder with its figures beside it."""
     html, drawn = render(history, folder.resolve().name)
     if to is None:
+        require_self_contained(folder)
         for stale in (path for path in (folder / FIGURES).glob("*.svg") if path.stem in ("graph", "differences")):
             stale.unlink(missing_ok=True)
         for name, svg in drawn.items():
