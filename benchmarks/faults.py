@@ -31,7 +31,7 @@ import psutil
 import pairsmith as ps
 from pairsmith.core.datasets import simulators
 from pairsmith.search.execution.environment import QUIET_MLFLOW
-from pairsmith.search.tracking.store import sqlite_uri
+from pairsmith.search.tracking.store import open_store, sqlite_uri
 
 COMMAND = [sys.executable, "-P", "-m", "pairsmith"]
 SEARCH = "run data.npz --tasks masked,contrastive --constraints kl --set model.width=12 --steps 200 --confirm-seeds 4"
@@ -48,6 +48,7 @@ class Kill:
     blow: str
     #: How far into the phase, from 0 to 1.
     moment: float
+    backend: str = "ray"
 
 
 def draw_kills(count: int, seed: int) -> list[Kill]:
@@ -69,10 +70,10 @@ def end_all(processes: list[psutil.Process]) -> None:
 def mlflow_server(folder: Path) -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    folder.mkdir()
-    options = f"server --host 127.0.0.1 --port {port} --workers 1 --backend-store-uri sqlite:///server.db"
+    store = open_store(folder)
+    options = f"server --host 127.0.0.1 --port {port} --workers 1 --backend-store-uri"
     server = psutil.Popen(
-        [sys.executable, "-P", "-m", "mlflow", *options.split()],
+        [sys.executable, "-P", "-m", "mlflow", *options.split(), store],
         cwd=folder,
         env=os.environ | QUIET_MLFLOW | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
         stdout=subprocess.DEVNULL,
@@ -145,13 +146,14 @@ class Ordeal:
 
     def strike(self, kill: Kill) -> None:
         exporting = kill.phase == "export"
+        search = [*self.arguments, "--backend", kill.backend]
         if exporting:
-            self.run(*self.arguments)
+            self.run(*search)
             shutil.rmtree(self.home / "best", ignore_errors=True)
         (due, delay), before = self._trigger(kill), endings(self.out)
         with tempfile.TemporaryFile("w+") as log:
             process = psutil.Popen(
-                [*COMMAND, *(["export", "out", "--to", "best"] if exporting else self.arguments)],
+                [*COMMAND, *(["export", "out", "--to", "best"] if exporting else search)],
                 cwd=self.home,
                 env=self.environment,
                 stdout=log,
@@ -173,7 +175,13 @@ class Ordeal:
                 end_all([*family, *self._marked()])
             status = process.wait(120)
             log.seek(0)
-            self.require(status in (-9, -15, -2, 130, 143, 0), f"{kill}: exit status {status}: {log.read()[-1500:]}")
+            # Before a search has begun, and in an export, nothing catches a signal. 0: it came too late.
+            number = {"Ctrl-C": signal.SIGINT, "SIGTERM": signal.SIGTERM}.get(kill.blow, signal.SIGKILL)
+            caught = number != signal.SIGKILL and kill.phase not in ("start-up", "export")
+            self.require(
+                status in (0, 128 + number, *[-number] * (not caught)),
+                f"{kill}: exit status {status}: {log.read()[-1500:]}",
+            )
         self.landed.append(kill)
         self.require(endings(self.out)[: len(before)] == before, f"{kill}: finished runs were lost")
         self._look_for_leftovers(kill, family)

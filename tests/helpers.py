@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -96,6 +97,7 @@ def search_here(
     metric=mcc,
     deadline=math.inf,
     sampler=None,
+    backend="local",
     **options,
 ):
     """What `tune(backend="local")` runs, without MLflow and the report. It can crash in the middle of a job."""
@@ -110,7 +112,7 @@ def search_here(
                 raise Crash
 
         pairs, display = resumed_pairs(record, plan, space, data), Display(record.history, trials, seeds, False)
-        setting = Budget(trials, seeds, deadline), Hardware("local", "cpu"), display, Signals()
+        setting = Budget(trials, seeds, deadline), Hardware(backend, "cpu", workers=1), display, Signals()
         return run_session(record, pairs, data, metric, *setting, crash if crash_after else lambda: None, sampler)
 
 
@@ -124,3 +126,20 @@ def mlflow_runs(folder=None, uri=None):
     by_name = {run.data.tags["pairsmith.run"]: run for run in runs}
     assert len(by_name) == len(runs), "a run was logged twice"
     return client, by_name
+
+
+@contextmanager
+def browser_page():
+    """A page in a Chromium that can look up no outside name."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("needs chromium")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        closed = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=closed)
+        page = browser.new_page(viewport={"width": 2400, "height": 950})
+        page.set_default_timeout(60_000)
+        yield page
+        browser.close()

@@ -23,9 +23,11 @@ from pairsmith.search.state.planning import make_plan
 
 
 @pytest.mark.slow
+@pytest.mark.ray
 def test_two_nodes_share_the_trials_and_one_may_go(tmp_path):
     (tmp_path / "out").mkdir()
-    environment = os.environ | {"HOME": str(tmp_path), "PYTHONPATH": str(ROOT / "tests")}
+    paths = os.environ.get("PYTHONPATH"), str(ROOT / "tests")
+    environment = os.environ | {"HOME": str(tmp_path), "PYTHONPATH": os.pathsep.join(filter(None, paths))}
     environment |= {"RAY_USAGE_STATS_REPORT_URL": "disabled", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "test"}
     with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
         script = [sys.executable, ROOT / "tests/search/execution/two_nodes.py", scratch, tmp_path / "out"]

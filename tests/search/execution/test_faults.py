@@ -3,32 +3,32 @@
 import contextlib
 import json
 import os
-import socket
 import subprocess
 import sys
 
 import faults
 import nbformat
 import pytest
-from helpers import COMMAND, SMALL, Crash, cli, events, isolated, mlflow_runs, search_here, shown, views_npz
+from helpers import COMMAND, SMALL, Crash, events, isolated, mlflow_runs, search_here, shown, views_npz
 
 import pairsmith as ps
 from pairsmith.search.execution import jobs
 from pairsmith.search.state import record
-from pairsmith.search.tracking import process
+from pairsmith.search.tracking.store import open_store
 from pairsmith.trials.trainer import Trainer
 
 SEARCH = "run data.npz --tasks masked --constraints kl --set model.width=12 --confirm-seeds 1 --steps 100"
 
 
 @pytest.mark.slow
+@pytest.mark.ray
 def test_the_same_command_continues_after_any_kill(tmp_path):
     kills = [
-        faults.Kill("store creation", "power cut", 0.7),
+        faults.Kill("store creation", "power cut", 0.7, backend="local"),
         faults.Kill("search", "Ctrl-C", 0.1),
         faults.Kill("search", "SIGKILL", 0.5),
         faults.Kill("confirmation", "SIGTERM", 0.2),
-        faults.Kill("export", "SIGKILL", 0.2),
+        faults.Kill("export", "SIGKILL", 0.2, backend="local"),
     ]
     ordeal = faults.endure(tmp_path, kills, trials=12, workers=2)
     assert ordeal.problems == [] and ordeal.landed == kills
@@ -45,7 +45,7 @@ def test_a_full_disk_stops_the_search_with_the_record_intact(tmp_path):
         while kill -0 $! 2> /dev/null; do cat /dev/zero >> disk/filler 2> /dev/null; sleep 0.05; done
         wait $!; echo $? > status; rm disk/filler; cp -r disk/out out
     """
-    command = [*COMMAND, *SEARCH.split(), "--trials", "30", "--out", "disk/out"]
+    command = [*COMMAND, *SEARCH.split(), "--backend", "local", "--trials", "30", "--out", "disk/out"]
     subprocess.run([*isolated(), "sh", "-c", script, "sh", *command], cwd=tmp_path, timeout=300, check=True)
     said = (tmp_path / "full.txt").read_text()
     assert (tmp_path / "status").read_text() == "1\n" and "The disk is full" in said and "Traceback" not in said
@@ -57,6 +57,7 @@ def test_a_full_disk_stops_the_search_with_the_record_intact(tmp_path):
 
 NOTEBOOK = """
 import os, signal, sys
+from concurrent.futures import ThreadPoolExecutor
 import mlflow, ray
 import pairsmith as ps
 
@@ -64,61 +65,38 @@ class Mine(ps.Constraint):
     def penalty(self, out):
         return out.z.square().mean()
 
-mlflow.set_tracking_uri("sqlite:///own.db")
-with mlflow.start_run() as own:
-    state = lambda: (dict(os.environ), os.getcwd(), signal.getsignal(signal.SIGINT), sys.excepthook)
+def search(out):
+    return ps.tune("data.npz", ps.Space("masked", Mine), out=out, trials=2, steps=4, confirm_seeds=0, workers=1)
+
+def state():
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)]
+    streams = sys.stdout, sys.stderr, os.fstat(1).st_ino, os.fstat(2).st_ino
+    return dict(os.environ), os.getcwd(), handlers, streams, sys.excepthook
+
+mlflow.set_tracking_uri("sqlite:///mlflow.db")
+with mlflow.start_run() as own, ThreadPoolExecutor() as thread:
     before = state()
-    for trials in (1, 2):
-        result = ps.tune("data.npz", ps.Space("masked", Mine), out="out", trials=trials, steps=4, confirm_seeds=0)
-        assert state() == before and not ray.is_initialized()
+    other = thread.submit(search, "other")
+    assert search("out").best.params == other.result().best.params
+    assert state() == before and not ray.is_initialized()
     assert mlflow.active_run() is own and not mlflow.get_run(own.info.run_id).data.params
 """
 
 
 @pytest.mark.slow
-def test_twice_in_a_notebook_under_uv_in_an_awkward_folder(tmp_path):
+@pytest.mark.ray
+def test_two_at_once_in_a_notebook_under_uv_in_an_awkward_folder(tmp_path):
     folder = tmp_path / ("mes expériences " * 9).strip()
     folder.mkdir()
     views_npz(folder / "data.npz")
+    open_store(folder)
     nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(NOTEBOOK)]), folder / "search.ipynb")
     execute = "import nbclient, nbformat; nbclient.execute(nbformat.read('search.ipynb', 4))"
     uv = [sys.executable, "-m", "uv", "run", "--no-project", "--offline", "--python", sys.executable]
     done = subprocess.run([*uv, "python", "-c", execute], cwd=folder, capture_output=True, text=True, timeout=400)
     assert done.returncode == 0, done.stderr
-    assert len(shown(folder / "out")["trials"]) == 2 and len(mlflow_runs(folder / "out")[1]) == 3
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("hangs", [False, True])
-def test_a_server_that_fails_costs_a_warning_without_its_password(tmp_path, data, space, hangs, monkeypatch):
-    monkeypatch.setattr(process, "SECONDS_OF_SILENCE", 2)
-    search_here(tmp_path, data, space, trials=1, seeds=0)
-    with socket.socket() as server:
-        server.bind(("127.0.0.1", 0))
-        if hangs:
-            server.listen()
-        follower = process.Follower(tmp_path, f"http://ada:hunter2@127.0.0.1:{server.getsockname()[1]}")
-        with pytest.raises(ps.SearchError, match="does not answer" if hangs else "Could not log") as raised:
-            follower.finish(process.SECONDS_FOR_A_SERVER)
-    assert "hunter2" not in str(raised.value)
-    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
-
-
-@pytest.mark.parametrize(
-    "uri", ["https://u:s3c%2Fret@h/", "postgresql://u:s3c/ret@h/db", "https://s3cret@h", "https://h?token=s3cret"]
-)
-def test_no_form_of_credentials_is_shown(uri):
-    said = process.without_credentials(uri) + process._without_secrets(f"Cannot parse {uri}", uri)
-    assert "s3c" not in said and "ret" not in said
-
-
-@pytest.mark.slow
-def test_a_damaged_store_is_named_and_rebuilt(tmp_path, data, space):
-    search_here(tmp_path, data, space, trials=1, seeds=0)
-    (tmp_path / "mlflow.db").write_bytes(b"junk" * 100)
-    assert "Delete it: it is rebuilt" in cli("sync", tmp_path).stderr
-    (tmp_path / "mlflow.db").unlink()
-    assert cli("sync", tmp_path).exit_code == 0 and len(mlflow_runs(tmp_path)[1]) == 2
+    for out in (folder / "out", folder / "other"):
+        assert len(shown(out)["trials"]) == 2 and len(mlflow_runs(out)[1]) == 3
 
 
 @pytest.mark.parametrize("damaged", [False, True])

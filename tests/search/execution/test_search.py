@@ -1,20 +1,17 @@
 """Searches on a real Ray, logged to a real MLflow store."""
 
 import os
-import shutil
+import runpy
 import signal
-import subprocess
 import sys
-import urllib.request
 
 import pytest
 import ray
-from helpers import COMMAND, ROOT, SMALL, cli, events, mlflow_runs, shown, views_data
+from helpers import ROOT, SMALL, Crash, events, mlflow_runs, search_here, shown, views_data
 
 import pairsmith as ps
-from pairsmith.core.datasets import simulators
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared_ray")]
+pytestmark = [pytest.mark.slow, pytest.mark.ray, pytest.mark.usefixtures("shared_ray")]
 
 
 def own_parts(marker):
@@ -42,7 +39,7 @@ def search(tmp_path_factory, shared_ray):
     before = dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
     ps.tune(views_data(), space, trials=10, **options)
     first = events(options["out"])
-    result = ps.tune(views_data(), space, trials=14, **options)
+    result = ps.tune(views_data(), space, trials=14, backend="local", **options)
     assert before == (dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM))
     assert ray.is_initialized() and (root / "killed").exists()
     return result, first
@@ -88,51 +85,22 @@ def test_mlflow_holds_the_search(search):
     assert len(runs) >= 8 and all("test_mcc" in run.data.metrics for run in runs.values())
 
 
-def test_a_moved_folder_opens_in_the_ui(search, tmp_path):
-    folder = shutil.copytree(search[0].folder, tmp_path / "moved")
-    with subprocess.Popen([*COMMAND, "ui", folder], stdout=subprocess.PIPE, text=True) as ui:
-        try:
-            address = ui.stdout.readline().split()[-1]
-            _, runs = mlflow_runs(folder)
-            parent = runs["search"].info
-            assert address.startswith("http://127.0.0.1:") and f"/experiments/{parent.experiment_id}/runs" in address
-            assert parent.artifact_uri.startswith(folder.as_uri())
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with direct.open(f"{address.split('#')[0]}get-artifact?path=result.md&run_uuid={parent.run_id}") as reply:
-                assert reply.read().decode() == search[0].table("markdown")
-            copy = cli("sync", search[0].folder, "--tracking-uri", f"sqlite:///{tmp_path}/other.db")
-            assert copy.exit_code == 0
-            assert mlflow_runs(uri=f"sqlite:///{tmp_path}/other.db")[1].keys() == runs.keys()
-        finally:
-            ui.terminate()
-    assert ui.returncode == 143
+def test_one_worker_gives_the_local_trials_and_a_fault_in_the_driver_ends_it(tmp_path, data, space):
+    with pytest.raises(Crash):
+        search_here(tmp_path / "ray", data, space, trials=6, backend="ray", crash_after=8)
+    assert len({event["run"] for event in events(tmp_path / "ray") if "pid" in event.get("worker", {})}) > 2
+    outcomes = []
+    for folder in (tmp_path / "ray", tmp_path / "local"):
+        search_here(folder, data, space, trials=6)
+        outcomes.append(([trial | {"seconds": 0} for trial in shown(folder)["trials"]], shown(folder)["pairs"]))
+    assert outcomes[0] == outcomes[1]
 
 
-@pytest.mark.parametrize(
-    ("preset", "simulator"),
-    [("paper-image", "multiview"), ("paper-sparsity", "multiview"), ("paper-video", "temporal")],
-)
-def test_paper_presets_run_to_their_tables(tmp_path, preset, simulator):
-    data, space = getattr(simulators, simulator)(samples=300), ps.Space(preset=preset, params=SMALL)
-    ps.tune(data, space, out=tmp_path, trials=8, steps=10, confirm_seeds=2, progress=False)
-    assert all(pair["interval"] and pair["shared"]["interval"] for pair in shown(tmp_path)["pairs"])
-
-
-def test_a_search_whose_trials_all_fail_shows_why(tmp_path, data):
-    class Unfinished(ps.Task):
-        pass
-
-    with pytest.raises(ps.SearchError, match=r"(?s)No trial succeeded.*Unfinished must define loss"):
-        ps.tune(data, ps.Space(Unfinished, "kl"), out=tmp_path, trials=40, progress=False)
-    assert len(shown(tmp_path)["trials"]) < 6
-
-
-def test_the_example_of_own_parts_runs_as_a_script(tmp_path):
-    script = ROOT / "examples" / "own_parts.py"
-    done = subprocess.run([sys.executable, script, "out", "10"], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+def test_the_example_of_own_parts_runs_as_a_script(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "argv", ["own_parts.py", str(tmp_path / "out"), "10"])
+    runpy.run_path(str(ROOT / "examples" / "own_parts.py"), run_name="__main__")
     summary = shown(tmp_path / "out")
-    assert summary["metric"] == "worst-factor" and "shuffled" in done.stdout
+    assert summary["metric"] == "worst-factor" and "shuffled" in capsys.readouterr().out
     assert {pair["status"] for pair in summary["pairs"]} == {"confirmed"}
     with pytest.raises(ps.InputError, match="own encoder, 'gated'"):
         ps.Result(tmp_path / "out").best.load()

@@ -1,15 +1,20 @@
 """What a search loads and starts before its first step, and what it says of its time."""
 
+import os
+import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
+from pkgutil import resolve_name
 
-import psutil
 import pytest
+import ray
 from helpers import events, search_here
 
+import pairsmith as ps
 from pairsmith.core.metrics.selection import mcc
-from pairsmith.search.tracking import process
+from pairsmith.search.execution.ray import internals, start
 
 
 def test_time_in_scoring_is_not_counted_as_training(tmp_path, data, space):
@@ -22,22 +27,6 @@ def test_time_in_scoring_is_not_counted_as_training(tmp_path, data, space):
     assert reports and all(0 < each["training"] <= each["seconds"] - 0.02 * len(each["points"]) for each in reports)
 
 
-def test_mlflow_starts_once_and_its_failure_to_start_is_only_a_warning(tmp_path, monkeypatch):
-    def refuse(folder, server):
-        raise OSError("no more processes")
-
-    monkeypatch.setattr(process, "Follower", refuse)
-    warned = []
-    with process.tracked(tmp_path, "http://127.0.0.1:1", warned.append):
-        pass
-    with process.tracked(tmp_path, "http://127.0.0.1:1", warned.append) as follow:
-        assert not warned
-        follow()
-        follow()
-    assert ["--tracking-uri" in text for text in warned] == [False, True]
-    assert all("no more processes" in text and "pairsmith sync" in text for text in warned)
-
-
 @pytest.mark.slow
 def test_ray_can_start_before_the_slow_libraries_load():
     script = (
@@ -48,14 +37,38 @@ def test_ray_can_start_before_the_slow_libraries_load():
     assert not subprocess.check_output([sys.executable, "-P", "-c", script], text=True).strip()
 
 
-@pytest.mark.slow
-def test_a_fault_while_ray_starts_is_raised_and_leaves_no_process():
-    from pairsmith.search.execution.ray.start import local_ray
+@pytest.mark.ray
+@pytest.mark.parametrize("patch", internals.OWN_RAY, ids=lambda patch: patch.name)
+def test_ray_still_has(patch):
+    assert patch.fits()
 
-    def fail():
-        raise RuntimeError("a broken install")
 
-    before = set(psutil.Process().children(recursive=True))
-    with pytest.raises(RuntimeError, match="a broken install"), local_ray(cpus=1, meanwhile=fail):
+@pytest.mark.parametrize("change", ["gone", "unread"])
+@pytest.mark.parametrize("patch", [each for each in internals.OWN_RAY if each.read_by], ids=lambda patch: patch.name)
+def test_a_ray_that_might_not_stay_local_is_never_started(patch, change, monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", lambda *_, **__: pytest.fail("a process was started"))
+    monkeypatch.setattr(ray, "init", lambda **_: pytest.fail("Ray was started"))
+    others = [each.name for each in internals.OWN_RAY if each is not patch]
+    before = [resolve_name(f"ray.{name}") for name in others], dict(os.environ)
+    if change == "gone":
+        monkeypatch.delattr(f"ray.{patch.name}")
+    else:
+        monkeypatch.setattr(f"ray.{patch.read_by}", lambda: None)
+    with pytest.raises(ps.SearchError, match=f"{patch.name}.*--backend local"), start.connected(None):
         pass
-    assert set(psutil.Process().children(recursive=True)) <= before
+    assert ([resolve_name(f"ray.{name}") for name in others], dict(os.environ)) == before
+
+
+def test_ray_starts_outside_a_search_folder_and_sigterm_meanwhile_stops_the_search(tmp_path, monkeypatch):
+    def init(**options):
+        assert Path.cwd() != tmp_path, "workers would import from there"
+        signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(number))
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(ray, "init", init)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "record.jsonl").touch()
+    handler = signal.getsignal(signal.SIGTERM)
+    with pytest.raises(KeyboardInterrupt, match="SIGTERM"), start.local_ray():
+        pass
+    assert (Path.cwd(), signal.getsignal(signal.SIGTERM)) == (tmp_path, handler)

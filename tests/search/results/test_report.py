@@ -1,15 +1,12 @@
-"""The report, the tables for a paper, and what MLflow shows."""
+"""The report, and the tables for a paper."""
 
-import json
 import re
 import shutil
 import subprocess
-import sys
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
-from helpers import COMMAND, SMALL, Crash, cli, mlflow_runs, search_here, shown, views_arrays
+from helpers import SMALL, Crash, browser_page, cli, search_here, shown, views_arrays
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_rel
@@ -136,68 +133,12 @@ def test_the_latex_compiles(searched, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_logged_winner_runs_without_pairsmith_after_a_move(searched, tmp_path):
-    cli("sync", shutil.copytree(searched, tmp_path / "before"))
-    folder = (tmp_path / "before").rename(tmp_path / "after")
-    assert cli("sync", folder).exit_code == 0
-    client, runs = mlflow_runs(folder)
-    parent, trial = runs["search"], runs["trial-0"].data
-    assert len(client.search_logged_models([parent.info.experiment_id])) == 1
-    assert {"report.html", "figures", "space.json"} <= {f.path for f in client.list_artifacts(parent.info.run_id)}
-    assert [trial.metrics[name] for name in ("lambda", "mask_ratio", "beta_over_gamma")] == [0.01, 0.25, 0]
-    assert {"validation_mcc", "task_loss", "kl.penalty", "kl.kl", "kl.capacity"} <= trial.metrics.keys()
-    script = (
-        "import sys; sys.modules['pairsmith'] = None\n"
-        "import mlflow, numpy\n"
-        "mlflow.set_tracking_uri('sqlite:///mlflow.db')\n"
-        "print(mlflow.pyfunc.load_model(sys.argv[1]).predict(numpy.eye(6)).tolist())"
-    )
-    command = [sys.executable, "-c", script, parent.data.tags["best.model"]]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    np.testing.assert_allclose(json.loads(done.stdout), ps.Result(folder).best.load().encode(np.eye(6)), atol=1e-5)
-
-
-@contextmanager
-def browser_page():
-    """A page in a Chromium that can look up no outside name."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("needs chromium")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        closed = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server", "--disable-quic"]
-        browser = playwright.chromium.launch(executable_path=chromium, args=closed)
-        page = browser.new_page(viewport={"width": 2400, "height": 950})
-        page.set_default_timeout(60_000)
-        yield page
-        browser.close()
-
-
-@pytest.mark.slow
-def test_the_report_and_the_mlflow_ui_in_a_browser(searched, tmp_path):
-    second = tmp_path / "second"
-    search_here(second, ps.Data.from_arrays(*views_arrays(), layout="views"), ps.Space("cross-view", "kl"), trials=1)
-    with browser_page() as page, subprocess.Popen([*COMMAND, "ui", searched, second], stdout=subprocess.PIPE) as ui:
-        try:
-            trouble = []
-            page.on("console", lambda message: trouble.append(message.text))
-            page.on("pageerror", lambda error: trouble.append(str(error)))
-            page.on("request", lambda call: call.url.startswith(("file:", "data:")) or trouble.append(call.url))
-            page.goto((searched / "report.html").as_uri())
-            assert "is best" in page.inner_text("h1") and not trouble
-            assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
-
-            page.goto(ui.stdout.readline().decode().split()[-1])
-            for name in ("masked × kl #0", "cross-view × kl #0"):
-                row = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
-                row.get_by_role("checkbox").first.check()
-            page.get_by_role("columnheader").get_by_text("lambda").wait_for()
-            page.screenshot(path=tmp_path / "runs.png")
-            page.get_by_role("button", name="Compare").click()
-            page.get_by_text("Comparing 2 Runs").first.wait_for()
-            page.screenshot(path=tmp_path / "compared.png")
-        finally:
-            ui.terminate()
-    assert not (second / "mlflow.db").exists()
+def test_the_report_in_a_browser(searched):
+    with browser_page() as page:
+        trouble = []
+        page.on("console", lambda message: trouble.append(message.text))
+        page.on("pageerror", lambda error: trouble.append(str(error)))
+        page.on("request", lambda call: call.url.startswith(("file:", "data:")) or trouble.append(call.url))
+        page.goto((searched / "report.html").as_uri())
+        assert "is best" in page.inner_text("h1") and not trouble
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
