@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from pairsmith.core.parts.ranges import choice as choice
     from pairsmith.core.parts.ranges import loguniform as loguniform
     from pairsmith.core.parts.ranges import uniform as uniform
+    from pairsmith.core.parts.readout import Readout as Readout
     from pairsmith.core.parts.shape import Shape as Shape
     from pairsmith.search.results.result import Result as Result
     from pairsmith.search.tune import tune as tune
@@ -43,6 +44,7 @@ _HOMES = {
     "Forward": "core.parts.forward",
     "InputError": "core._utils.errors",
     "Param": "core.parts.params",
+    "Readout": "core.parts.readout",
     "Result": "search.results.result",
     "SearchError": "core._utils.errors",
     "Shape": "core.parts.shape",

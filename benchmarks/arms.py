@@ -18,10 +18,10 @@ from typing import Any
 from bank import LOOKS, data_of
 
 import pairsmith as ps
-from pairsmith.core.metrics.selection import mcc
 from pairsmith.core.parts.ranges import Choice, Range
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.feed import Feed
+from pairsmith.trials.judge import Judge
 from pairsmith.trials.trainer import Trainer
 
 STEPS = 1000
@@ -45,8 +45,8 @@ class Ended:
 
 class Problem:
     def __init__(self, data: ps.Data, seed: int, **pinned: str) -> None:
-        space = ps.Space(params={f"optimizer.{name}": value for name, value in pinned.items()})
-        self.data, self.seed = data, seed
+        space = ps.Space(preset="as-trained", params={f"optimizer.{name}": value for name, value in pinned.items()})
+        self.data, self.seed, self.judge = data, seed, Judge(data)
         self.pairs: dict[str, Pair] = {pair.label: pair for pair in space.pairs(data)[0]}
         self.ranges = {
             label: {key: each for key, each in pair.settings(data).items() if isinstance(each, Range)}
@@ -62,7 +62,7 @@ class Problem:
         try:
             for look in range(1, LOOKS + 1):
                 trainer.advance(math.ceil(STEPS * look / LOOKS))
-                best = max(best, (trainer.validate(mcc), trainer.step))
+                best = max(best, (self.judge.score(trainer.coders()), trainer.step))
                 if look % (LOOKS // REPORTS) == 0:
                     stopped = trainer.config.model_copy(update={"stop_step": best[1]})
                     yield {"mcc": best[0], "step": trainer.step, "stopped": stopped.model_dump_json()}
@@ -165,12 +165,20 @@ def optuna_hyperband(data: ps.Data, seed: int, steps: int, folder: Path) -> list
 
 
 def pairsmith(data: ps.Data, seed: int, trials: int, folder: Path) -> list[Ended]:
-    from pairsmith.search.scheduling.confirmation import stopped_at_best
     from pairsmith.search.state.record import Record
 
-    ps.tune(data, out=folder / "search", trials=trials, steps=STEPS, seed=seed, confirm_seeds=0, progress=False)
+    ps.tune(
+        data,
+        "as-trained",
+        out=folder / "search",
+        trials=trials,
+        steps=STEPS,
+        seed=seed,
+        confirm_seeds=0,
+        progress=False,
+    )
     trials = sorted(Record(folder / "search").history.trials, key=lambda run: run.updated)
-    configs = [stopped_at_best(run, 0).model_dump_json() if run.usable else "" for run in trials]
+    configs = [run.at_best.model_copy(update={"seed": 0}).model_dump_json() if run.usable else "" for run in trials]
     return [
         Ended(run.updated, run.step, run.score or 0.0, config, run.is_default)
         for run, config in zip(trials, configs, strict=True)

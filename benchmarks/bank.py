@@ -22,14 +22,20 @@ import pairsmith as ps
 from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.datasets.simulators import SIMULATORS
-from pairsmith.core.metrics.selection import mcc
+from pairsmith.core.metrics import scores
+from pairsmith.core.metrics.agreement import informative
+from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.parts.ranges import Choice, Interval
-from pairsmith.trials.ensemble import informative_codes
 from pairsmith.trials.feed import Feed
+from pairsmith.trials.judge import Judge
 from pairsmith.trials.trainer import Trainer
 
 LOOKS = 20
 KEPT_ROWS = 2000
+
+
+def mcc(codes: np.ndarray, truth: ps.Truth) -> float:
+    return scores.mcc(Scored(codes, truth)) or 0.0
 
 
 def data_of(location: str, draw: int = 0) -> ps.Data:
@@ -45,12 +51,12 @@ def feed_of(location: str, draw: int = 0) -> Feed:
 
 
 def default_steps(data: ps.Data) -> int:
-    return max(part.steps for pair in ps.Space().pairs(data)[0] for part in pair.parts(data))
+    return max(part.steps for pair in ps.Space(preset="as-trained").pairs(data)[0] for part in pair.parts(data))
 
 
 def drawn_config(data: ps.Data, number: int, steps: int) -> ps.Config:
-    """The default space's pairs in turn, with values drawn evenly from their ranges."""
-    pairs, draw = ps.Space().pairs(data)[0], random.Random(number)
+    """The pairs of the preset as-trained in turn, with values drawn evenly from their ranges."""
+    pairs, draw = ps.Space(preset="as-trained").pairs(data)[0], random.Random(number)
     pair, params = pairs[number % len(pairs)], {}
     for key, setting in pair.settings(data).items():
         if isinstance(setting, Interval):
@@ -88,7 +94,7 @@ def _train(location: str, draw: int, number: int, steps: int, seeds: int, path: 
     data = feed.data
     config = drawn_config(data, number + 1000 * draw, steps)
     labelled, test = labelled_rows(data, data.splits.validation), labelled_rows(data, data.splits.test)
-    compared, latent = feed.agreement("validation")[0], len(data.factor_names)
+    compared, latent = Judge(data).agreement("validation")[0], len(data.factor_names)
     shapes = {"validation": (LOOKS,), "test": (LOOKS,)}
     shapes |= {"labelled": (len(labelled[0]), latent), "informative": (len(compared), latent)}
     arrays = {name: np.zeros((seeds, *shape), np.float32) for name, shape in shapes.items()}
@@ -98,11 +104,12 @@ def _train(location: str, draw: int, number: int, steps: int, seeds: int, path: 
             for look in range(LOOKS):
                 trainer.advance(math.ceil(steps * (look + 1) / LOOKS))
                 for name, (rows, truth) in (("validation", labelled), ("test", test)):
-                    arrays[name][seed, look] = mcc(trainer.codes(rows), truth)
+                    arrays[name][seed, look] = mcc(trainer.coders()[0](rows), truth)
         except ps.SearchError:
             continue
-        arrays["labelled"][seed] = trainer.codes(labelled[0])
-        arrays["informative"][seed] = informative_codes(trainer, compared)
+        arrays["labelled"][seed] = trainer.coders()[0](labelled[0])
+        (coder,) = trainer.coders()
+        arrays["informative"][seed] = informative(coder(compared), coder.noise(compared))
     np.savez(file := io.BytesIO(), config=config.model_dump_json(), **arrays)
     write_whole(path, file.getvalue())
 

@@ -23,7 +23,7 @@ from timing import heading, row
 
 import pairsmith as ps
 from pairsmith.core._utils.files import write_whole
-from pairsmith.core.metrics.selection import mcc
+from pairsmith.trials.judge import Judge
 from pairsmith.trials.trainer import Trainer
 
 LEVEL = 0.95
@@ -46,12 +46,13 @@ def climb(params: dict, seed: int, steps: int, patience: float, path: Path) -> t
         threadpool_limits(1)
         config = ps.Config(task="reconstruction", constraints=("tdrl",), params=params, seed=seed, steps=steps)
         trainer, seconds, best = Trainer(config, feed_of("sim:temporal")), 0.0, 0.0
+        judge = Judge(trainer.feed.data)
         with patch("pairsmith.trials.trainer.rate_share", lambda *_: 1.0) if params else nullcontext():
             while best < LEVEL and seconds < patience and trainer.step < steps:
                 began = time.process_time()
                 trainer.advance(min(trainer.step + STEPS_PER_LOOK, steps))
                 seconds += time.process_time() - began
-                best = max(best, trainer.validate(mcc))
+                best = max(best, judge.score(trainer.coders()))
         write_whole(path, json.dumps([seconds, trainer.step, best]).encode())
     return tuple(json.loads(path.read_text()))
 

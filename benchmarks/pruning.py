@@ -95,7 +95,7 @@ def main() -> None:
     options, banks = bank_options(__doc__), {}
     for name, location in (locations(options.tunnel) | {"sim:temporal": "sim:temporal"}).items():
         configs, seeds = (options.configs // 2, 1) if name == "sim:temporal" else (options.configs, 3)
-        plan = make_plan(feed_of(location).data, ps.Space(), allocation=None, metric="mcc", seed=0, steps=None)[0]
+        plan = make_plan(feed_of(location).data, ps.Space(preset="as-trained"), steps=None)[0]
         banks[name] = plan, bank(location, configs, options.out, seeds=seeds)
     print_replays(banks)
     print_rank_correlations(banks)

@@ -28,8 +28,7 @@ from timing import heading, row, spread
 
 import pairsmith as ps
 from pairsmith.core._utils.files import write_whole
-from pairsmith.core.data.truth import scored_rows
-from pairsmith.core.metrics.selection import mcc
+from pairsmith.trials.judge import Judge
 from pairsmith.trials.trainer import Trainer
 
 #: No default was chosen on this draw of the simulators.
@@ -98,11 +97,10 @@ class Heat:
 
     def _test_mcc(self, config: ps.Config, seed: int) -> float:
         feed = feed_of(self.location, DRAW)
-        rows, truth = scored_rows(feed.data, feed.data.splits.test)
         trainer = Trainer(config.model_copy(update={"seed": seed}), feed)
         try:
             trainer.advance(config.last_step)
-            return mcc(trainer.codes(rows), truth)
+            return Judge(feed.data).score(trainer.coders(), "test")
         except ps.SearchError:
             return 0.0
 

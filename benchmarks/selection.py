@@ -6,13 +6,13 @@ Every rule chooses from one bank of configs and seeds for each data set, which `
 """
 
 import numpy as np
-from bank import Entry, bank, bank_options, feed_of, labelled_rows, locations
+from bank import Entry, bank, bank_options, feed_of, labelled_rows, locations, mcc
 from timing import heading, row
 
 import pairsmith as ps
 from pairsmith.core.data.splits import HELD_OUT_SHARE_OF_LABELLED
 from pairsmith.core.metrics.agreement import PlainAgreement
-from pairsmith.core.metrics.selection import mcc
+from pairsmith.trials.judge import Judge
 
 LABELLED = 100
 DRAWS = 200
@@ -30,7 +30,7 @@ def on_few_labels(entries: list[Entry], truth: ps.Truth, count: int) -> np.ndarr
 
 def report(name: str, location: str, entries: list[Entry]) -> None:
     feed = feed_of(location)
-    rows, agreement = feed.agreement("validation")
+    rows, agreement = Judge(feed.data).agreement("validation")
     truth = labelled_rows(feed.data, feed.data.splits.validation)[1]
     test = np.array([entry.test[:, -1].mean() for entry in entries])
     by_mcc = np.array([entry.validation[:, -1].mean() for entry in entries])

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from pairsmith.core._utils.errors import SearchError
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.metrics.selection import Metric
+from pairsmith.core.metrics.measure import Measure
 from pairsmith.search.execution.assignment import Assignment
 from pairsmith.search.execution.environment import Signals, silenced
 from pairsmith.search.execution.jobs import Workload
@@ -45,7 +45,7 @@ def run_session(
     record: Record,
     pairs: Sequence[Pair],
     data: Data,
-    metric: Metric | None,
+    metric: Measure,
     budget: Budget,
     hardware: Hardware,
     display: Display,
@@ -66,9 +66,7 @@ def run_session(
         if not conductor.exhausted:
             banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
             trained_on = data.for_training(banks, display.enabled, signals.check)
-            workload = Workload(
-                trained_on, {pair.label: pair.parts() for pair in pairs}, metric, record.history.plan.rules
-            )
+            workload = Workload(trained_on, {pair.label: pair for pair in pairs}, metric, record.history.plan.rules)
             signals.check()
             with display.showing():
                 Assignment(conductor, workload, hardware, signals, started, display.warn).run()

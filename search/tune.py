@@ -11,11 +11,10 @@ import torch
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core._utils.files import write_whole
-from pairsmith.core.data.cautions import require_learnable, require_scorable
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.datasets.reading import read_data
-from pairsmith.core.metrics.agreement import STABILITY
-from pairsmith.core.metrics.selection import Metric, block_gap, find_metric, metric_name
+from pairsmith.core.metrics.choosing import metric_for
+from pairsmith.core.metrics.measure import Metric
 from pairsmith.search.execution.environment import Signals, one_at_a_time
 from pairsmith.search.execution.placement import Hardware
 from pairsmith.search.progress import Display, duration
@@ -28,7 +27,7 @@ from pairsmith.search.state.history import History
 from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Budget
 from pairsmith.search.state.planning import default_trials, make_plan
 from pairsmith.search.state.record import RECORD
-from pairsmith.search.state.resuming import resumed_pairs
+from pairsmith.search.state.resuming import check_code, resumed_pairs, space_for
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
 from pairsmith.trials.training import DEVICES, backbone_weights
@@ -45,12 +44,11 @@ def _optional_count(name: str, value: object, most: float = math.inf) -> int | N
     return None if value is None else _count(name, value, 1, most)
 
 
-def _data(data: object, needs_factors: bool) -> Data:
+def _data(data: object) -> Data:
     if isinstance(data, str | os.PathLike):
         data = read_data(data)
     if not isinstance(data, Data):
         raise InputError(f"data must be a Data or a path, not {type(data).__name__}. Use Data.from_arrays(x, ...).")
-    (require_scorable if needs_factors or data.labelled.any() else require_learnable)(data)
     return data
 
 
@@ -72,11 +70,11 @@ def _introduce(display: Display, history: History, budget: Budget) -> None:
     pairs = wording.counted(len(plan.pairs), "pair")
     display.say(
         f"Searching {pairs} on {plan.data.name}: {wording.counted(budget.trials, 'trial')} of up to "
-        f"{plan.steps:,} steps, {plan.allocation} allocation, maximising validation {plan.metric}."
+        f"{plan.steps:,} steps, {plan.allocation} allocation, maximising validation {plan.measure.title}."
     )
     if done := sum(run.state != "running" for run in history.trials):
         display.say(f"Resuming: {wording.counted(done, 'trial')} already done.")
-    cautions = list(plan.cautions)
+    cautions = [*plan.cautions, *history.edits]
     if (untried := len(plan.pairs) - max(budget.trials, len(history.trials))) > 0:
         cautions.append(f"There are fewer trials than pairs, so {untried} of the {pairs} will stay untried.")
     for caution in cautions:
@@ -94,7 +92,7 @@ def tune(
     confirm_seeds: int = 5,
     seed: int = 0,
     allocation: str | None = None,
-    metric: str | Metric = "mcc",
+    metric: str | Metric | None = None,
     time_budget: float | None = None,
     device: str = "auto",
     workers: int | None = None,
@@ -105,6 +103,7 @@ def tune(
     backend: str = "ray",
     sampler: SamplerFactory | None = None,
     prune: bool = True,
+    allow_edits: bool = False,
 ) -> Result:
     """Search `space` on `data`, confirm the finalists and return the result. The same call again resumes.
 
@@ -117,7 +116,7 @@ def tune(
         confirm_seeds: Fresh seeds for each finalist; 0 skips confirmation.
         allocation: "joint" finds the winner soonest; "equal" gives every pair the same number of trials.
         metric: What to maximise on validation data: a name, or a function of `(codes, truth)`.
-            "stability" needs no factors.
+            By default "mcc", or "linear-probe" on data with labels and no factors. "stability" needs neither.
         time_budget: Seconds after which this call stops searching and confirms what it has.
         device: "auto", "cpu" or "cuda".
         workers: The most trials to run at once. By default, one for each CPU.
@@ -128,6 +127,7 @@ def tune(
         backend: "ray", or "local" to run the trials of `workers=1` in this process.
         sampler: A function from a seed to an Optuna sampler. By default TPE.
         prune: Stop the trials that ASHA finds behind.
+        allow_edits: Go on with a search although your own parts or metric were edited since it began.
 
     Raises:
         InputError: For bad input, before any trial starts.
@@ -146,38 +146,37 @@ def tune(
     address = address or (os.environ.get("RAY_ADDRESS") if backend == "ray" else None)
     hardware = Hardware(backend, device, workers, trials_per_gpu, None if address == "local" else address)
     began = time.monotonic()
-    scorer = None if metric == STABILITY else find_metric(metric)
-    name = STABILITY if scorer is None else metric_name(scorer)
-    space, data = _space(space), _data(data, needs_factors=scorer is not None)
-    if name == "lambda":
+    space, data = _space(space), _data(data)
+    measure = metric_for(data, metric)
+    if measure.name == "lambda":
         raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
-    if scorer is block_gap and (data.blocks is None or not data.blocks.any()):
-        raise InputError("The metric block-gap needs the data to have two or more blocks. Without, use nonlinear-r2.")
-    plan, _ = make_plan(
+    folder = default_folder(data) if out is None else Path(out).expanduser()
+    space = space_for(folder, space, data, measure)
+    plan, pairs = make_plan(
         data,
         space,
+        metric=measure,
         allocation=allocation,
-        metric=name,
         seed=seed,
         steps=steps,
         sampler=sampler_name(sampler),
         prune=bool(prune),
     )
-    folder = default_folder(data) if out is None else Path(out).expanduser()
     wants_gpu = (device == "cuda" or trials_per_gpu) and not (folder / RECORD).exists()
     if wants_gpu and hardware.is_private and not torch.cuda.is_available():
         raise InputError("A GPU was asked for, but torch finds none here. Leave that option out, or join a cluster.")
 
     signals = Signals()
     with claim(folder, plan) as record, signals.caught():
-        pairs = resumed_pairs(record, plan, space, data)
+        pairs = resumed_pairs(record, plan, pairs, data)
+        check_code(record, plan, allow_edits)
         budget = Budget(trials or default_trials(record.history.plan), confirm_seeds, began + (time_budget or math.inf))
         if not backbone_path(folder).exists() and (weights := backbone_weights(data)):
             write_whole(backbone_path(folder), weights)
         display = Display(record.history, budget.trials, confirm_seeds, progress)
         _introduce(display, record.history, budget)
         with tracked(folder, configured_server(tracking_uri), display.warn) as follow:
-            run_session(record, pairs, data, scorer, budget, hardware, display, signals, follow, sampler)
+            run_session(record, pairs, data, measure, budget, hardware, display, signals, follow, sampler)
             follow()
             from pairsmith.search.results.publishing import publish  # matplotlib is not needed before
 

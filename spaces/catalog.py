@@ -23,18 +23,19 @@ CONSTRAINTS = _classes(constraints, Constraint)
 _BUILT_IN: list[type[Part]] = [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder, ConvEncoder]
 
 
+def _is_a(kind: type[Part], part: object) -> bool:
+    return issubclass(part if isinstance(part, type) else type(part), kind)
+
+
+def of_kind(kind: type[P], parts: OwnParts) -> list[P]:
+    return [part() if isinstance(part, type) else part for part in parts if _is_a(kind, part)]  # type: ignore[misc]
+
+
 def find(kind: type[P], name: str, own: OwnParts = ()) -> P:
     """The task, constraint or encoder called `name`. A user's `own` parts come before the built-in ones."""
-    known: dict[str, Part | type[Part]] = {
-        part.name: part
-        for part in (*_BUILT_IN, *own)
-        if issubclass(part if isinstance(part, type) else type(part), kind)
-    }
+    known: dict[str, Part | type[Part]] = {part.name: part for part in (*_BUILT_IN, *own) if _is_a(kind, part)}
     if name not in known:
         raise InputError(
             f"{unknown(kind.__name__.lower(), name, known)} A part of your own goes in as an object, in Python."
         )
-    entry = known[name]
-    part = entry() if isinstance(entry, type) else entry
-    assert isinstance(part, kind)
-    return part
+    return of_kind(kind, [known[name]])[0]

@@ -8,6 +8,8 @@ from pairsmith.core.parts.ranges import Value
 
 NO_CONSTRAINT = "none"
 DEFAULT_ENCODER = "mlp"
+#: The one parameter that a trial chooses itself. Its config lacks it until then.
+READOUT = "readout.kind"
 
 
 def constraint_label(names: Sequence[str]) -> str:

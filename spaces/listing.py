@@ -5,10 +5,11 @@ from typing import Any
 
 from pairsmith.core.datasets.causalverse import PREFIX, SPLITS
 from pairsmith.core.datasets.simulators import SIMULATORS
-from pairsmith.core.metrics import agreement
-from pairsmith.core.metrics.selection import METRICS
-from pairsmith.core.model.settings import Augment, ModelSettings, OptimizerSettings
+from pairsmith.core.metrics.scores import METRICS
+from pairsmith.core.model.settings import Augment, InputSettings, ModelSettings, OptimizerSettings, ReadoutSettings
+from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.core.parts.base import Part
+from pairsmith.core.readouts import READOUTS
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 from pairsmith.spaces.config import NO_CONSTRAINT
 from pairsmith.spaces.presets import PRESETS
@@ -45,12 +46,13 @@ def everything() -> dict[str, list[Entry]]:
     return {
         "tasks": [_part(task) for task in TASKS.values()],
         "constraints": [nothing, *map(_part, CONSTRAINTS.values())],
-        "shared": [_part(part) for part in (OptimizerSettings, ModelSettings, Augment)],
-        "presets": [{"name": name, "about": preset.about} for name, preset in PRESETS.items()],
-        "metrics": [
-            *({"name": name, "about": _about(metric)} for name, metric in METRICS.items()),
-            {"name": agreement.STABILITY, "about": agreement.ABOUT},
+        "shared": [
+            _part(part)
+            for part in (OptimizerSettings, InputSettings, MLPEncoder, ModelSettings, ReadoutSettings, Augment)
         ],
+        "readouts": [_part(readout) for readout in READOUTS.values()],
+        "presets": [{"name": name, "about": preset.about} for name, preset in PRESETS.items()],
+        "metrics": [{"name": name, "about": metric.about} for name, metric in METRICS.items()],
         "data": [
             *({"name": name, "about": _about(simulator)} for name, simulator in SIMULATORS.items()),
             *({"name": PREFIX + split, "about": "CausalVerse images; a download of several GB."} for split in SPLITS),

@@ -1,23 +1,33 @@
 """One task with its constraints, and whether they fit together on given data."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
+import torch
+
+from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.model.objective import Objective
-from pairsmith.core.model.settings import Augment, ModelSettings, OptimizerSettings
+from pairsmith.core.model.settings import Augment, InputSettings, ModelSettings, OptimizerSettings, ReadoutSettings
+from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.alterations import AUGMENTATIONS
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.params import Param, Setting
-from pairsmith.core.parts.ranges import Choice, Interval, Range, Value
+from pairsmith.core.parts.ranges import Choice, Interval, Range, Value, ends
+from pairsmith.core.parts.readout import NO_READOUT, Readout
 from pairsmith.core.parts.shape import Shape
-from pairsmith.spaces.catalog import OwnParts, find
-from pairsmith.spaces.config import Config, constraint_label, pair_label
+from pairsmith.core.readouts import READOUTS
+from pairsmith.spaces.catalog import OwnParts, find, of_kind
+from pairsmith.spaces.config import READOUT, Config, constraint_label, pair_label
 
 WIDE = 64
 USUAL_FEATURES = 16
+#: No model whose counts are all below this comes near the limit on weights.
+LARGE = 1024
 _WANTED = {
     "views": "views, not time steps",
     "time": "time steps",
@@ -40,6 +50,9 @@ class Pair:
     model: ModelSettings = field(default_factory=ModelSettings)
     optimizer: OptimizerSettings = field(default_factory=OptimizerSettings)
     augment: Augment = field(default_factory=Augment)
+    input: InputSettings = field(default_factory=InputSettings)
+    readout: ReadoutSettings = field(default_factory=ReadoutSettings)
+    own_readouts: tuple[Readout, ...] = ()
     #: These replace the parts' defaults for searched numbers. A part's own range grows to hold them.
     preset_defaults: Mapping[str, float] = field(default_factory=dict, compare=False)
 
@@ -47,7 +60,8 @@ class Pair:
     def named_in(cls, config: Config, own: OwnParts = ()) -> "Pair":
         """The parts that `config` names, looked up among a user's `own` and the built-in ones."""
         constraints = tuple(find(Constraint, name, own) for name in config.constraints)
-        return cls(find(Task, config.task, own), constraints, find(Encoder, config.encoder, own))
+        readouts = tuple(of_kind(Readout, own))
+        return cls(find(Task, config.task, own), constraints, find(Encoder, config.encoder, own), own_readouts=readouts)
 
     def config(self, params: Mapping[str, Value], seed: int, steps: int) -> Config:
         return Config(
@@ -86,29 +100,34 @@ class Pair:
     def parts(self, data: Data | None = None) -> list[Part]:
         """The parts in use on `data`, or all of them."""
         shared: list[Part] = [self.augment] if data is None or self.augments(data) else []
-        return [self.task, *self.constraints, *shared, self.optimizer, self.encoder, self.model]
+        return [
+            self.task,
+            *self.constraints,
+            *shared,
+            self.optimizer,
+            self.input,
+            self.encoder,
+            self.model,
+            *self.own_readouts,
+            self.readout,
+        ]
 
     def declared(self) -> dict[str, Param]:
         return {f"{part.name}.{name}": param for part in self.parts() for name, param in part.declared().items()}
 
-    def with_settings(self, settings: Mapping[str, object]) -> "Pair":
-        """Fresh copies of the parts, with `settings` on top of their own."""
+    def with_settings(self, settings: Mapping[str, object], fresh: bool = True) -> "Pair":
+        """Copies of the parts, with `settings` on top of their own. Only `fresh` ones may be built."""
         for key in settings.keys() - self.declared().keys():
             raise unknown("parameter", key, self.declared(), f"of {self.label}")
         names = [(key.rpartition("."), setting) for key, setting in settings.items()]
 
-        def own(part: Part) -> dict[str, object]:
-            return {name: setting for (owner, _, name), setting in names if owner == part.name}
+        def changed(held: Any) -> Any:
+            if isinstance(held, tuple):
+                return tuple(map(changed, held))
+            own = {name: setting for (owner, _, name), setting in names if owner == held.name}
+            return held.with_settings(own) if fresh else held.describing(own)
 
-        return Pair(
-            self.task.with_settings(own(self.task)),
-            tuple(constraint.with_settings(own(constraint)) for constraint in self.constraints),
-            self.encoder.with_settings(own(self.encoder)),
-            self.model.with_settings(own(self.model)),
-            self.optimizer.with_settings(own(self.optimizer)),
-            self.augment.with_settings(own(self.augment)),
-            preset_defaults=self.preset_defaults,
-        )
+        return replace(self, **{each.name: changed(getattr(self, each.name)) for each in fields(self) if each.compare})
 
     def settings(self, data: Data) -> dict[str, Setting]:
         """The value or range of every parameter that this pair uses on `data`."""
@@ -116,11 +135,11 @@ class Pair:
         for part in self.parts(data):
             declared = part.declared()
             own = {name: param.search or param.default for name, param in declared.items()}
-            for name, value in part.defaults_for(data).items():
+            for name, value in {**part.defaults_for(data), **self._fitted_to_pair(part, data)}.items():
                 if value is None:
                     del own[name]
-                elif not isinstance(own[name], Range):
-                    own[name] = value
+                elif isinstance(value, Range) or not isinstance(own[name], Range):
+                    own[name] = value if ends(value)[1:] else ends(value)[0]
             if isinstance(weight := own.get("weight"), Interval) and isinstance(part, Constraint):
                 own["weight"] = self._weight_range(weight, data)
             for name, span in own.items():
@@ -133,6 +152,28 @@ class Pair:
                 if own.get(declared[name].only_if or "", True)
             }
         return settings
+
+    def _fitted_to_pair(self, part: Part, data: Data) -> dict[str, Setting]:
+        """A learned graph is of the codes as they are trained, so a pair with one keeps those."""
+        if part is not self.readout and part is not self.model:
+            return {}
+        if any(type(each).graph is not Constraint.graph for each in self.constraints):
+            return {"spare": 0} if part is self.model else {}
+        return {} if part is self.model else {"kind": Choice((NO_READOUT, *self._readouts_that_apply(data)))}
+
+    def _readouts_that_apply(self, data: Data) -> Iterator[str]:
+        for name, readout in self.readouts.items():
+            if readout and {*readout.needs} <= data.traits and not {*readout.needs, *readout.reads} & data.supervising:
+                yield name
+
+    @property
+    def readouts(self) -> dict[str, Readout | None]:
+        built_in = {name: kind() for name, kind in READOUTS.items()}
+        return {NO_READOUT: None, **built_in, **{each.name: each for each in self.own_readouts}}
+
+    def readout_kinds(self, data: Data) -> list[str]:
+        """Those that a trial of this pair tries."""
+        return [str(kind) for kind in ends(self.settings(data)[READOUT])]
 
     def _weight_range(self, declared: Interval, data: Data) -> Interval:
         """A decoder's loss grows with the number of features, so on wide data λ must be able to follow."""
@@ -167,16 +208,19 @@ class Pair:
         """Each end of each range, and each choice, as a setting of that one parameter."""
         for key, setting in self.settings(data).items():
             if isinstance(setting, Range):
-                ends = setting.options if isinstance(setting, Choice) else (setting.low, setting.high)
-                yield from ({key: end} for end in ends)
+                yield from ({key: end} for end in ends(setting))
 
     def pinned(self, data: Data, params: Mapping[str, Value] | None = None) -> "Pair":
         """Fresh parts that hold `params`, and defaults for the rest."""
         return self.with_settings({**self.defaults(data), **(params or {})})
 
+    def plain_shape(self, data: Data) -> Shape:
+        """The sizes of this pinned pair's model without its constraints."""
+        return replace(self.model.shape_for(data), scaling=self.input.scaling)
+
     def shape(self, data: Data) -> Shape:
         """The sizes that this pinned pair is built to."""
-        shape = self.model.shape_for(data)
+        shape = self.plain_shape(data)
         for constraint in self.constraints:
             shape = constraint.reshape(shape)
         return shape
@@ -189,28 +233,57 @@ class Pair:
                 if trait in givers:
                     return f"{givers[trait]} and {part.name} each give a {trait}, and a pair can have one"
                 givers[trait] = part.name
-        for part in (self.task, *self.constraints):
+        for part in self._users(data):
             missing = [trait for trait in part.needs if trait not in data.traits and trait not in givers]
             if missing:
                 return f"{part.name} needs {listing(_WANTED.get(trait, trait) for trait in missing)}"
         # Only counts and choices change a shape, so continuous ranges need no look.
         declared = self.declared()
-        ends = [end for end in self.range_ends(data) if not all(isinstance(declared[k].default, float) for k in end)]
-        for params in ({}, *ends):
-            pinned = self.pinned(data, params)
+        sized = [
+            end
+            for end in self.range_ends(data)
+            if not any(k == READOUT or isinstance(declared[k].default, float) for k in end)
+        ]
+        defaults = self.defaults(data)
+        for params in ({}, *sized):
+            pinned = self.with_settings(defaults | params, fresh=False)
             shape = pinned.shape(data)
             if reason := next(filter(None, (part.misfit(shape) for part in pinned.parts(data))), None):
                 return reason
+            pinned._require_few_weights(data, defaults | params)
         return None
 
-    def supervised(self, data: Data) -> bool:
-        """Whether this pair trains on something that is also a true factor."""
-        read = self.needs | {trait for part in (self.task, *self.constraints) for trait in part.reads}
-        return bool(read & data.supervising)
+    def _users(self, data: Data) -> list[Part]:
+        """The parts that read the data."""
+        known, kinds = self.readouts, self.readout_kinds(data)
+        for kind in (kind for kind in kinds if kind not in known):
+            raise InputError(f"{unknown('readout', kind, known)} One of your own goes in as an object, in Python.")
+        return [self.task, *self.constraints, *(readout for kind in kinds if (readout := known[kind]))]
+
+    def _require_few_weights(self, data: Data, params: Mapping[str, Value]) -> None:
+        """Count this pinned pair's weights without making them."""
+        sizes = {key: value for key, value in params.items() if isinstance(value, int) and value > LARGE}
+        if sizes:
+            count = 0
+            # A part that computes as it is built cannot do so here; its model alone is counted.
+            with torch.device("meta"):
+                for make in (lambda pair: Model(pair.shape(data), pair.encoder), lambda pair: pair._build(data)):
+                    with suppress(Exception):
+                        count = sum(each.numel() for each in make(self.with_settings({})).parameters())
+            too_much = f"Lower {listing(sizes)}."
+            limits.require_within(count or max(sizes.values()), limits.WEIGHTS, "weights", "The model", too_much)
+
+    def supervised(self, data: Data, by_labels: bool = False) -> bool:
+        """Whether this pair trains on something that is also a true factor, or on the labels that score it."""
+        read = {trait for part in self._users(data) for trait in (*part.needs, *part.reads)}
+        return bool(read & (data.supervising | ({"labels"} if by_labels else set())))
 
     def objective(self, data: Data) -> Objective:
         """Build this pinned pair on the shared model."""
         if reason := self.invalid(data):
             raise InputError(f"{self.label} cannot train on this data: {reason}.")
+        return self._build(data)
+
+    def _build(self, data: Data) -> Objective:
         augment = self.augment if self.augments(data) else None
         return Objective(self.shape(data), self.encoder, self.task, self.constraints, augment)

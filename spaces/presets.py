@@ -24,8 +24,20 @@ class Preset:
     defaults: Mapping[str, float | Callable[[Shape], float]] = field(default_factory=dict)
 
 
+#: The model as the paper has it, so that a score belongs to the pair alone.
+AS_TRAINED: dict[str, Value] = {
+    "readout.kind": "none",
+    "input.scaling": "standard",
+    "model.spare": 0,
+    "mlp.linear": False,
+}
+
 PRESETS = {
     "default": Preset("A few tasks and constraints that suit the data's layout."),
+    "as-trained": Preset(
+        "A few pairs with standard scaling, no readout and no spare width: the default space of release 0.3.",
+        params=AS_TRAINED,
+    ),
     "all": Preset(
         "Every task with every constraint, and with the usual sums of a prior and a second term.",
         tuple(TASKS),
@@ -43,6 +55,7 @@ PRESETS = {
         "The paper's image setting (Table 4b): six tasks under imsda.",
         ("reconstruction", "denoising", "masked", "cross-view", "contrastive", "prototype"),
         ("imsda",),
+        AS_TRAINED,
         allocation="equal",
         shared_setting=True,
         # CausalVerse has β = 1, C_max = 20 and λ_vae = λ_gauss.
@@ -52,6 +65,7 @@ PRESETS = {
         "The paper's video setting (Table 4a): six tasks under tdrl.",
         ("reconstruction", "cpc", "next-frame", "mid-latent", "cluster", "inpainting"),
         ("tdrl",),
+        AS_TRAINED,
         allocation="equal",
         shared_setting=True,
     ),
@@ -59,7 +73,7 @@ PRESETS = {
         "The paper's sparsity setting (Table A2): four tasks under a plain KL and a sparse decoder.",
         ("reconstruction", "denoising", "masked", "multi-view"),
         ("kl+jacobian-sparsity",),
-        {"kl.capacity_max": 0.0},
+        AS_TRAINED | {"kl.capacity_max": 0.0},
         allocation="equal",
         shared_setting=True,
         # CausalVerse has λ_vae = λ_sp, and averages the Jacobian's entries where eq. 120 sums them.

@@ -12,7 +12,8 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.model.convolution import ConvEncoder
 from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
-from pairsmith.core.parts.ranges import Range
+from pairsmith.core.parts.ranges import Range, Value
+from pairsmith.core.parts.readout import Readout
 from pairsmith.spaces.catalog import CONSTRAINTS, OwnParts, find
 from pairsmith.spaces.config import NO_CONSTRAINT, constraint_label
 from pairsmith.spaces.notation import parse_settings
@@ -82,6 +83,7 @@ class Space:
             "kl+jacobian-sparsity", or None for no constraint. By default the preset's.
         params: Values or ranges by `<part>.<name>`, for every pair that has the parameter.
         encoder: Your own encoder, in place of the MLP, or of the convolutions on latent frames.
+        readouts: Your own readouts. Each trial tries them beside the built-in ones.
         preset: The preset that fills in whatever is left out.
     """
 
@@ -92,6 +94,7 @@ class Space:
         *,
         params: Mapping[str, object] | None = None,
         encoder: Encoder | type[Encoder] | None = None,
+        readouts: Sequence[Readout | type[Readout]] = (),
         preset: str = "default",
     ) -> None:
         if preset not in PRESETS:
@@ -103,9 +106,12 @@ class Space:
         self._tasks = None if tasks is None else _tasks(tasks)
         self._constraints = None if constraints is None else _constraints(constraints)
         self._encoder = None if encoder is None else _part(Encoder, encoder)
+        self._readouts = tuple(_part(Readout, entry) for entry in _entries(readouts))
         self._params = parse_settings(params or {})
         if isinstance(self._params.get("model.latent_dim"), Range):
-            raise InputError("model.latent_dim cannot be searched, as spare dimensions raise MCC. Give one value.")
+            raise InputError(
+                "model.latent_dim cannot be searched, as more codes raise MCC. Give one value; see model.spare."
+            )
 
     @property
     def allocation(self) -> str:
@@ -114,6 +120,12 @@ class Space:
     @property
     def shared_setting(self) -> bool:
         return self._preset.shared_setting
+
+    def unless_stated(self, params: Mapping[str, Value]) -> "Space":
+        """A copy whose preset pins `params` too."""
+        space = copy.copy(self)
+        space._preset = replace(self._preset, params={**self._preset.params, **params})
+        return space
 
     def filled_in(self, lists: Mapping[str, Sequence[str]]) -> "Space":
         """A copy whose preset has these "tasks" and "constraints", as far as they are built in."""
@@ -128,7 +140,7 @@ class Space:
         tasks = self._tasks or _tasks(default_tasks(data))
         sums = self._constraints or _constraints(default_constraints(data))
         encoder = self._encoder or (ConvEncoder() if data.frame else MLPEncoder())
-        pairs = [Pair(task, terms, encoder) for task in tasks for terms in sums]
+        pairs = [Pair(task, terms, encoder, own_readouts=self._readouts) for task in tasks for terms in sums]
         _require_one_class_per_name([part for pair in pairs for part in pair.parts()])
         params = {**self._preset.params, **self._params}
         pairs = [pair.with_settings({key: params[key] for key in pair.declared() if key in params}) for pair in pairs]

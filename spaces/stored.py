@@ -12,7 +12,7 @@ from pairsmith.spaces.config import Config
 if TYPE_CHECKING:
     from pairsmith.core.data.dataset import Data
 
-CONFIG_FORMAT = 2
+CONFIG_FORMAT = 3
 
 
 def versions(*packages: str) -> dict[str, str]:
@@ -68,6 +68,12 @@ class StoredConfig(Config):
     scores: dict[str, Any] = Field(default_factory=dict)
     data: DataCard | None = None
     versions: dict[str, str] = Field(default_factory=dict)
+    #: The name of the baseline that this is, in place of a pair.
+    baseline: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.baseline} baseline" if self.baseline else super().label
 
     @classmethod
     def of(cls, config: Config, **history: Any) -> "StoredConfig":

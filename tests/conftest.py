@@ -8,7 +8,7 @@ for name in ("MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
 
 import pytest  # noqa: E402
-from helpers import SMALL, views_data  # noqa: E402
+from helpers import PLAIN, views_data  # noqa: E402
 from hypothesis import settings  # noqa: E402
 
 import pairsmith as ps  # noqa: E402
@@ -76,12 +76,4 @@ def data():
 
 @pytest.fixture
 def space():
-    return ps.Space(["multi-view", "contrastive"], [None, "kl"], params=SMALL)
-
-
-@pytest.fixture(autouse=True, scope="session")
-def short_probe():
-    """The ceiling's probe, where it runs in this process, is cut short; its own test restores it."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pairsmith.trials.baselines.PROBE_STEPS", 3)
-        yield
+    return ps.Space(["multi-view", "contrastive"], [None, "kl"], params=PLAIN)

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 import pairsmith as ps
 from pairsmith.cli import app
-from pairsmith.core.metrics.selection import mcc, metric_name
+from pairsmith.core.metrics.choosing import metric_for
 from pairsmith.search.execution.environment import Signals
 from pairsmith.search.execution.placement import Hardware
 from pairsmith.search.progress import Display
@@ -22,10 +22,13 @@ from pairsmith.search.session import run_session
 from pairsmith.search.state.folder import claim
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.planning import make_plan
-from pairsmith.search.state.resuming import resumed_pairs
+from pairsmith.search.state.resuming import resumed_pairs, space_for
+from pairsmith.spaces.presets import AS_TRAINED
 
 ROOT = Path(__file__).parents[1]
 SMALL = {"model.width": 12, "optimizer.batch_size": 32}
+#: Searches and their baselines are several times quicker without the choice of scaling, width and readout.
+PLAIN = SMALL | AS_TRAINED
 COMMAND = [sys.executable, "-P", "-m", "pairsmith"]
 
 
@@ -94,15 +97,16 @@ def search_here(
     seeds=2,
     steps=10,
     crash_after=None,
-    metric=mcc,
+    metric=None,
     deadline=math.inf,
     sampler=None,
     backend="local",
     **options,
 ):
     """What `tune(backend="local")` runs, without MLflow and the report. It can crash in the middle of a job."""
-    name = metric_name(metric) if metric else "stability"
-    plan, _ = make_plan(data, space, metric=name, steps=steps, sampler=sampler_name(sampler), **options)
+    measure = metric_for(data, metric)
+    space = space_for(folder, space, data, measure)
+    plan, pairs = make_plan(data, space, metric=measure, steps=steps, sampler=sampler_name(sampler), **options)
     with claim(folder, plan) as record:
         reports = []
 
@@ -111,9 +115,9 @@ def search_here(
             if len(reports) == crash_after:
                 raise Crash
 
-        pairs, display = resumed_pairs(record, plan, space, data), Display(record.history, trials, seeds, False)
+        pairs, display = resumed_pairs(record, plan, pairs, data), Display(record.history, trials, seeds, False)
         setting = Budget(trials, seeds, deadline), Hardware(backend, "cpu", workers=1), display, Signals()
-        return run_session(record, pairs, data, metric, *setting, crash if crash_after else lambda: None, sampler)
+        return run_session(record, pairs, data, measure, *setting, crash if crash_after else lambda: None, sampler)
 
 
 def mlflow_runs(folder=None, uri=None):

@@ -1,108 +1,161 @@
-"""The floors that a learned code must beat, and the supervised ceiling."""
+"""Codes that need no training, on the search's own terms: its scalings, spare widths and readouts."""
 
-import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
 
 import numpy as np
 import torch
 
-from pairsmith.core.data.statistics import standardise
-from pairsmith.core.data.truth import scored_rows
-from pairsmith.core.metrics import categories
-from pairsmith.core.metrics.agreement import STABILITY, informative
-from pairsmith.core.metrics.matching import match, matched_strengths
-from pairsmith.core.metrics.scoring import published_scores
-from pairsmith.core.metrics.selection import mcc
-from pairsmith.core.metrics.summary import summarise
-from pairsmith.core.model.shared import Model
-from pairsmith.core.parts.formulas import squared_error
-from pairsmith.spaces.catalog import OwnParts
-from pairsmith.spaces.config import Config
+from pairsmith.core.data.truth import scorable
+from pairsmith.core.metrics.picking import pick
+from pairsmith.core.model.shared import MLPEncoder, Model
+from pairsmith.core.parts.ranges import Value, ends
+from pairsmith.core.parts.readout import NO_READOUT
+from pairsmith.core.readouts.ica import ICA
 from pairsmith.spaces.pair import Pair
+from pairsmith.trials.coder import Coder, Diverged, encode
+from pairsmith.trials.ensemble import SEEDS
 from pairsmith.trials.feed import Feed
-from pairsmith.trials.optimizers import Optimizer, rate_share
-from pairsmith.trials.randomness import Randomness
-from pairsmith.trials.trainer import encode
+from pairsmith.trials.judge import Judge
+from pairsmith.trials.randomness import Randomness, one_thread_everywhere
+from pairsmith.trials.reading import Reading, Readouts, readings
+from pairsmith.trials.tensor_files import pack_weights
 
 FITTING_ROWS = 20_000
-FITTING_VALUES = 2**26
+FITTING_VALUES = 2**24
+#: A readout that is applied to the whole input sees at most this many principal directions.
+WHOLE_INPUT = 64
 UNTRAINED_SEEDS = 3
-PROBE_STEPS = 1000
-PROBE_ROWS = 256
-PROBE_LR = 1e-2
+#: What a baseline is called where its readout is applied to principal components.
+NAMES = {NO_READOUT: "pca", ICA.name: "fastica"}
 
 
-def _fresh_model(config: Config, feed: Feed, own: OwnParts) -> Model:
-    pair = Pair.named_in(config, own).pinned(feed.data, config.params)
-    model = Model(pair.model.shape_for(feed.data), pair.encoder).to(feed.device)
-    feed.set_scaling(model)
-    return model
+@dataclass(frozen=True)
+class Terms:
+    """Every choice that some pair of the search has."""
+
+    scalings: list[str]
+    spares: list[int]
+    readouts: Readouts
+
+    @classmethod
+    def of(cls, pairs: Sequence[Pair], feed: Feed) -> "Terms":
+        def every(key: str) -> list[Any]:
+            return list(dict.fromkeys(end for pair in pairs for end in ends(pair.settings(feed.data)[key])))
+
+        readouts = {
+            kind: pair.pinned(feed.data).readouts[kind] for pair in pairs for kind in pair.readout_kinds(feed.data)
+        }
+        return cls(every("input.scaling"), [int(each) for each in every("model.spare")], readouts)
 
 
-def _untrained(config: Config, feed: Feed, own: OwnParts) -> list[Model]:
-    models = []
-    for seed in range(UNTRAINED_SEEDS):
-        with Randomness(seed, feed.device).active():
-            models.append(_fresh_model(config, feed, own))
-    return models
+@dataclass(frozen=True)
+class Baseline:
+    model: Model
+    reading: Reading
+    params: dict[str, Value]
+
+    def weights(self) -> bytes:
+        self.reading.map.fold_into(self.model)
+        return pack_weights({f"model.{name}": each for name, each in self.model.state_dict().items()}, self.model)
 
 
-def floors(config: Config, feed: Feed, own: OwnParts = ()) -> dict[str, dict[str, float]]:
-    """Test scores of codes that need no search, at the width of `config`'s model. Fits see training rows only."""
-    # A slow import that only this one job of a search needs.
-    from sklearn.decomposition import PCA, FastICA
-    from sklearn.exceptions import ConvergenceWarning
+class Baselines:
+    """Fits see training rows only, and every choice is made on validation data, by the search's metric."""
 
-    data = feed.data
-    if not data.labelled.any():
-        rows, agreement = feed.agreement("test")
-        codes = [informative(encode(model, rows)) for model in _untrained(config, feed, own)]
-        return {"untrained": {STABILITY: agreement(codes)}}
-    rows, truth = scored_rows(data, data.splits.test)
+    def __init__(self, pairs: Sequence[Pair], feed: Feed, judge: Judge) -> None:
+        self._feed, self._judge, self.terms = feed, judge, Terms.of(pairs, feed)
+        self._pair, self._seeds = pairs[0], SEEDS if judge.compares_seeds else 1
+        self._shape = pairs[0].pinned(feed.data).plain_shape(feed.data)
 
-    def scores(codes: np.ndarray) -> dict[str, float]:
-        strict = {name: value for name, value in summarise(codes, truth).items() if isinstance(value, float)}
-        return strict | published_scores(codes, data)
+    def _linear_model(self, scaling: str, axes: np.ndarray) -> Model:
+        """The shared model, with weights that project its scaled input on `axes`, `[features, dimensions]`."""
+        count = axes.shape[1]
+        latent = min(self._shape.latent, count)
+        shape = replace(self._shape, latent=latent, spare=count - latent, content=count, width=count, scaling=scaling)
+        with Randomness(0).active():
+            model = Model(shape, MLPEncoder(linear=True))
+        weights = torch.tensor(axes.T), torch.zeros(count), torch.eye(2 * count, count), torch.zeros(2 * count)
+        for parameter, values in zip(model.parameters(), weights, strict=True):
+            parameter.data.copy_(values)
+        model.take_scaling(self._feed.scaler(scaling))
+        return model.to(self._feed.device)
 
-    models = _untrained(config, feed, own)
-    model, untrained = models[0], [scores(encode(each, rows)) for each in models]
+    def _read(self, models: list[Model], readouts: Readouts, spare: int) -> Iterator[Baseline]:
+        shape, model = models[0].shape, models[0]
+        params: dict[str, Value] = {"input.scaling": shape.scaling, "model.spare": min(spare, shape.spare)}
+        params |= {f"{model.encoder.name}.{name}": getattr(model.encoder, name) for name in model.encoder.settings}
+        coders = [Coder.of(each) for each in models] * (self._seeds // len(models))
+        with suppress(Diverged):
+            for reading in readings(
+                coders, readouts, self._judge, shape.latent, shape.latent + min(spare, shape.spare)
+            ):
+                yield Baseline(model, reading, params | {"readout.kind": reading.kind})
 
-    train = data.x[data.splits.train].reshape(-1, data.features)
-    train = train[
-        np.random.RandomState(0).permutation(len(train))[: min(FITTING_ROWS, FITTING_VALUES // data.features)]
-    ]
-    if data.images or data.frame:
-        known, new = ((each - feed.centre.cpu().numpy()) / feed.spread.cpu().numpy() for each in (train, rows))
-    else:
-        known, new = standardise(train), standardise(rows, like=train)
-    pca = PCA(min(model.shape.latent, *known.shape), random_state=0).fit(known)
-    # FastICA divides by each direction's variance, so it gets only those that have some.
-    rank = int((pca.explained_variance_ratio_ > 1e-10).sum())
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        ica = FastICA(rank, random_state=0, max_iter=400).fit(pca.transform(known)[:, :rank])
-    strengths = categories.strengths(rows, truth)
-    matched = match(strengths)[np.argsort(-matched_strengths(strengths))[: model.shape.latent]]
-    return {
-        "raw": scores(rows[:, matched[matched >= 0]]),
-        "pca": scores(pca.transform(new)),
-        "fastica": scores(ica.transform(pca.transform(new)[:, :rank])),
-        "untrained": {name: float(np.mean([each[name] for each in untrained])) for name in untrained[0]},
-    }
+    def _raw(self, scaling: str) -> Iterator[Baseline]:
+        (rows, truth), scaler = self._judge.rows("validation"), self._feed.scaler(scaling)
+        if not self._judge.metric.uses_factors and truth.labels is not None and not self._judge.compares_seeds:
+            truth = replace(truth, names=())
+        columns = pick(encode(scaler, rows, scaler.scale), truth, self._shape.latent)
+        axes = (np.arange(self._shape.features)[:, None] == columns).astype(np.float32)
+        yield from self._read([self._linear_model(scaling, axes)], {NO_READOUT: None}, 0)
 
+    def _principal(self, scaling: str) -> Iterator[Baseline]:
+        from sklearn.decomposition import PCA  # a slow import, which a search need not wait for
 
-def ceiling(config: Config, feed: Feed, own: OwnParts = ()) -> float:
-    """Test MCC of `config`'s model, trained on the true factors themselves and then thrown away."""
-    data = feed.data
-    rows, truth = scored_rows(data, data.splits.train)
-    with Randomness(0, feed.device).active():
-        model = _fresh_model(config, feed, own)
-        inputs = torch.tensor(rows, device=feed.device)
-        targets = torch.tensor(standardise(truth.factors), dtype=torch.float32, device=feed.device)
-        shared = min(model.shape.latent, targets.shape[1])
-        optimizer = Optimizer("soap", list(model.parameters()))
-        for step in range(PROBE_STEPS):
-            chosen = torch.randint(len(inputs), (PROBE_ROWS,), device=feed.device)
-            optimizer.zero_grad()
-            squared_error(model(inputs[chosen])[:, :shared], targets[chosen, :shared]).backward()
-            optimizer.step(PROBE_LR * rate_share(step, PROBE_STEPS))
-    rows, truth = scored_rows(data, data.splits.test)
-    return mcc(encode(model, rows), truth)
+        data, scaler, latent = self._feed.data, self._feed.scaler(scaling), self._shape.latent
+        rows = data.x[data.splits.train].reshape(-1, data.features)
+        rows = rows[
+            np.random.RandomState(0).permutation(len(rows))[: min(FITTING_ROWS, FITTING_VALUES // data.features)]
+        ]
+        most = max(self.terms.spares)
+        pca = PCA(min(max(latent + most, WHOLE_INPUT), *rows.shape), random_state=0)
+        axes = pca.fit(encode(scaler, rows, scaler.scale).astype(np.float64)).components_.T
+        readouts = {NO_READOUT: None, ICA.name: ICA(), **self.terms.readouts}
+        for spare in {min(spare, max(axes.shape[1] - latent, 0)) for spare in self.terms.spares}:
+            yield from self._read([self._linear_model(scaling, axes[:, : latent + spare])], readouts, spare)
+        if axes.shape[1] > latent + most and (
+            own := {kind: each for kind, each in self.terms.readouts.items() if each}
+        ):
+            yield from self._read([self._linear_model(scaling, axes)], own, most)
+
+    def _untrained(self, scaling: str, spare: int, readouts: Readouts, seed: int) -> Iterator[Baseline]:
+        models = []
+        for each in range(seed * self._seeds, (seed + 1) * self._seeds):
+            pair = self._pair.pinned(self._feed.data, {"input.scaling": scaling, "model.spare": spare})
+            with Randomness(each, self._feed.device).active():
+                models.append(Model(pair.plain_shape(self._feed.data), pair.encoder).to(self._feed.device))
+            models[-1].take_scaling(self._feed.scaler(scaling))
+        yield from self._read(models, readouts, spare)
+
+    def _candidates(self) -> Iterator[tuple[str, Baseline]]:
+        # Without factors, only what has a seed can be compared by stability.
+        if self._judge.data.labelled.any() or (scorable(self._judge.data).any() and not self._judge.compares_seeds):
+            for scaling in self.terms.scalings:
+                yield from (("raw", each) for each in self._raw(scaling))
+                yield from (
+                    (NAMES.get(each.reading.kind, each.reading.kind), each) for each in self._principal(scaling)
+                )
+        for scaling, spare in product(self.terms.scalings, self.terms.spares):
+            yield from (
+                ("untrained", each) for each in self._untrained(scaling, spare, self.terms.readouts, UNTRAINED_SEEDS)
+            )
+
+    def chosen(self) -> dict[str, list[Baseline]]:
+        """Each baseline under its best terms. The untrained encoder, like a finalist, is then drawn on fresh seeds."""
+        best: dict[str, Baseline] = {}
+        with one_thread_everywhere():
+            for name, each in self._candidates():
+                if name not in best or each.reading.score > best[name].reading.score:
+                    best[name] = each
+        found = {name: [each] for name, each in best.items()}
+        if lucky := best.get("untrained"):
+            shape, readout = lucky.model.shape, {lucky.reading.kind: self.terms.readouts[lucky.reading.kind]}
+            seeds = range(UNTRAINED_SEEDS)
+            found["untrained"] = [
+                each for n in seeds for each in self._untrained(shape.scaling, shape.spare, readout, n)
+            ]
+        return {name: each for name, each in found.items() if each}

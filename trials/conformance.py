@@ -15,14 +15,21 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.images import Images
 from pairsmith.core.data.source import BackboneCard
 from pairsmith.core.data.truth import scored_rows
-from pairsmith.core.metrics.selection import Metric, find_metric, metric_name
+from pairsmith.core.metrics.measure import Measure, Metric
+from pairsmith.core.metrics.scored import Scored
+from pairsmith.core.metrics.scores import find_metric
 from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.ranges import Value
+from pairsmith.core.parts.readout import Readout
+from pairsmith.spaces.config import READOUT
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials import export
+from pairsmith.trials.coder import encode
+from pairsmith.trials.evaluation import validate
 from pairsmith.trials.feed import Feed
+from pairsmith.trials.judge import Judge
 from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.representation import Representation
 from pairsmith.trials.trainer import Trainer
@@ -74,7 +81,9 @@ def _pairs(part: Part) -> list[Pair]:
         return [Pair(task, (*company, part), encoder) for company in ((), (constraints.KL(),))]
     if isinstance(part, Encoder):
         return [Pair(task, (), part)]
-    raise InputError(f"{part!r} is not a task, a constraint, an encoder or a metric.")
+    if isinstance(part, Readout):
+        return [Pair(task, (), encoder, own_readouts=(part,)).with_settings({READOUT: part.name})]
+    raise InputError(f"{part!r} is not a task, a constraint, an encoder, a readout or a metric.")
 
 
 def _trainer(pair: Pair, feed: Feed, params: dict[str, Value] | None = None) -> Trainer:
@@ -98,6 +107,12 @@ def _check_loss(trainer: Trainer, part: Part) -> None:
     _require(not idle, f"These of its weights get no gradient: {listing(idle)}.")
 
 
+def _check_readout(trainer: Trainer, part: Part) -> None:
+    first, second = (validate(trainer, Judge(trainer.feed.data)).map.matrix for _ in range(2))
+    _require(first.any(), "It gives no code that varies.")
+    _require(np.array_equal(first, second), "The same codes gave another matrix. Seed its random numbers.")
+
+
 def _check_resume(pair: Pair, feed: Feed) -> Trainer:
     whole, halted = _trainer(pair, feed), _trainer(pair, feed)
     whole.advance(STEPS)
@@ -118,7 +133,7 @@ def _check_export(trainer: Trainer, encoder: Encoder) -> None:
     with tempfile.TemporaryDirectory() as folder:
         alone = torch.export.load(representation.export(folder) / export.ENCODER).module()
     codes = alone(torch.tensor(rows)).detach().numpy()
-    _require(np.allclose(codes, trainer.codes(rows), atol=1e-5), "The exported encoder gives other codes.")
+    _require(np.allclose(codes, encode(trainer.model, rows), atol=1e-5), "The exported encoder gives other codes.")
 
 
 def _check_part(part: Part) -> list[str]:
@@ -134,7 +149,7 @@ def _check_part(part: Part) -> list[str]:
             data = replace(data, images=replace(data.images, banks=banks))
         feed = Feed(data)
         with _trying(part.name, f"on layout '{data.layout}'"):
-            _check_loss(_trainer(pair, feed), part)
+            (_check_readout if isinstance(part, Readout) else _check_loss)(_trainer(pair, feed), part)
         if not layouts:
             for params in pair.range_ends(data):
                 with _trying(part.name, f"at {params}"):
@@ -148,26 +163,26 @@ def _check_part(part: Part) -> list[str]:
     return list(dict.fromkeys(layouts))
 
 
-def _check_metric(metric: Metric) -> list[str]:
+def _check_metric(metric: Measure) -> list[str]:
     for data in small_data():
         _, truth = scored_rows(data, data.splits.train)
         noise = np.random.RandomState(1).standard_normal(truth.factors.shape).astype(np.float32)
-        with _trying(metric_name(metric), f"on layout '{data.layout}'"):
-            perfect, random = (float(metric(codes.copy(), truth)) for codes in (truth.factors, noise))
+        with _trying(metric.title, f"on layout '{data.layout}'"):
+            perfect, random = (metric(Scored(codes, truth)) or 0.0 for codes in (truth.factors, noise))
             _require(np.isfinite([perfect, random]).all(), "Its score is not finite.")
             _require(perfect > random, "It scores noise as high as the true factors, but higher must be better.")
     return ["single", "views", "time"]
 
 
 def check(part: Part | type[Part] | Metric) -> list[str]:
-    """Try a task, constraint, encoder or metric on small data, and return the layouts that it works on.
+    """Try a task, constraint, encoder, readout or metric on small data, and return the layouts that it works on.
 
     Raises:
         InputError: Naming the first check that it fails.
     """
     made = part() if isinstance(part, type) else part
-    _require(callable(made), f"{made!r} is not a task, a constraint, an encoder or a metric.")
-    name = made.name if isinstance(made, Part) else metric_name(made)
+    _require(callable(made), f"{made!r} is not a task, a constraint, an encoder, a readout or a metric.")
+    name = made.name if isinstance(made, Part) else Measure.of_user(made).title
     with _trying(name, "to travel to a worker"):
         cloudpickle.dumps(made)
     with Randomness(0).active():

@@ -3,27 +3,14 @@
 import numpy as np
 import torch
 
-from pairsmith.core.metrics.agreement import informative
-from pairsmith.core.metrics.selection import Metric
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
+from pairsmith.trials.coder import Coder
 from pairsmith.trials.feed import Feed
-from pairsmith.trials.randomness import one_thread
 from pairsmith.trials.tensor_files import pack, unpack
 from pairsmith.trials.trainer import Trainer
 
 SEEDS = 3
-ROWS_FOR_NOISE = 256
-
-
-def informative_codes(trainer: Trainer, rows: np.ndarray) -> np.ndarray:
-    codes, model = trainer.codes(rows), trainer.model
-    if not trainer.objective.stochastic:
-        return informative(codes)
-    with torch.no_grad(), one_thread():
-        some = torch.tensor(rows[:ROWS_FOR_NOISE], device=trainer.feed.device)
-        noise = model.posterior(model.scale(some))[2].exp().mean(0)[: codes.shape[1]]
-    return informative(codes, noise.cpu().numpy())
 
 
 class Ensemble(Trainer):
@@ -39,12 +26,8 @@ class Ensemble(Trainer):
             companion.advance(until)
         return super().advance(until)
 
-    def stability(self, split: str) -> float:
-        rows, agreement = self.feed.agreement(split)
-        return agreement([informative_codes(trainer, rows) for trainer in (self, *self.companions)])
-
-    def validate(self, metric: Metric | None) -> float:
-        return self.stability("validation")
+    def coders(self) -> list[Coder]:
+        return [*super().coders(), *(coder for companion in self.companions for coder in companion.coders())]
 
     def save(self) -> bytes:
         saves = [super().save(), *(companion.save() for companion in self.companions)]

@@ -1,25 +1,56 @@
-"""Scores on the test split. Nothing that selects may call this."""
+"""One config in training, with its readout and its scores."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 
-from pairsmith.core.data.truth import scored_rows
-from pairsmith.core.metrics.agreement import STABILITY
-from pairsmith.core.metrics.scoring import published_scores
-from pairsmith.core.metrics.summary import summarise
+from pairsmith.core.parts.readout import NO_READOUT
+from pairsmith.spaces.config import Config
+from pairsmith.spaces.pair import Pair
+from pairsmith.trials import reading
 from pairsmith.trials.ensemble import Ensemble
+from pairsmith.trials.feed import Feed
+from pairsmith.trials.judge import Judge
 from pairsmith.trials.randomness import Randomness
+from pairsmith.trials.reading import Reading, Readouts
 from pairsmith.trials.trainer import Trainer
 
 GRAPH_SAMPLES = 2048
 GRAPH_VALUES = 2**24
 
 
+def trainer_for(config: Config, feed: Feed, judge: Judge, pair: Pair) -> Trainer:
+    return (Ensemble if judge.compares_seeds else Trainer)(config, feed, pair.parts())
+
+
+def _readings(trainer: Trainer, judge: Judge, readouts: Readouts) -> list[Reading]:
+    shape = trainer.model.shape
+    return reading.readings(trainer.coders(), readouts, judge, shape.latent, shape.read)
+
+
+def validate(trainer: Trainer, judge: Judge, kinds: Sequence[str] = ()) -> Reading:
+    """Give the model the readout that does best on validation data; by default, the one that its config names."""
+    readouts = trainer.pair.readouts
+    best = reading.best(
+        _readings(trainer, judge, {kind: readouts[kind] for kind in kinds or [trainer.pair.readout.kind]})
+    )
+    best.map.fold_into(trainer.model)
+    return best
+
+
+def fit_readout(trainer: Trainer, judge: Judge) -> None:
+    """On data that nothing can score, the config's readout keeps its first outputs."""
+    shape, kind = trainer.model.shape, trainer.pair.readout.kind
+    for _, fitted in reading.maps(
+        trainer.coders()[0], {kind: trainer.pair.readouts[kind]}, judge, shape.latent, shape.read
+    ):
+        fitted.keeping(np.arange(shape.latent)).fold_into(trainer.model)
+
+
 def learned_graph(trainer: Trainer) -> np.ndarray | None:
-    """Edge strengths `[lag + 1, cause, effect]` among the codes, if a constraint learns them."""
+    """Edge strengths `[lag + 1, cause, effect]` among the trained codes, if a constraint learns them."""
     objective = trainer.objective.eval()
     with Randomness(0, trainer.feed.device).active(), torch.no_grad():
         out = objective.run(trainer.feed.draw(min(GRAPH_SAMPLES, GRAPH_VALUES // trainer.feed.data.x[0].size + 2)))
@@ -27,13 +58,11 @@ def learned_graph(trainer: Trainer) -> np.ndarray | None:
     return graphs[0].cpu().double().numpy() if graphs else None
 
 
-def scores_on_test(trainer: Trainer) -> dict[str, Any]:
-    data = trainer.feed.data
-    with threadpool_limits(1):
-        graph = learned_graph(trainer)
-        scores: dict[str, Any] = {STABILITY: trainer.stability("test")} if isinstance(trainer, Ensemble) else {}
-        if not data.labelled.any():
-            return scores | ({} if graph is None else {"graph": graph.round(4).tolist()})
-        rows, truth = scored_rows(data, data.splits.test)
-        codes = trainer.codes(rows)
-        return summarise(codes, truth, graph) | published_scores(codes, data) | scores
+def scores_on_test(trainer: Trainer, judge: Judge, chosen: Reading) -> dict[str, Any]:
+    """Nothing that selects may call this."""
+    plain = chosen if chosen.kind == NO_READOUT else _readings(trainer, judge, {NO_READOUT: None})[0]
+    # A graph is of the codes as they were trained.
+    graph = learned_graph(trainer) if plain is chosen and not trainer.model.shape.spare else None
+    found = judge.on_test(chosen.coders, graph)
+    found["as_trained"] = found[judge.metric.key] if plain is chosen else judge.score(plain.coders, "test")
+    return found | ({"resampled": draws} if (draws := judge.resampled(chosen.coders)) else {})

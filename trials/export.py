@@ -11,6 +11,7 @@ from torch.export import Dim
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import remove_drafts, visible_entries, write_whole
+from pairsmith.core.metrics.scores import described, mcc
 from pairsmith.core.model.shared import Model
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.spaces.stored import StoredConfig
@@ -84,7 +85,7 @@ def _exported(module: nn.Module, example: Tensor, sizes: dict[int, Any]) -> byte
 
 
 def program(model: Model) -> bytes:
-    return _exported(model, torch.zeros(2, model.shape.features, device=model.centre.device), {0: Dim("rows")})
+    return _exported(model, torch.zeros(2, model.shape.features, device=model.device), {0: Dim("rows")})
 
 
 def image_program(model: Model, backbone: Backbone) -> bytes:
@@ -101,16 +102,18 @@ def _scores(config: StoredConfig) -> str:
             f"This model was not confirmed. Its validation {config.metric}, {scores['validation']:.3f}, is the "
             "best of a search and so too high; do not report it."
         )
-    if "mcc" not in scores["test"]:
-        return "Its config was chosen for agreement between seeds. The data had no factors, so it has no MCC."
-    text = f"This model's test MCC is {scores['test']['mcc']:.3f} (strict protocol)."
+    shown = [each for each in (described(config.metric), mcc) if each.key in scores["test"]]
+    both = " and ".join(dict.fromkeys(f"its test {each.title} is {scores['test'][each.key]:.3f}" for each in shown))
+    text = f"By the strict protocol, {both}." + " The data had no factors, so it has no MCC." * (mcc not in shown)
     if scores.get("supervised"):
-        text += " It is supervised: it trained on a label or domain that is also a factor."
-    if "confirmation" in scores:
-        confirmation = scores["confirmation"]
+        text += " It is supervised: it trained on something that it is also scored on."
+    if spare := config.params.get("model.spare"):
+        text += f" It has {spare} dimensions more than it gives, and validation data picked the ones to keep."
+    confirmation = scores.get("confirmation", {})
+    if (mean := confirmation.get("test_metric", confirmation.get("test_mcc"))) is not None:
         text += (
             f" Its seed was the best of {confirmation['seeds']} on validation data. For the config, report "
-            f"the mean over those seeds: {confirmation['test_mcc']:.3f}."
+            f"the mean over those seeds: {mean:.3f}."
         )
     return text
 
@@ -119,12 +122,13 @@ def _readme(config: StoredConfig, model: Model) -> str:
     columns = f" in the order of `data.features` in `{CONFIG}`" if config.data else ""
     if model.shape.frame or (config.data and config.data.backbone):
         columns = f": flattened frames {list(model.shape.frame)}" if model.shape.frame else ": the backbone's features"
-    return f"""# {config.label}
+    return (
+        f"""# {config.label}
 
-An encoder trained with pairsmith. {_scores(config)}
+An encoder made with pairsmith. {_scores(config)}
 
 It takes raw float32 rows `[n, {model.shape.features}]`{columns}.
-It scales them itself, and gives codes `[n, {model.shape.latent}]`. With torch alone:
+It applies its own scaling and readout, and gives codes `[n, {model.shape.latent}]`. With torch alone:
 
 ```python
 import torch
@@ -134,8 +138,9 @@ codes = encoder(torch.zeros(4, {model.shape.features}))
 ```
 
 With pairsmith, `pairsmith.load(folder).encode(x)` reads `{WEIGHTS}` and runs no code from this folder.
-`pairsmith train {CONFIG} --out NEW` trains the model again.
 """
+        + f"`pairsmith train {CONFIG} --out NEW` trains the model again.\n" * (not config.baseline)
+    )
 
 
 def _about_images(backbone: Backbone) -> str:

@@ -6,14 +6,13 @@ from torch import Tensor
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.images import CLEAN
-from pairsmith.core.data.statistics import standardise, varies
-from pairsmith.core.data.truth import scored_rows
-from pairsmith.core.metrics.agreement import Agreement, PlainAgreement
-from pairsmith.core.model.shared import Model
+from pairsmith.core.data.statistics import standardise
+from pairsmith.core.model.objective import Objective
+from pairsmith.core.model.scaling import Scaler
 from pairsmith.core.parts.forward import Batch
 from pairsmith.core.parts.originals import Banks, Originals
-
-AGREEMENT_ROWS = 2000
+from pairsmith.trials.coder import encode
+from pairsmith.trials.randomness import one_thread_everywhere
 
 
 def unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
@@ -25,31 +24,21 @@ def unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
     return ~changed
 
 
-def _spread(rows: np.ndarray, data: Data) -> np.ndarray:
-    """Each feature's sd; but one for all of a backbone's features, and one for each channel of a frame.
-
-    A unit that seldom fires, or a still background, has a tiny sd that would blow any change up into an outlier.
-    """
-    sds = np.where(varies(rows), rows.std(0, dtype=np.float64), 0.0)
-    if data.frame or data.images:
-        groups = data.frame[0] if data.frame else 1
-        sds = np.sqrt((sds**2).reshape(groups, -1).mean(1)).repeat(len(sds) // groups)
-    return np.where(sds > 0, sds, 1.0)
-
-
 class Feed:
-    """Draws training batches. It is built once per worker and shared by its trials."""
+    """Draws training batches under one scaling. A worker builds one, and its trials share it."""
 
     def __init__(
-        self, data: Data, device: str | torch.device = "cpu", agreement: type[PlainAgreement] = Agreement
+        self,
+        data: Data,
+        device: str | torch.device = "cpu",
+        scaling: str = "standard",
+        scalers: dict[str, Scaler] | None = None,
     ) -> None:
-        self.data, self._agreement = data, agreement
-        self.device = torch.device(device)
+        self.data, self.device, self.scaling = data, torch.device(device), scaling
+        self._scalers = {} if scalers is None else scalers
+        self._other: Feed | None = None
         train = data.splits.train
-        rows = data.x[train].reshape(-1, data.features)
-        self.centre = self._tensor(rows.mean(0, dtype=np.float64)).float()
-        self.spread = self._tensor(_spread(rows, data)).float()
-        self._fields = {"x": self._scaled(rows).unflatten(0, (len(train), data.slots))}
+        self._fields = {"x": self._scaled(data.x[train])}
         self._banks = None
         if data.images and "images" in data.traits:
             altered = {each: self._scaled(bank).flatten(0, 1) for each, bank in data.images.banks.items()}
@@ -63,32 +52,34 @@ class Feed:
             self._fields["labels"] = self._tensor(labels)
         if data.intervened is not None:
             self._fields["unchanged"] = self._tensor(unchanged(data.intervened[train], data.graph))
-        self.validation = scored_rows(data, data.splits.validation) if data.labelled.any() else None
-        self._agreements: dict[str, tuple[np.ndarray, PlainAgreement]] = {}
-
-    def agreement(self, split: str) -> tuple[np.ndarray, PlainAgreement]:
-        """Raw rows of a split, with or without factors, and what scores the agreement of their codes."""
-        if split not in self._agreements:
-            data, samples = self.data, getattr(self.data.splits, split)
-            if split == "validation" and data.labelled.any() and not data.labelled.any(1).all():
-                # Only labelled samples are held out, and they may be too few to correlate.
-                spare = np.random.RandomState(0).permutation(data.splits.train)
-                samples = np.concatenate([samples, spare[: max(AGREEMENT_ROWS // data.slots - len(samples), 0)]])
-            rows = data.x[samples].reshape(-1, data.features)
-            rows = rows[np.random.RandomState(0).permutation(len(rows))[:AGREEMENT_ROWS]]
-            self._agreements[split] = rows, self._agreement(rows)
-        return self._agreements[split]
 
     def _tensor(self, values: np.ndarray) -> Tensor:
         return torch.tensor(values, device=self.device)
 
-    def _scaled(self, rows: np.ndarray) -> Tensor:
-        return self._tensor(rows).sub_(self.centre).div_(self.spread)
+    def _scaled(self, raw: np.ndarray) -> Tensor:
+        scaler = self.scaler(self.scaling)
+        return self._tensor(encode(scaler, raw.reshape(-1, raw.shape[-1]), scaler.scale)).view(raw.shape)
 
-    def set_scaling(self, model: Model) -> None:
-        """Give `model` the training split's means and sds, so that it can take raw rows."""
-        model.centre.copy_(self.centre)
-        model.spread.copy_(self.spread)
+    def scaler(self, kind: str) -> Scaler:
+        if kind not in self._scalers:
+            scaler = Scaler(self.data.features, kind)
+            with one_thread_everywhere():
+                scaler.fit_scaling(self.data)
+            self._scalers[kind] = scaler.to(self.device)
+        return self._scalers[kind]
+
+    def under(self, scaling: str) -> "Feed":
+        """The same data under another scaling. Only the latest is kept, as each is a copy of the data."""
+        if scaling == self.scaling:
+            return self
+        if self._other is None or self._other.scaling != scaling:
+            self._other = Feed(self.data, self.device, scaling, self._scalers)
+        return self._other
+
+    def prepare(self, objective: Objective) -> None:
+        """Give a new objective what it takes from the training split."""
+        objective.model.take_scaling(self.scaler(self.scaling))
+        objective.task.observe(self.x)
 
     @property
     def x(self) -> Tensor:

@@ -24,9 +24,7 @@ class Learner(nn.Module):
         super().__init__()
         with Randomness(seed).active():
             self.objective = pair.objective(data)
-        feed = Feed(data)
-        feed.set_scaling(self.objective.model)
-        self.objective.task.observe(feed.x)
+        Feed(data, scaling=pair.input.scaling).prepare(self.objective)
         self._needs, self._graph = pair.needs, data.graph
         values = data.labels[data.splits.train] if data.labels is not None and not data.class_count else None
         sd, mean = (None, None) if values is None else torch.std_mean(torch.tensor(values), (0, 1), correction=0)

@@ -11,6 +11,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from pairsmith.trials.tensor_files import under
+
 WARM_UP_SHARE = 0.03
 # Time at the peak rate is what gets a code out of a wrong rotation, so the fall comes late.
 COOL_DOWN_SHARE = 0.3
@@ -66,13 +68,23 @@ class _Stack:
         self.mean.copy_(self.rotate(mean))
 
 
-class Optimizer:
-    """AdamW, or SOAP (Vyas et al., 2024): AdamW in the eigenbasis of each weight matrix's gradients."""
+class _Group:
+    """Parameters that got their first gradient at the same step, and their state."""
 
-    def __init__(self, kind: str, parameters: Sequence[nn.Parameter]) -> None:
-        self.kind = kind
-        self.parameters = list(parameters)
-        self._arrange([])
+    def __init__(self, kind: str, parameters: Sequence[Tensor], used: list[int]) -> None:
+        self.kind, self.used = kind, used
+        self._active = sorted((parameters[index] for index in used), key=self._matrix_size)
+        self._count = 0
+        self._usual_norm = self._active[0].new_zeros(())
+        self._buffers = self._active[0].new_zeros(5, sum(p.numel() for p in self._active))
+        pieces = self._buffers[-1].split([p.numel() for p in self._active])
+        self._updates = [piece.view_as(p) for piece, p in zip(pieces, self._active, strict=True)]
+        elements: dict[tuple[int, ...], int] = {}
+        for parameter in self._active:
+            size = self._matrix_size(parameter)
+            elements[size] = elements.get(size, 0) + parameter.numel()
+        spans = self._buffers.split(list(elements.values()), dim=1)
+        self._stacks = [_Stack(span, size or (1, 1)) for span, size in zip(spans, elements, strict=True)]
 
     def _matrix_size(self, parameter: Tensor) -> tuple[int, ...]:
         if self.kind != "soap" or parameter.dim() < 2:
@@ -80,33 +92,8 @@ class Optimizer:
         # Three axes are a stack of matrices; more are a convolution's kernel.
         return tuple((parameter if parameter.dim() <= 3 else parameter.flatten(1)).shape[-2:])
 
-    def _arrange(self, used: list[int]) -> None:
-        """Lay out the parameters that get gradients; a pair leaves the others alone."""
-        self._used = sorted(used, key=lambda index: self._matrix_size(self.parameters[index]))
-        self._active: list[Tensor] = [self.parameters[index] for index in self._used]
-        self._idle = [p for index, p in enumerate(self.parameters) if index not in used]
-        self._count = 0
-        self._usual_norm = self.parameters[0].new_zeros(())
-        self._buffers = self.parameters[0].new_zeros(5, sum(p.numel() for p in self._active))
-        pieces = self._buffers[-1].split([p.numel() for p in self._active]) if used else ()
-        self._updates = [piece.view_as(p) for piece, p in zip(pieces, self._active, strict=True)]
-        elements: dict[tuple[int, ...], int] = {}
-        for parameter in self._active:
-            size = self._matrix_size(parameter)
-            elements[size] = elements.get(size, 0) + parameter.numel()
-        spans = self._buffers.split(list(elements.values()), dim=1) if used else ()
-        self._stacks = [_Stack(span, size or (1, 1)) for span, size in zip(spans, elements, strict=True)]
-
-    def zero_grad(self) -> None:
-        for parameter in self.parameters:
-            parameter.grad = None
-
     @torch.no_grad()
     def step(self, lr: float) -> None:
-        if any(parameter.grad is not None for parameter in self._idle):
-            self._arrange([i for i, p in enumerate(self.parameters) if p.grad is not None or i in self._used])
-        if not self._active:
-            return
         gradient, rotated, mean, square, update = self._buffers
         pieces = [(torch.zeros_like(p) if p.grad is None else p.grad).reshape(-1) for p in self._active]
         torch.cat(pieces, out=gradient)
@@ -145,14 +132,51 @@ class Optimizer:
         return [self._buffers[2:4], self._usual_norm, *(tensor for table in tables for tensor in table.values())]
 
     def save(self) -> dict[str, Tensor]:
-        layout = {
-            "used": torch.tensor(sorted(self._used), dtype=torch.long),
-            "count": torch.tensor(self._count),
-        }
+        layout = {"used": torch.tensor(self.used, dtype=torch.long), "count": torch.tensor(self._count)}
         return layout | {str(index): tensor for index, tensor in enumerate(self._tensors())}
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        self._arrange(state["used"].tolist())
         self._count = int(state["count"])
         for index, tensor in enumerate(self._tensors()):
             tensor.copy_(state[str(index)])
+
+
+class Optimizer:
+    """AdamW, or SOAP (Vyas et al., 2024): AdamW in the eigenbasis of each weight matrix's gradients.
+
+    It leaves a parameter alone until that has a gradient, as a pair has no use for some.
+    """
+
+    def __init__(self, kind: str, parameters: Sequence[nn.Parameter]) -> None:
+        self.kind = kind
+        self.parameters = list(parameters)
+        self._groups: list[_Group] = []
+        self._idle = list(range(len(self.parameters)))
+
+    def _take_up(self, used: list[int]) -> None:
+        self._groups.append(_Group(self.kind, self.parameters, used))
+        self._idle = [index for index in self._idle if index not in used]
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+
+    def step(self, lr: float) -> None:
+        if woken := [index for index in self._idle if self.parameters[index].grad is not None]:
+            self._take_up(woken)
+        for group in self._groups:
+            group.step(lr)
+
+    def save(self) -> dict[str, Tensor]:
+        return {
+            "later." * place + name: each
+            for place, group in enumerate(self._groups)
+            for name, each in group.save().items()
+        }
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        self._groups, self._idle = [], list(range(len(self.parameters)))
+        while len(state.get("used", ())):
+            self._take_up(state["used"].tolist())
+            self._groups[-1].restore(state)
+            state = under("later", state)

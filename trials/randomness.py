@@ -1,9 +1,14 @@
 """A private stream of torch's global random numbers."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
+from threadpoolctl import threadpool_limits
+
+# torch's generator and its number of threads belong to the whole process, so Python threads take turns.
+_TURN = threading.RLock()
 
 
 class Randomness:
@@ -25,19 +30,27 @@ class Randomness:
 
     @contextmanager
     def active(self) -> Iterator[None]:
-        self._swap()
-        try:
-            with one_thread():
-                yield
-        finally:
+        with one_thread():
             self._swap()
+            try:
+                yield
+            finally:
+                self._swap()
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    with _TURN:
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
+
+@contextmanager
+def one_thread_everywhere() -> Iterator[None]:
+    """For NumPy, SciPy and scikit-learn too. Finding their thread pools takes milliseconds."""
+    with one_thread(), threadpool_limits(1):
         yield
-    finally:
-        torch.set_num_threads(threads)

@@ -26,9 +26,9 @@ from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.stored import CONFIG_FORMAT, StoredConfig
 from pairsmith.trials import export
+from pairsmith.trials.coder import encode
 from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.tensor_files import under, unpack
-from pairsmith.trials.trainer import encode
 
 
 def refuse_ambiguous(config: StoredConfig, as_grey: tuple[int, ...]) -> None:

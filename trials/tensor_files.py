@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any, TypeVar
 
 import safetensors.torch
 from torch import Tensor
+
+from pairsmith.core.model.shared import Model
 
 V = TypeVar("V")
 
@@ -13,6 +16,11 @@ V = TypeVar("V")
 def pack(tensors: Mapping[str, Tensor], about: Mapping[str, Any]) -> bytes:
     copies = {name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()}
     return safetensors.torch.save(copies, {"pairsmith": json.dumps(about)})
+
+
+def pack_weights(tensors: Mapping[str, Tensor], model: Model) -> bytes:
+    """With what it takes to build `model` again."""
+    return pack(tensors, {"shape": asdict(model.shape), "device": model.device.type})
 
 
 def unpack(content: bytes) -> tuple[dict[str, Tensor], dict[str, Any]]:

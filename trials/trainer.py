@@ -1,44 +1,24 @@
 """The one trainer: for notebooks, Ray workers, confirmation and `pairsmith train`."""
 
 import math
-from dataclasses import asdict
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from pairsmith.core._utils.errors import SearchError
-from pairsmith.core.metrics.selection import Metric
-from pairsmith.core.model.shared import Model
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
+from pairsmith.trials.coder import Coder, Diverged
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.optimizers import Optimizer, rate_share
-from pairsmith.trials.randomness import Randomness, one_thread
-from pairsmith.trials.tensor_files import pack, under, unpack
+from pairsmith.trials.randomness import Randomness
+from pairsmith.trials.tensor_files import pack, pack_weights, under, unpack
 
-ROWS_PER_PASS = 8192
-VALUES_PER_PASS = 2**23
 # Looking at the loss waits for a GPU, so it is not done at every step.
 STEPS_PER_LOOK = 25
 CRITIC_LR = 2e-3
 AUDITION_SHARE = 0.12
-
-
-class Diverged(SearchError):
-    """The loss or the codes stopped being finite."""
-
-
-@torch.no_grad()
-def encode(model: Model, rows: np.ndarray) -> np.ndarray:
-    """Codes `[rows, latent]` for raw rows `[rows, features]`."""
-    model.eval()
-    with one_thread():
-        chunks = torch.tensor(rows, device=model.centre.device).split(
-            min(ROWS_PER_PASS, VALUES_PER_PASS // rows.shape[1] + 1)
-        )
-        return torch.cat([model(chunk) for chunk in chunks]).cpu().numpy()
 
 
 class Trainer:
@@ -46,20 +26,19 @@ class Trainer:
 
     def __init__(self, config: Config, feed: Feed, own: OwnParts = ()) -> None:
         self.config = config
-        self.feed = feed
-        self._own = own
+        self._pinned = Pair.named_in(config, own).pinned(feed.data, config.params)
+        self.feed = feed.under(self._pinned.input.scaling)
         self._begin(config.seed)
 
     def _begin(self, seed: int) -> None:
         feed = self.feed
         self.step = 0
-        self.pair = Pair.named_in(self.config, self._own).pinned(feed.data, self.config.params)
+        self.pair = self._pinned.with_settings({})
         self._randomness = Randomness(seed, feed.device)
         with self._randomness.active():
             self.objective = self.pair.objective(feed.data).to(feed.device)
         self.model = self.objective.model
-        feed.set_scaling(self.model)
-        self.objective.task.observe(feed.x)
+        feed.prepare(self.objective)
 
         self._critic = self.objective.critic_parameters()
         taken = set(self._critic)
@@ -115,25 +94,13 @@ class Trainer:
             raise Diverged(f"The gradients were not finite at step {self.step + 1}.") from error
         return out.terms
 
-    def codes(self, rows: np.ndarray) -> np.ndarray:
-        codes = encode(self.model, rows)
-        if not np.isfinite(codes).all():
-            raise Diverged(f"The codes were not finite at step {self.step}.")
-        return codes
-
-    def validate(self, metric: Metric | None) -> float:
-        """The score on the validation split: the only score that a search sees."""
-        assert metric is not None and self.feed.validation is not None
-        rows, truth = self.feed.validation
-        score = float(metric(self.codes(rows), truth))
-        if not math.isfinite(score):
-            raise Diverged(f"The score was {score} at step {self.step}.")
-        return score
+    def coders(self) -> list[Coder]:
+        """The model as it stands, for a `Judge`."""
+        return [Coder.of(self.model, self.objective.stochastic)]
 
     def weights(self) -> bytes:
         """Every learned tensor as a safetensors file, which also says how to build the model."""
-        about = {"shape": asdict(self.model.shape), "device": self.feed.device.type}
-        return pack(self.objective.state_dict(), about)
+        return pack_weights(self.objective.state_dict(), self.model)
 
     def save(self) -> bytes:
         """Everything that `restore` needs to continue exactly from here, as a safetensors file."""

@@ -1,7 +1,9 @@
 """Training one config without a search."""
 
 import os
+import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -9,20 +11,21 @@ from typing import Any
 import torch
 
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data.cautions import require_scorable
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.datasets.reading import is_built_in, read_data, read_source
-from pairsmith.core.metrics.selection import METRICS
+from pairsmith.core.metrics.choosing import metric_for
+from pairsmith.core.metrics.measure import Metric
+from pairsmith.core.metrics.scores import METRICS
 from pairsmith.core.readers.registry import flags_name
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import DataCard, StoredConfig, versions
 from pairsmith.trials import export
-from pairsmith.trials.evaluation import scores_on_test
+from pairsmith.trials.evaluation import fit_readout, scores_on_test, trainer_for, validate
 from pairsmith.trials.feed import Feed
+from pairsmith.trials.judge import Judge
 from pairsmith.trials.representation import Representation, read_config
-from pairsmith.trials.trainer import Trainer
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -92,6 +95,16 @@ def backbone_weights(data: Data) -> bytes | None:
     return data.images.extractor.weights() if data.images and data.images.extractor else None
 
 
+def _judge(config: StoredConfig, data: Data, metric: str | Metric | None) -> Judge | None:
+    """By `metric`, else by the config's or the data's own. Data that cannot be scored can still be trained on."""
+    if metric is None and config.metric in METRICS:
+        with suppress(InputError):
+            return Judge(data, metric_for(data, config.metric))
+    with suppress(*([] if metric or data.labelled.any() else [InputError])):
+        return Judge(data, metric_for(data, metric))
+    return None
+
+
 def train(
     config: Config | str | os.PathLike[str],
     data: Data | str | os.PathLike[str] | None = None,
@@ -100,36 +113,48 @@ def train(
     device: str = "auto",
     parts: OwnParts = (),
     overwrite: bool = False,
+    metric: str | Metric | None = None,
 ) -> Representation:
-    """Train one config in this process, and score it if the data has factors.
+    """Train one config in this process, fit its readout, and score it if the data allows.
 
     Args:
         config: A `Config`, a config file or an export folder.
         data: By default, the data that an exported config was trained on.
         out: An export folder to write.
         device: "cpu", "cuda", or "auto": an exported config's own device, else a GPU if there is one.
-        parts: Your own tasks, constraints and encoder, if the config names any.
+        parts: Your own tasks, constraints, encoder and readouts, if the config names any.
         overwrite: Replace an export that is already in `out`.
+        metric: What to score it by. By default the config's, but your own function must be given again.
     """
     stored = as_stored(config)
+    if stored.baseline:
+        raise InputError(f"This is the {stored.baseline} baseline, which is not trained. A search fits it on new data.")
     folder = None if out is None else Path(out).expanduser()
     if folder and export.occupied(folder) and (folder / export.CONFIG).exists() and not overwrite:
         raise export.refusal(folder)
     device = device_for(device, stored.device if stored.data else "cuda")
     data = data if isinstance(data, Data) else data_for(stored, data, {})
-    if data.labelled.any():
-        require_scorable(data)
+    judge = _judge(stored, data, metric)
 
     pair = pair_of(stored, data, parts)
     stored = stored.model_copy(update={"params": pair.defaults(data) | stored.params})
-    trainer = Trainer(stored, Feed(data.for_training(pair.alterations(data)), device), parts)
+    feed = Feed(data.for_training(pair.alterations(data)), device, pair.input.scaling)
+    trainer = trainer_for(stored, feed, judge or Judge(data), pair)
     trainer.advance(stored.last_step)
-    metric = stored.metric if stored.metric in METRICS else "mcc"
+    name = stored.metric
     scores: dict[str, Any] = {}
-    if data.labelled.any():
-        scores = {"validation": trainer.validate(METRICS[metric]), "test": scores_on_test(trainer)}
-        scores |= {"supervised": True} if trainer.pair.supervised(data) else {}
-    trained = StoredConfig.of(stored, metric=metric, scores=scores, data=DataCard.of(data), versions=versions())
+    if judge is None:
+        fit_readout(trainer, Judge(data))
+    else:
+        chosen = validate(trainer, judge)
+        scores = {"validation": chosen.score, "test": scores_on_test(trainer, judge, chosen)}
+        scores |= {"supervised": True} if pair.supervised(data, judge.metric.scores_labels(data.labelled.any())) else {}
+        if metric is None and name not in METRICS:
+            scores |= {"validation": None, f"validation_{judge.metric.key}": chosen.score}
+            warnings.warn(f"There is no {name} score without your function. Pass it to train as metric=.", stacklevel=2)
+        else:
+            name = str(judge.metric.name)
+    trained = StoredConfig.of(stored, metric=name, scores=scores, data=DataCard.of(data), versions=versions())
     representation = Representation(trained, trainer.weights(), parts, backbone_weights(data))
     if folder:
         representation.export(folder, overwrite=overwrite)

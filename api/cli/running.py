@@ -57,6 +57,7 @@ def train(
 ) -> None:
     """Train one config, without Ray, and write an export folder."""
     from pairsmith.core.data.cautions import data_cautions
+    from pairsmith.core.metrics.scores import described, mcc, r2
     from pairsmith.trials.representation import read_config
     from pairsmith.trials.training import data_for
 
@@ -68,8 +69,12 @@ def train(
     scores = trained.config.scores
     typer.echo(f"Trained {stored.label} for {stored.last_step:,} steps, with seed {stored.seed}.")
     if scores:
-        typer.echo(
-            f"Validation {trained.config.metric} {scores['validation']:.4f}; "
-            f"test MCC {scores['test']['mcc']:.4f}, test R² {scores['test']['r2']:.4f} (strict protocol)."
+        shown = dict.fromkeys(
+            each for each in (described(trained.config.metric), mcc, r2) if each.key in scores["test"]
         )
+        tests = ", ".join(f"test {each.title} {scores['test'][each.key]:.4f}" for each in shown)
+        validation = (
+            "" if scores["validation"] is None else f"Validation {trained.config.metric} {scores['validation']:.4f}; "
+        )
+        typer.echo(printable(f"{validation}{tests} (strict protocol)."))
     typer.echo(f"The export is in {out}.")

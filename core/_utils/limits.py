@@ -6,6 +6,8 @@ CONFIG_BYTES = 16 * 2**20
 TEXT_TABLE_BYTES = 2**30
 VALUES = 2**32
 PIXELS = 2**26
+WEIGHTS = 2**29
+MOST_LAYERS = 100
 
 
 def require_within(size: int, limit: int, unit: str, what: object, advice: str) -> None:

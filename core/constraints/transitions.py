@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from pairsmith.core._utils.limits import MOST_LAYERS
 from pairsmith.core.model.networks import StackedMLP
 from pairsmith.core.parts.base import Constraint
 from pairsmith.core.parts.formulas import negative_entropy, normal_kl
@@ -25,7 +26,7 @@ class TransitionConstraint(Constraint):
     weight = Param(0.012, loguniform(5e-3, 0.03), "λ, the γ of eq. 82")
     beta_over_gamma = Param(0.1, loguniform(0.02, 0.3), "β/γ: the first steps' KL beside the later ones'")
     width = Param(16, about="hidden units of each of the prior's MLPs", at_least=1)
-    depth = Param(2, about="hidden layers of each of the prior's MLPs", at_least=1)
+    depth = Param(2, about="hidden layers of each of the prior's MLPs", at_least=1, at_most=MOST_LAYERS)
 
     def build_prior(self, shape: Shape, present: int, outputs: int) -> None:
         """`present` is the number of inputs that each MLP takes from z_t."""

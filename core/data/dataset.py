@@ -169,6 +169,12 @@ class Data:
         return self.labels >= 0 if self.labels.ndim == 2 else ~np.isnan(self.labels[..., 0])
 
     @cached_property
+    def holds_counts(self) -> bool:
+        """Whether the training split is whole numbers from 0, and more than flags."""
+        x = self.x[self.splits.train]
+        return bool(x.min() >= 0 and x.max() > 1 and not (x % 1).any())
+
+    @cached_property
     def splits(self) -> Splits:
         return split_groups(self.labelled.max(axis=1), self.owners)
 

@@ -3,6 +3,8 @@
 import numpy as np
 
 NEAR_COPY = 0.95
+#: A share of the largest variance below which float32's rounding would be a visible part of a direction.
+DEAD_DIRECTION = 1e-7
 
 
 def varies(columns: np.ndarray) -> np.ndarray:
@@ -34,3 +36,10 @@ def near_copies(factors: np.ndarray) -> dict[int, int]:
         if originals:
             copies[later] = originals[0]
     return copies
+
+
+def whitening(centred: np.ndarray) -> np.ndarray:
+    """`[columns, directions]`: gives uncorrelated columns of sd 1, strongest first, without dead ones."""
+    energies, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+    alive = np.flatnonzero(energies > DEAD_DIRECTION * energies[-1])[::-1]
+    return axes[:, alive] / np.sqrt(energies[alive])

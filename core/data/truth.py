@@ -1,11 +1,15 @@
 """The true factors of one split, laid out as rows for scoring."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import varies
+
+#: 2 marks stability down for narrow codes. 3 asks of a code that it tells all of a factor's classes apart.
+EDITION = 3
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,9 @@ class Truth:
         nuisance: `[rows, variables]` that the code should not hold, if known.
         graph: True edges among the factors, `[lags + 1, cause, effect]`, if known.
         categorical: The columns of `factors` whose numbers only name categories.
+        periods: The period of each column of `factors` that wraps around.
+        labels: Classes `[rows]` or values `[rows, columns]`, if any. A row without holds -1 or NaN.
+        edition: Which definitions of the scores hold. A search keeps those that it began with.
     """
 
     factors: np.ndarray
@@ -29,23 +36,37 @@ class Truth:
     nuisance: np.ndarray | None = None
     graph: np.ndarray | None = None
     categorical: tuple[int, ...] = ()
+    periods: Mapping[int, float] = field(default_factory=dict)
+    labels: np.ndarray | None = None
+    edition: int = EDITION
+
+    def taking(self, rows: np.ndarray) -> "Truth":
+        by_row = {name: getattr(self, name) for name in ("factors", "ids", "nuisance", "labels")}
+        return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
 
-def scored_rows(data: Data, samples: np.ndarray) -> tuple[np.ndarray, Truth]:
-    """The raw observations `[rows, features]` of the labelled rows of `samples`, and their truth."""
-    assert data.factors is not None
-    index, slots = np.nonzero(data.labelled[samples])
+def scorable(data: Data) -> np.ndarray:
+    """The rows that are scored, `[samples, slots]`: those with factors or, where none has any, those with labels."""
+    return data.labelled if data.labelled.any() else data.has_label
+
+
+def scored_rows(data: Data, samples: np.ndarray, edition: int = EDITION) -> tuple[np.ndarray, Truth]:
+    """The raw observations `[rows, features]` of the scorable rows of `samples`, and their truth."""
+    index, slots = np.nonzero(scorable(data)[samples])
     ids = samples[index]
-    factors = data.factors[ids, slots]
-    varying = varies(factors)
-    kept = [column for column in data.scored if varying[column]]
+    factors = np.zeros((len(ids), 0)) if data.factors is None else data.factors[ids, slots]
+    kept = [column for column in data.scored if len(ids) and varies(factors[:, column])]
+    nuisance = None if data.nuisance is None else data.nuisance[ids, slots]
     truth = Truth(
         factors=factors[:, kept],
         names=tuple(data.factor_names[column] for column in kept),
         ids=data.owners[ids],
         blocks=None if data.blocks is None else data.blocks[kept],
-        nuisance=None if data.nuisance is None else data.nuisance[ids, slots],
+        nuisance=None if nuisance is None or not kept or np.isnan(nuisance).any() else nuisance,
         graph=None if data.graph is None else data.graph[:, kept][:, :, kept],
         categorical=tuple(place for place, column in enumerate(kept) if column in data.categorical),
+        periods={place: data.periods[column] for place, column in enumerate(kept) if column in data.periods},
+        labels=None if data.labels is None else data.labels[ids, slots],
+        edition=edition,
     )
     return data.x[ids, slots], truth

@@ -7,8 +7,6 @@ import numpy as np
 
 from pairsmith.core.data.statistics import correlations, standardise, varies
 
-STABILITY = "stability"
-ABOUT = "Agreement of the codes of three seeds, after UDR. It needs no factors, and trains each config three times."
 #: A code with less sd than this share of the widest one's has collapsed.
 NARROW = 0.01
 #: The KL to its own average, in nats, below which a noisy code carries nothing. UDR's threshold.

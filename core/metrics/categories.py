@@ -1,46 +1,48 @@
-"""Correlation and R² that hold for categorical factors too, whose numbers have no order."""
+"""How well a code tells the classes of a categorical factor apart."""
 
 import numpy as np
 
-from pairsmith.core.data.statistics import correlations, standardise
-from pairsmith.core.data.truth import Truth
-from pairsmith.core.metrics import regression
+from pairsmith.core.data.statistics import standardise
 
 
-def _indicators(factor: np.ndarray) -> np.ndarray:
+def indicators(factor: np.ndarray) -> np.ndarray:
     return (factor[:, None] == np.unique(factor)).astype(np.float64)
 
 
-def correlation_ratio(codes: np.ndarray, factor: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """For each code, the root of the share of its variance that lies between categories, less that of chance.
+def _samples_per_class(factor: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """Rows of one sample are alike, so they count once for each class."""
+    return np.unique(np.unique(np.column_stack([ids, factor]), axis=0)[:, 1], return_counts=True)[1]
 
-    Rows of one sample are alike, so chance counts them once for each category.
+
+def separation(codes: np.ndarray, factor: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """For each code, the mean over classes of 2 · accuracy − 1 in telling that class from its nearest neighbour.
+
+    Classes are taken as Gaussians of one sd, so a gap of d sds gives erf(d / √8). Each gap is first shrunk by what
+    chance puts between two sample means.
     """
-    members = _indicators(factor)
+    from scipy.special import erf  # a slow import, which a search need not wait for
+
+    members, codes, counts = indicators(factor), standardise(codes), _samples_per_class(factor, ids)
+    if counts.sum() <= len(counts):
+        return np.zeros(codes.shape[1])
+    means = members.T @ codes / members.sum(0)[:, None]
+    # The floor keeps rounding error from passing for a gap.
+    within = np.square(codes - members @ means).mean(0) * counts.sum() / (counts.sum() - len(counts)) + 1e-10
+    order = means.argsort(0)
+    chance = 1 / counts[order[1:]] + 1 / counts[order[:-1]]
+    gaps = np.sqrt(np.maximum(np.diff(np.take_along_axis(means, order, 0), axis=0) ** 2 / within - chance, 0))
+    sides = np.pad(gaps, ((1, 1), (0, 0)), constant_values=np.inf)
+    return erf(np.minimum(sides[1:], sides[:-1]) / np.sqrt(8)).mean(0)
+
+
+def correlation_ratio(codes: np.ndarray, factor: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """For each code, the root of the share of its variance that lies between classes, less that of chance.
+
+    It is high once a single class stands apart, so only searches that began with it go on with it.
+    """
+    members = indicators(factor)
     between = ((members.T @ standardise(codes)) ** 2 / members.sum(0)[:, None]).sum(0) / len(codes)
-    independent, count = len(np.unique(np.column_stack([ids, factor]), axis=0)), members.shape[1]
+    independent, count = _samples_per_class(factor, ids).sum(), members.shape[1]
     if independent <= count:
         return np.zeros(codes.shape[1])
     return np.sqrt(np.clip(1 - (1 - between) * (independent - 1) / (independent - count), 0, 1))
-
-
-def _unordered(truth: Truth) -> list[int]:
-    """Two categories are as good as a number."""
-    return [column for column in truth.categorical if len(np.unique(truth.factors[:, column])) > 2]
-
-
-def strengths(codes: np.ndarray, truth: Truth, *, ranks: bool = False) -> np.ndarray:
-    """How closely each code follows each factor, `[factors, codes]`."""
-    table = correlations(codes, truth.factors, ranks=ranks)
-    for column in _unordered(truth):
-        table[column] = correlation_ratio(codes, truth.factors[:, column], truth.ids)
-    return table
-
-
-def factor_r2(codes: np.ndarray, truth: Truth, regressor: regression.Regressor) -> np.ndarray:
-    """Held-out R² per factor; for a categorical one, that of its indicators together."""
-    r2 = regression.held_out_r2(codes, truth.factors, truth.ids, regressor)
-    for column in _unordered(truth):
-        members = _indicators(truth.factors[:, column])
-        r2[column] = np.average(regression.held_out_r2(codes, members, truth.ids, regressor), weights=members.var(0))
-    return r2

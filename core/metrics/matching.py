@@ -11,9 +11,3 @@ def match(strengths: np.ndarray) -> np.ndarray:
     factors, codes = linear_sum_assignment(strengths, maximize=True)
     matched[factors] = codes
     return matched
-
-
-def matched_strengths(strengths: np.ndarray) -> np.ndarray:
-    """Each factor's correlation with its own code; 0 where it has none."""
-    matched = match(strengths)
-    return np.where(matched >= 0, strengths[np.arange(len(matched)), matched], 0.0)

@@ -8,14 +8,16 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core._utils.errors import InputError, guess, unknown
 from pairsmith.core.data import arrays
 from pairsmith.core.data.cautions import factor_cautions
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import near_copies, varies
 from pairsmith.core.data.truth import Truth
-from pairsmith.core.metrics import categories, protocols, regression, selection, structure
-from pairsmith.core.metrics.matching import matched_strengths
+from pairsmith.core.metrics import protocols, regression, structure
+from pairsmith.core.metrics.factors import Strengths, factor_r2, strengths
+from pairsmith.core.metrics.scored import Scored
+from pairsmith.core.metrics.scores import SCORES
 
 PROTOCOLS = ("strict", "causalverse-image", "causalverse-video")
 FEWEST_SAMPLES = 12
@@ -31,33 +33,37 @@ class Score:
     _ranks: bool
 
     @cached_property
+    def _strengths(self) -> Strengths:
+        return strengths(self._codes, self._truth, ranks=self._ranks)
+
+    @property
     def correlations(self) -> np.ndarray:
         """Absolute correlations, `[factors, codes]`."""
-        return categories.strengths(self._codes, self._truth, ranks=self._ranks)
+        return self._strengths.table
 
-    def _strengths(self, table: np.ndarray) -> np.ndarray:
-        return table.max(1) if self.protocol == "causalverse-video" else matched_strengths(table)
+    def _per_factor(self, found: Strengths) -> np.ndarray:
+        return found.table.max(1) if self.protocol == "causalverse-video" else found.per_factor
 
-    def _mean(self, table: np.ndarray) -> float:
+    def _mean(self, found: Strengths) -> float:
         # The image evaluator averages over the matches it found, where strict counts a missing one as 0.
-        count = min(table.shape) if self.protocol == "causalverse-image" else len(table)
-        return float(self._strengths(table).sum() / count)
+        count = min(found.table.shape) if self.protocol == "causalverse-image" else len(found.table)
+        return float(self._per_factor(found).sum() / count)
 
     def _named(self, values: np.ndarray) -> dict[str, float]:
         return dict(zip(self._truth.names, values.tolist(), strict=True))
 
     @property
     def mcc(self) -> float:
-        return self._mean(self.correlations)
+        return self._mean(self._strengths)
 
     @property
     def factor_mcc(self) -> dict[str, float]:
-        return self._named(self._strengths(self.correlations))
+        return self._named(self._per_factor(self._strengths))
 
     @property
     def distinct_mcc(self) -> float:
         """MCC without the factors that nearly repeat an earlier one."""
-        return self._mean(np.delete(self.correlations, list(near_copies(self._truth.factors)), axis=0))
+        return self._mean(self._strengths.without(list(near_copies(self._truth.factors))))
 
     @cached_property
     def factor_r2(self) -> dict[str, float]:
@@ -65,7 +71,7 @@ class Score:
         codes, truth = self._codes, self._truth
         if self.protocol == "causalverse-image":
             return self._named(protocols.image_r2(codes, truth.factors))
-        return self._named(categories.factor_r2(codes, truth, regression.linear))
+        return self._named(factor_r2(codes, truth, regression.linear))
 
     @cached_property
     def r2(self) -> float:
@@ -74,10 +80,11 @@ class Score:
             return protocols.video_r2(self._codes, self._truth.factors)
         return float(np.mean(list(self.factor_r2.values())))
 
-    @cached_property
-    def nonlinear_r2(self) -> float:
-        """Strict R² of a kernel regression."""
-        return selection.nonlinear_r2(self._codes, self._truth)
+    def __getattr__(self, name: str) -> float | None:
+        """Any other declared score, such as `nonlinear_r2`, `dci`, `mig` or `sap`, by the strict protocol."""
+        if name not in SCORES:
+            raise AttributeError(f"There is no score '{name}'.{guess(name, SCORES)}")
+        return self.__dict__.setdefault(name, SCORES[name](Scored(self._codes, self._truth)))
 
     @cached_property
     def block_r2(self) -> np.ndarray:
@@ -143,7 +150,7 @@ def score(
 
 def published_scores(codes: np.ndarray, data: Data) -> dict[str, float]:
     """The test split's scores under the protocol that the data's own tables use, if it has one."""
-    if data.protocol is None or data.factors is None:
+    if data.protocol is None or data.factors is None or not data.labelled.any():
         return {}
     samples, slots = np.nonzero(data.labelled[data.splits.test])
     factors = data.factors[data.splits.test[samples], slots][:, data.scored].astype(np.float64)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pairsmith.core.data.truth import Truth
-from pairsmith.core.metrics import categories, regression
+from pairsmith.core.metrics import factors, regression
 from pairsmith.core.metrics.matching import match
 
 
@@ -14,12 +14,12 @@ def block_r2(codes: np.ndarray, truth: Truth) -> np.ndarray:
     """
     numbers = np.zeros(len(truth.names)) if truth.blocks is None else truth.blocks
     members = [numbers == block for block in np.unique(numbers)]
-    matched = match(categories.strengths(codes, truth))
+    strengths = factors.strengths(codes, truth)
     table = np.zeros((len(members), len(members)))
     for column, block in enumerate(members):
-        own = matched[block & (matched >= 0)]
+        own = strengths.matched[block[strengths.owners] & (strengths.matched >= 0)]
         if len(own):
-            r2 = categories.factor_r2(codes[:, own], truth, regression.nonlinear)
+            r2 = factors.factor_r2(codes[:, own], truth, regression.nonlinear)
             table[:, column] = [r2[other].mean() for other in members]
     return table
 
@@ -35,7 +35,7 @@ def graph_auroc(strengths: np.ndarray, codes: np.ndarray, truth: Truth) -> float
 
     Edges within a step count in either direction. None where there is nothing to tell apart.
     """
-    matched = match(categories.strengths(codes, truth))
+    matched = match(factors.strengths(codes, truth).table)
     if truth.graph is None or (matched < 0).any():
         return None
     lags = max(len(strengths), len(truth.graph))

@@ -4,8 +4,8 @@ import math
 
 from torch import Tensor, nn
 
-from pairsmith.core.model.networks import MLP, SLOPE, activate
-from pairsmith.core.parts.base import Encoder
+from pairsmith.core.model.networks import MLP, activate
+from pairsmith.core.parts.base import SLOPE, Encoder
 from pairsmith.core.parts.decoder import Decoder
 from pairsmith.core.parts.shape import Shape
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from pairsmith.core.parts.base import SLOPE
 from pairsmith.core.parts.decoder import Decoder
 from pairsmith.core.parts.shape import Shape
 
-SLOPE = 0.2
 # As many entries of a Jacobian as stay in a core's cache.
 ENTRIES_PER_PIECE = 2**17
 

@@ -1,18 +1,49 @@
-"""The parts that every pair has: the model's size, the optimiser and, where needed, augmentation."""
+"""The parts that every pair has: scaling, the model's size, the readout, the optimiser and augmentation."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 import torch
 
+from pairsmith.core._utils.limits import MOST_LAYERS
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.model.scaling import SCALINGS
 from pairsmith.core.parts.base import Part
 from pairsmith.core.parts.forward import Batch
-from pairsmith.core.parts.params import Param
-from pairsmith.core.parts.ranges import Value, choice, loguniform, uniform
+from pairsmith.core.parts.params import Param, Setting
+from pairsmith.core.parts.ranges import Value, choice, ends, loguniform, uniform
+from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.core.parts.shape import Shape
 
 LATENT_WITHOUT_FACTORS = 10
+
+
+class InputSettings(Part):
+    """How observations are scaled. The training split decides the numbers, and the export holds them."""
+
+    name = "input"
+    scaling = Param(
+        "standard",
+        choice(*SCALINGS),
+        "log1p is tried on counts; images keep standard",
+        options=SCALINGS,
+        before="standard",
+    )
+
+    def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
+        if data.images or data.frame:
+            return {"scaling": choice("standard")}
+        return {"scaling": choice(*(each for each in SCALINGS if each != "log1p" or data.holds_counts))}
+
+    def misfit(self, shape: Shape) -> str | None:
+        return "latent frames cannot be whitened" if shape.frame and self.scaling == "whitened" else None
+
+
+class ReadoutSettings(Part):
+    """The linear map from the trained code to the scored one. Each trial tries all that apply."""
+
+    name = "readout"
+    kind = Param(NO_READOUT, about="searched within each trial, not by the sampler", before=NO_READOUT)
 
 
 class ModelSettings(Part):
@@ -20,13 +51,19 @@ class ModelSettings(Part):
 
     name = "model"
     latent_dim = Param(LATENT_WITHOUT_FACTORS, about="scored width; the number of factors", at_least=1)
+    spare = Param(0, about="dimensions trained beyond the scored ones; searched as 0 or latent_dim", before=0)
     width = Param(64, about="hidden units; 64, or 128 above 16 features", at_least=1)
-    depth = Param(3, about="encoder layers; the decoder has as many, counting its output", at_least=1)
+    depth = Param(
+        3, about="encoder layers; the decoder has as many, counting its output", at_least=1, at_most=MOST_LAYERS
+    )
     lag = Param(2, about="L, the history that the decoder and priors read; time layout only", at_least=1)
 
-    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+    def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
+        # An angle takes two codes, as a circle does not fit on a line.
+        latent = len(data.factor_names) + len(data.periods) or min(data.features, LATENT_WITHOUT_FACTORS)
         return {
-            "latent_dim": len(data.factor_names) or min(data.features, LATENT_WITHOUT_FACTORS),
+            "latent_dim": latent,
+            "spare": choice(0, ends(self.settings.get("latent_dim", latent))[0]) if data.labelled.any() else 0,
             "width": 64 if data.features <= 16 else 128,
             "lag": min(2, data.slots - 1) if data.layout == "time" else None,
         }
@@ -41,7 +78,8 @@ class ModelSettings(Part):
             features=data.features,
             slots=data.slots,
             latent=self.latent_dim,
-            content=self.latent_dim,
+            spare=self.spare,
+            content=self.latent_dim + self.spare,
             style=0,
             width=self.width,
             depth=self.depth,

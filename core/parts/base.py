@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from pairsmith.core._utils.errors import unknown
 from pairsmith.core.parts.params import Param, Setting
-from pairsmith.core.parts.ranges import Value, loguniform
+from pairsmith.core.parts.ranges import loguniform
 from pairsmith.core.parts.shape import Shape
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from pairsmith.core.data.images import Alteration
     from pairsmith.core.parts.decoder import Decoder
     from pairsmith.core.parts.forward import Batch, Forward
+
+SLOPE = 0.2
 
 
 class Part(nn.Module):
@@ -55,7 +58,8 @@ class Part(nn.Module):
 
     @classmethod
     def declared(cls) -> dict[str, Param[Any]]:
-        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+        bases = [base for base in reversed(cls.__mro__) if base not in nn.Module.__mro__]
+        members = {name: member for base in bases for name, member in vars(base).items()}
         return {name: member for name, member in members.items() if isinstance(member, Param)}
 
     def _checked(self, settings: Mapping[str, object]) -> dict[str, Setting]:
@@ -66,15 +70,19 @@ class Part(nn.Module):
 
     def with_settings(self, settings: Mapping[str, object]) -> Self:
         """A copy in which `settings` replace this part's own."""
-        part = copy.deepcopy(self)
-        part.settings |= self._checked(settings)
+        return copy.deepcopy(self).describing(settings)
+
+    def describing(self, settings: Mapping[str, object]) -> Self:
+        """The same, but sharing this part's layers: quicker, and not to be built."""
+        part = copy.copy(self)
+        part.settings = self.settings | self._checked(settings)
         return part
 
     def extra_repr(self) -> str:
         return ", ".join(f"{name}={setting!r}" for name, setting in self.settings.items())
 
-    def defaults_for(self, data: "Data") -> Mapping[str, Value | None]:
-        """Defaults that depend on the data. None marks a parameter that this data has no use for."""
+    def defaults_for(self, data: "Data") -> Mapping[str, Setting | None]:
+        """Defaults, or search ranges, that depend on the data. None marks a parameter that this data has no use for."""
         return {}
 
     def misfit(self, shape: Shape) -> str | None:
@@ -90,6 +98,10 @@ class Encoder(Part):
 
     def forward(self, x: Tensor) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define forward(x)")
+
+    def activated(self, features: Tensor) -> Tensor:
+        """What the posterior's linear layer reads of h."""
+        return F.leaky_relu(features, SLOPE)
 
 
 class Task(Part):

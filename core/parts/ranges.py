@@ -76,3 +76,10 @@ def choice(*options: Value) -> Choice:
     if len(options) == 1 and isinstance(options[0], list | tuple):
         options = tuple(options[0])
     return Choice(tuple(dict.fromkeys(options)))
+
+
+def ends(setting: Value | Range) -> tuple[Value, ...]:
+    """Each choice, both ends of an interval, or the one value."""
+    if isinstance(setting, Interval):
+        return setting.low, setting.high
+    return setting.options if isinstance(setting, Choice) else (setting,)

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 class Shape:
     """Sizes of the data and of the shared model.
 
-    The code has `content + style` dimensions, content first. Scores read the first `latent` of them.
+    The code has `content + style` dimensions, content first. A readout maps the first `latent + spare`
+    of them to the `latent` that are scored.
     """
 
     features: int
@@ -29,6 +30,12 @@ class Shape:
     images: bool = False
     #: The size of the training split.
     samples: int = 0
+    spare: int = 0
+    scaling: str = "standard"
+
+    @property
+    def read(self) -> int:
+        return self.latent + self.spare
 
     @property
     def code(self) -> int:

@@ -7,17 +7,17 @@ from bdb import BdbQuit
 from dataclasses import dataclass
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.metrics.agreement import Agreement, PlainAgreement
-from pairsmith.core.metrics.selection import Metric
-from pairsmith.core.parts.base import Part
+from pairsmith.core.metrics.measure import Measure
 from pairsmith.search.scheduling.messages import Job, Report
 from pairsmith.search.state.history import Point
 from pairsmith.search.state.plan import Rules
-from pairsmith.trials import baselines
-from pairsmith.trials.ensemble import Ensemble
-from pairsmith.trials.evaluation import scores_on_test
+from pairsmith.spaces.pair import Pair
+from pairsmith.trials import yardstick
+from pairsmith.trials.coder import Diverged
+from pairsmith.trials.evaluation import scores_on_test, trainer_for, validate
 from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Diverged, Trainer
+from pairsmith.trials.judge import Judge
+from pairsmith.trials.trainer import Trainer
 
 SECONDS_PER_REPORT = 2.0
 # Less work than this is cheaper to repeat after a crash than to save.
@@ -30,16 +30,15 @@ class Workload:
     """What all jobs share."""
 
     data: Data
-    #: Each pair's parts as objects, since a worker has no registry of a user's classes.
-    parts: dict[str, list[Part]]
-    #: None selects by stability.
-    metric: Metric | None
+    #: As objects, since a worker has no registry of a user's classes.
+    pairs: dict[str, Pair]
+    metric: Measure
     rules: Rules
 
     @property
     def code(self) -> list[object]:
         """The objects whose classes or functions may be a user's."""
-        return [self.metric, *(part for each in self.parts.values() for part in each)]
+        return [self.metric.own, *(part for pair in self.pairs.values() for part in pair.parts())]
 
 
 def _finite(value: object) -> bool:
@@ -51,9 +50,8 @@ def _finite(value: object) -> bool:
 class Work:
     """One job in progress. `advance` returns at every rung, and every few seconds between them."""
 
-    def __init__(self, job: Job, workload: Workload, feed: Feed) -> None:
-        self._job, self._feed, self._metric = job, feed, workload.metric
-        self._parts = workload.parts[job.config.label]
+    def __init__(self, job: Job, workload: Workload, feed: Feed, judge: Judge) -> None:
+        self._job, self._feed, self._judge, self._pairs = job, feed, judge, workload.pairs
         self._trainer: Trainer | None = None
         self._best = job.best
         self._saved = time.monotonic()
@@ -62,11 +60,10 @@ class Work:
         report, began = Report(), time.monotonic()
         try:
             if self._job.kind == "baselines":
-                arguments = self._job.config, self._feed, self._parts
-                report.test = {
-                    "floors": baselines.floors(*arguments),
-                    "ceiling": baselines.ceiling(*arguments) if self._feed.data.labelled.any() else None,
-                }
+                pairs = list(self._pairs.values())
+                report.test, report.baselines = yardstick.measure(
+                    pairs, self._job.config.steps, self._feed, self._judge
+                )
                 report.state = "complete"
             else:
                 self._train(report, began)
@@ -82,25 +79,25 @@ class Work:
         return report
 
     def _train(self, report: Report, began: float) -> None:
-        job = self._job
+        job, pair = self._job, self._pairs[self._job.config.label]
         if self._trainer is None:
-            self._trainer = (Ensemble if self._metric is None else Trainer)(job.config, self._feed, self._parts)
+            self._trainer = trainer_for(job.config, self._feed, self._judge, pair)
             if job.checkpoint:
                 self._trainer.restore(job.checkpoint)
-        trainer = self._trainer
+        trainer, kinds = self._trainer, pair.readout_kinds(self._feed.data) if job.kind == "trial" else []
         for step in [look for look in job.looks if look > trainer.step]:
             resumed = time.monotonic()
             terms = {name: value for name, value in trainer.advance(step).items() if math.isfinite(value)}
             report.training += time.monotonic() - resumed
-            score = trainer.validate(self._metric)
-            report.points.append(Point(step, score, terms))
-            if job.kind == "trial" and score > self._best:
-                self._best, report.weights = score, trainer.weights()
+            reading = validate(trainer, self._judge, kinds)
+            report.points.append(Point(step, reading.score, terms, reading.rivals if kinds[1:] else {}))
+            if job.kind == "trial" and reading.score > self._best:
+                self._best, report.weights = reading.score, trainer.weights()
             if step in job.rungs or time.monotonic() - began > SECONDS_PER_REPORT:
                 break
         if trainer.step >= job.config.last_step:
             if job.kind == "confirmation":
-                report.test, report.weights = scores_on_test(trainer), trainer.weights()
+                report.test, report.weights = scores_on_test(trainer, self._judge, reading), trainer.weights()
             report.state = "complete"
             return
         pause = SECONDS_PER_CHECKPOINT_AT_A_RUNG if trainer.step in job.rungs else SECONDS_PER_CHECKPOINT
@@ -113,7 +110,8 @@ class Bench:
 
     def __init__(self, workload: Workload, device: str) -> None:
         self._workload, self.device = workload, device
-        self._feed = Feed(workload.data, device, Agreement if workload.rules.scoring > 1 else PlainAgreement)
+        self._feed = Feed(workload.data, device)
+        self._judge = Judge(workload.data, workload.metric, workload.rules.scoring)
 
     def begin(self, job: Job) -> Work:
-        return Work(job, self._workload, self._feed)
+        return Work(job, self._workload, self._feed, self._judge)

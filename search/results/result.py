@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.search.results import tables, wording
 from pairsmith.search.results.standings import Standing, standings
-from pairsmith.search.results.summary import summarise
-from pairsmith.search.state.folder import backbone_path, search_folder, weights_path
+from pairsmith.search.results.summarising import summarise
+from pairsmith.search.results.summary import PairRow
+from pairsmith.search.state.folder import backbone_path, baseline_path, search_folder, weights_path
 from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.record import Record
 from pairsmith.spaces.config import pair_label
@@ -27,8 +28,10 @@ class PairResult:
     """One pair's best config. The test scores are None until it has been confirmed.
 
     Attributes:
+        test_metric: The mean test value of the metric that the search maximised.
+        metric_interval, sample_interval: Its 95% intervals over the fresh seeds, and over draws of the test samples.
         test_mcc, test_r2: Means over the fresh seeds.
-        interval: The 95% interval of `test_mcc`; without factors, of the test stability.
+        interval: The 95% interval of `test_mcc`; without factors, of `test_metric`.
         test_scores: The means of all test scores, by name.
         factor_mcc: The mean test correlation of each factor with its code.
         graph: Learned edge strengths `[lag + 1][cause][effect]` among the exported seed's codes, if any.
@@ -48,6 +51,9 @@ class PairResult:
     config: StoredConfig | None = field(repr=False)
     _weights: Path | None = field(repr=False)
     _parts: "OwnParts" = field(repr=False)
+    test_metric: float | None = None
+    metric_interval: tuple[float, float] | None = field(default=None, repr=False)
+    sample_interval: tuple[float, float] | None = field(default=None, repr=False)
 
     def load(self) -> "Representation":
         """The trained encoder of the seed that did best on validation data."""
@@ -62,17 +68,18 @@ class PairResult:
         return self.load().export(folder, overwrite=overwrite)
 
 
-def _stored(row: Standing, plan: Plan) -> tuple[StoredConfig | None, str | None]:
+def _stored(row: Standing, entry: PairRow, plan: Plan) -> tuple[StoredConfig | None, str | None]:
     run = row.exported
     if run is None or run.best is None:
         return None, None
     scores: dict[str, Any] = {"validation": run.score} | ({"supervised": True} if row.pair.supervised else {})
     if row.confirmed:
-        summary = row.confirmed.summary()
         scores["test"] = run.test
-        scores["confirmation"] = {key: summary[key] for key in ("test_mcc", "interval", "test_r2")}
+        scores["confirmation"] = {key: getattr(entry, key) for key in ("test_mcc", "interval", "test_r2")}
+        if plan.measure != plan.headline and entry.test_metric is not None:
+            scores["confirmation"] |= {"test_metric": entry.test_metric, "metric_interval": entry.metric_interval}
         scores["confirmation"]["seeds"] = len(row.confirmed.counted)
-    config = run.config.model_copy(update={"stop_step": run.best.step})
+    config = run.at_best
     return StoredConfig.of(config, metric=plan.metric, scores=scores, data=plan.data, versions=plan.versions), run.name
 
 
@@ -85,28 +92,30 @@ class Result:
     Attributes:
         pairs: Every valid pair, best first.
         trials: The search's trials, as in `show --format json`.
-        floors, ceiling: Test MCC of the baselines.
+        floors, ceiling: Test MCC of the baselines, and of the supervised upper bound.
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, parts: "OwnParts" = ()) -> None:
         self.folder = search_folder(folder).absolute()
         history = self._history = Record(self.folder).history
-        self._summary = summarise(history)
-        self.trials: list[dict[str, Any]] = self._summary["trials"]
-        self.floors: dict[str, float] = self._summary["floors"]
-        self.ceiling: float | None = self._summary["ceiling"]
+        self._summary, self._parts = summarise(history, os.fspath(folder)), parts
+        self.trials: list[dict[str, Any]] = [trial.model_dump() for trial in self._summary.trials]
+        self.floors: dict[str, float] = self._summary.floors
+        self.ceiling: float | None = self._summary.ceiling
         self.pairs: list[PairResult] = []
-        shown = [each.name for each in fields(PairResult) if each.name in self._summary["pairs"][0]]
-        for row, entry in zip(standings(history), self._summary["pairs"], strict=True):
-            config, run = _stored(row, history.plan)
+        shown = [each.name for each in fields(PairResult) if each.name in PairRow.model_fields]
+        for row, entry in zip(standings(history), self._summary.pairs, strict=True):
+            config, run = _stored(row, entry, history.plan)
             weights = weights_path(self.folder, run) if run else None
-            pair = PairResult(**{key: entry[key] for key in shown}, config=config, _weights=weights, _parts=parts)
+            pair = PairResult(
+                **{key: getattr(entry, key) for key in shown}, config=config, _weights=weights, _parts=parts
+            )
             self.pairs.append(pair)
 
     @property
     def best(self) -> PairResult:
         """The finalist with the best mean validation score on fresh seeds; without confirmation, the leader."""
-        if self._summary["best"] is None:
+        if self._summary.best is None:
             raise InputError(
                 f"The search in '{self.folder}' has no ranked pair: no trial has ended well, or all pairs "
                 "are supervised. Continue the search, or name a pair."
@@ -119,16 +128,50 @@ class Result:
             raise unknown("pair", f"{task}:{constraint}", by_label, "in this search")
         return by_label[f"{task}:{constraint}"]
 
+    def baseline(self, name: str) -> PairResult:
+        """One of `floors`, with the settings that validation data chose for it. It loads and exports like a pair."""
+        summary = self._summary
+        if name not in summary.floors:
+            raise unknown("baseline", name, summary.floors, "in this search")
+        if (choice := summary.floor_choices.get(name)) is None:
+            raise InputError("The release that ran this search kept no baseline's model. Search again in a new folder.")
+        scores = summary.floor_scores[name]
+        config = StoredConfig(
+            task="none",
+            encoder=choice.encoder,
+            params=choice.params,
+            steps=1,
+            baseline=name,
+            metric=summary.metric,
+            data=summary.data,
+            versions=summary.versions,
+            scores={"validation": choice.validation, "test": scores},
+        )
+        return PairResult(
+            task=name,
+            constraint="none",
+            status="no training",
+            test_mcc=scores.get("mcc"),
+            interval=None,
+            test_r2=scores.get("r2"),
+            params=dict(choice.params),
+            test_scores=scores,
+            factor_mcc={},
+            graph=None,
+            config=config,
+            _weights=baseline_path(self.folder, name),
+            _parts=self._parts,
+            test_metric=scores.get(summary.measure.key),
+        )
+
     def export_top(self, count: int, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
         """Export the best `count` pairs, each to `<rank>-<task>-<constraint>` inside `folder`."""
         ranked = list(
-            takewhile(
-                lambda each: each[0]["rank"] and each[1].config, zip(self._summary["pairs"], self.pairs, strict=True)
-            )
+            takewhile(lambda each: each[0].rank and each[1].config, zip(self._summary.pairs, self.pairs, strict=True))
         )
         if not 1 <= count <= len(ranked):
             raise InputError(f"This search has {len(ranked)} ranked pairs with a model, so --top cannot be {count}.")
-        names = [re.sub(r"[^\w+.-]", "_", "{rank}-{task}-{constraint}".format(**row)) for row, _ in ranked[:count]]
+        names = [re.sub(r"[^\w+.-]", "_", f"{row.rank}-{row.task}-{row.constraint}") for row, _ in ranked[:count]]
         return [
             pair.export(Path(folder) / name, overwrite=overwrite) for name, pair in zip(names, self.pairs, strict=False)
         ]

@@ -1,43 +1,27 @@
 """From the runs of a search to one row for each pair. Validation scores choose; test scores are only shown."""
 
+import math
 import statistics
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
-from pairsmith.search.state.history import History, Round, Run, confirmation_name
+from pairsmith.core.metrics.measure import Measure
+from pairsmith.search.state.history import History, Run, confirmation_name
 from pairsmith.search.state.plan import PlannedPair
-
-CONFIDENCE = 0.95
-# For these a diverged seed's 0 would be the best score, so they are averaged over the other seeds.
-LOWER_IS_BETTER = ("nuisance_r2", "across_block_r2")
-
-
-def reach(values: list[float]) -> float:
-    """Half the width of Student's interval for the mean."""
-    from scipy.special import stdtrit  # a slow import, which a search need not wait for
-
-    return float(stdtrit(len(values) - 1, (1 + CONFIDENCE) / 2)) * statistics.stdev(values) / len(values) ** 0.5
-
-
-def interval(values: list[float]) -> tuple[float, float] | None:
-    """Student's interval for the mean of scores, kept within 0 and 1."""
-    if len(values) < 2:
-        return None
-    return max(0.0, statistics.fmean(values) - reach(values)), min(1.0, statistics.fmean(values) + reach(values))
 
 
 @dataclass(frozen=True)
 class Confirmed:
     """One trial's config on fresh seeds.
 
-    A seed that diverged counts as 0, or a fragile config would be judged by its lucky seeds alone.
+    A seed that diverged counts against it, or a fragile config would be judged by its lucky seeds alone.
     A seed that failed for another reason says nothing about the config, and is left out.
     """
 
     trial: Run
     runs: list[Run]
-    headline: str = "mcc"
+    metric: Measure
 
     @property
     def counted(self) -> list[Run]:
@@ -47,48 +31,29 @@ class Confirmed:
     def complete(self) -> list[Run]:
         return [run for run in self.runs if run.state == "complete"]
 
+    def values(self, measure: Measure, of: Callable[[Run], float | None]) -> dict[int, float]:
+        """By seed. One that diverged counts as 0, or as the worst of the others where that is lower still."""
+        found = {run.config.seed: value for run in self.complete if (value := of(run)) is not None}
+        if measure.lower_is_better or not (found or math.isfinite(measure.bounds[0])):
+            return found
+        return {run.config.seed: found.get(run.config.seed, min([0.0, *found.values()])) for run in self.counted}
+
     @property
-    def validation(self) -> float:
-        return statistics.fmean(run.score or 0.0 for run in self.counted)
+    def validation(self) -> float | None:
+        values = self.values(self.metric, lambda run: run.score)
+        return statistics.fmean(values.values()) if values else None
+
+    @property
+    def order(self) -> tuple[int, float]:
+        """Sorts the best first. Where a metric has no lowest value, nothing makes up for a seed that diverged."""
+        diverged = len(self.counted) - len(self.complete)
+        if not self.complete:
+            return len(self.runs), 0.0
+        return 0 if math.isfinite(self.metric.bounds[0]) else diverged, -(self.validation or 0.0)
 
     @property
     def best_seed(self) -> Run | None:
         return max(self.complete, key=lambda run: run.score or 0.0, default=None)
-
-    def tests(self, name: str) -> list[float]:
-        return [(run.test or {}).get(name, 0.0) for run in (self.complete if name in LOWER_IS_BETTER else self.counted)]
-
-    def summary(self) -> dict[str, Any]:
-        first: dict[str, Any] = (self.best_seed and self.best_seed.test) or dict.fromkeys(
-            ("mcc", "r2") if self.headline == "mcc" else [self.headline], 0.0
-        )
-        names = [name for name, value in first.items() if isinstance(value, float)]
-        means = {name: statistics.fmean(self.tests(name)) for name in names}
-        per_factor = [(run.test or {}).get("factor_mcc", {}) for run in self.counted]
-        return {
-            "test_mcc": means.get("mcc"),
-            "test_score": means[self.headline],
-            "interval": interval(self.tests(self.headline)),
-            "test_r2": means.get("r2"),
-            "validation": self.validation,
-            "test_scores": means,
-            "factor_mcc": {
-                name: statistics.fmean(each.get(name, 0.0) for each in per_factor)
-                for name in first.get("factor_mcc", ())
-            },
-            "correlations": first.get("correlations"),
-            "graph": first.get("graph"),
-            "seeds": [
-                {
-                    "seed": run.config.seed,
-                    "state": run.state,
-                    "validation": run.score,
-                    "test_mcc": run.test and run.test.get("mcc"),
-                    "test_score": run.test and run.test[self.headline],
-                }
-                for run in self.runs
-            ],
-        }
 
 
 @dataclass(frozen=True)
@@ -115,20 +80,20 @@ class Standing:
         return next((state for state in ("running", "diverged", "failed") if self.states[state]), "untried")
 
     @property
-    def order(self) -> tuple[bool, bool, bool, float]:
-        score = self.confirmed.validation if self.confirmed else self.leader and self.leader.score
-        return self.pair.supervised, not self.confirmed, not self.leader, -(score or 0.0)
+    def order(self) -> tuple[bool, bool, bool, tuple[int, float]]:
+        score = self.confirmed.order if self.confirmed else (0, self.leader.order[0] if self.leader else 0.0)
+        return self.pair.supervised, not self.confirmed, not self.leader, score
 
 
-def _confirmed(history: History, confirmation: Round | None) -> list[Confirmed]:
-    if confirmation is None:
+def _confirmed(history: History) -> list[Confirmed]:
+    if (confirmation := history.confirmed) is None:
         return []
     seeds = range(confirmation.seeds)
     every = (
         Confirmed(
             history.trials[number],
             [history.runs[confirmation_name(number, index)] for index in seeds],
-            history.plan.headline,
+            history.plan.measure,
         )
         for number in confirmation.finalists
     )
@@ -137,14 +102,14 @@ def _confirmed(history: History, confirmation: Round | None) -> list[Confirmed]:
 
 def standings(history: History) -> list[Standing]:
     """Confirmed pairs by their validation score on fresh seeds, then the others; supervised pairs last."""
-    confirmed, leaders = _confirmed(history, history.confirmed), history.leaders()
+    confirmed, leaders = _confirmed(history), history.leaders()
     states: dict[str, Counter[str]] = {pair.label: Counter() for pair in history.plan.pairs}
     for run in history.trials:
         states[run.config.label][run.state] += 1
     rows = []
     for pair in history.plan.pairs:
         own = [each for each in confirmed if each.trial.config.label == pair.label]
-        best = max(own, key=lambda each: each.validation, default=None)
+        best = min(own, key=lambda each: each.order, default=None)
         shared = next((each for each in own if each.trial.is_default and history.plan.shared_setting), None)
         rows.append(Standing(pair, states[pair.label], leaders.get(pair.label), best, shared))
     return sorted(rows, key=lambda row: row.order)

@@ -1,93 +1,152 @@
-"""A search's result as one JSON document. Tables, MLflow and `Result` all show this."""
+"""A search's result as one typed document. JSON, tables, the report, MLflow and `Result` all show this."""
 
 from typing import Any
 
-from pairsmith.search.results.standings import Standing, standings
-from pairsmith.search.state.history import BASELINES, History, Run
+from pydantic import BaseModel, Field, SkipValidation
 
-Summary = dict[str, Any]
-UNCONFIRMED: dict[str, Any] = {
-    **dict.fromkeys(("test_mcc", "test_score", "interval", "test_r2", "validation", "correlations")),
-    "test_scores": {},
-    "factor_mcc": {},
-    "graph": None,
-    "seeds": [],
-}
+from pairsmith.core.metrics.measure import Measure
+from pairsmith.core.parts.ranges import Value
+from pairsmith.search.results.intervals import Interval
+from pairsmith.search.state.plan import NamedPair, SkippedPair
+from pairsmith.spaces.stored import DataCard
 
 
-def _trial(run: Run) -> dict[str, Any]:
-    return {
-        "number": run.number,
-        "task": run.config.task,
-        "constraint": run.config.constraint,
-        "params": run.config.params,
-        "state": run.state,
-        "step": run.step,
-        "score": run.score,
-        "best_step": run.best and run.best.step,
-        "seed": run.config.seed,
-        "default": run.is_default,
-        "seconds": round(run.seconds, 3),
-        "error": run.error,
-    }
+class Seed(BaseModel):
+    seed: int
+    state: str
+    validation: float | None
+    test_mcc: float | None
+    test_score: float | None
+    test_metric: float | None
 
 
-def _pair(row: Standing, rank: int) -> dict[str, Any]:
-    trial = row.trial
-    return {
-        "rank": rank if trial and not row.pair.supervised else None,
-        "task": row.pair.task,
-        "constraint": row.pair.constraint,
-        "status": row.status,
-        "supervised": row.pair.supervised,
-        "params": trial.config.params if trial else {},
-        "trial": trial and trial.number,
-        "stop_step": trial and trial.best and trial.best.step,
-        "cut_short": bool(trial and trial.state == "pruned"),
-        "search_score": trial and trial.score,
-        **(row.confirmed.summary() if row.confirmed else UNCONFIRMED),
-        "trials": row.states.total() - row.states["running"],
-        "states": {state: row.states[state] for state in ("complete", "pruned", "diverged", "failed")},
-        "shared": row.shared and {"params": row.shared.trial.config.params, **row.shared.summary()},
-    }
+class Lead(BaseModel):
+    """The test score that tables lead with."""
+
+    mean: float
+    interval: Interval | None
+    by_seed: dict[int, float]
 
 
-def summarise(history: History) -> Summary:
-    plan = history.plan
-    pairs = [_pair(row, rank) for rank, row in enumerate(standings(history), start=1)]
-    baselines = history.runs.get(BASELINES)
-    measured = (baselines and baselines.test) or {}
-    confirmation = history.confirmed
-    return {
-        "best": pairs[0] if pairs[0]["rank"] else None,
-        "pairs": pairs,
-        "skipped": [pair.model_dump() for pair in plan.skipped],
-        "floors": {name: scores[plan.headline] for name, scores in measured.get("floors", {}).items()},
-        "floor_scores": measured.get("floors", {}),
-        "ceiling": measured.get("ceiling"),
-        "baselines_error": baselines and baselines.error,
-        "headline": plan.headline,
-        "protocol": "strict",
-        "finished": history.finished,
-        "confirm_seeds": confirmation.seeds if confirmation else 0,
-        "lost_seeds": [
-            {"task": run.config.task, "constraint": run.config.constraint, "trial": run.number, "state": run.state}
-            for run in history.runs.values()
-            if run.kind == "confirmation" and run.state in ("diverged", "failed")
-        ],
-        "confirmed_after": confirmation.trials if confirmation else 0,
-        **plan.model_dump(
-            mode="json",
-            include={
-                "metric",
-                "allocation",
-                "shared_setting",
-                "seed",
-                "steps",
-                "data",
-                "cautions",
-                "versions",
-            },
-        ),
-        "trials": [_trial(run) for run in history.trials if run.state != "running"],
-    }
+class Scores(BaseModel):
+    """One config on fresh seeds. `test_score` and `interval` are of the summary's `headline`."""
+
+    test_mcc: float | None = None
+    test_score: float | None = None
+    interval: Interval | None = None
+    #: The metric that the search maximised, with its intervals over seeds and over test samples.
+    test_metric: float | None = None
+    metric_interval: Interval | None = None
+    sample_interval: Interval | None = None
+    #: The same models without a readout.
+    as_trained: float | None = None
+    test_r2: float | None = None
+    validation: float | None = None
+    test_scores: dict[str, float] = {}
+    factor_mcc: dict[str, float] = {}
+    correlations: list[list[float]] | None = None
+    graph: list[list[list[float]]] | None = None
+    seeds: list[Seed] = []
+    lead: Lead | None = Field(default=None, exclude=True)
+
+
+class Shared(Scores):
+    params: dict[str, Value]
+
+
+class PairRow(Scores, NamedPair):
+    rank: int | None
+    status: str
+    supervised: bool
+    params: dict[str, Value]
+    trial: int | None
+    stop_step: int | None
+    cut_short: bool
+    search_score: float | None
+    trials: int
+    states: dict[str, int]
+    shared: Shared | None
+
+
+class TrialRow(NamedPair):
+    number: int
+    params: dict[str, Value]
+    state: str
+    step: int
+    score: float | None
+    best_step: int | None
+    seed: int
+    default: bool
+    seconds: float
+    error: str | None
+
+
+class LostSeed(NamedPair):
+    trial: int
+    state: str
+
+
+class Baseline(BaseModel):
+    """What validation data chose for a baseline."""
+
+    validation: float
+    encoder: str
+    params: dict[str, Value]
+
+
+class Summary(BaseModel, arbitrary_types_allowed=True):
+    best: PairRow | None
+    pairs: list[PairRow]
+    skipped: list[SkippedPair]
+    floors: dict[str, float]
+    floor_scores: dict[str, dict[str, float]]
+    floor_choices: dict[str, Baseline]
+    ceiling: float | None
+    ceiling_scores: dict[str, float]
+    baselines_error: str | None
+    #: MCC, or where the data has no factors, the metric.
+    headline: str
+    protocol: str = "strict"
+    finished: bool
+    confirm_seeds: int
+    lost_seeds: list[LostSeed]
+    confirmed_after: int
+    metric: str
+    allocation: str
+    shared_setting: bool
+    seed: int
+    steps: int
+    data: DataCard
+    cautions: list[str]
+    versions: dict[str, str]
+    trials: list[TrialRow]
+    #: The metric; but the headline, where an earlier release recorded no test value of that.
+    lead: SkipValidation[Measure] = Field(exclude=True)
+    measure: SkipValidation[Measure] = Field(exclude=True)
+    #: What suggested commands call the search.
+    folder: str = Field(exclude=True)
+
+    @property
+    def baselines(self) -> dict[str, float]:
+        """Each baseline's leading test score."""
+        return {name: scores[self.lead.key] for name, scores in self.floor_scores.items() if self.lead.key in scores}
+
+    @property
+    def upper_bound(self) -> float | None:
+        return self.ceiling_scores.get(self.lead.key)
+
+    @property
+    def ranked(self) -> list[PairRow]:
+        return [row for row in self.pairs if row.lead and not row.supervised]
+
+    @property
+    def axes(self) -> tuple[list[str], list[str]]:
+        """The tasks and the constraints, best first."""
+        return [*dict.fromkeys(row.task for row in self.pairs)], [*dict.fromkeys(row.constraint for row in self.pairs)]
+
+    @property
+    def has_readouts(self) -> bool:
+        return any(row.as_trained not in (None, row.test_metric) for row in self.pairs)
+
+    def document(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")

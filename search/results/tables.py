@@ -9,8 +9,10 @@ from collections.abc import Callable
 from typing import Any
 
 from pairsmith.core._utils.errors import printable, unknown
+from pairsmith.core.metrics.scores import SCORES
 from pairsmith.search.results import wording
-from pairsmith.search.results.summary import Summary
+from pairsmith.search.results.intervals import Interval
+from pairsmith.search.results.summary import PairRow, Scores, Summary
 
 Rows = list[list[str]]
 WIDTH = 100
@@ -37,52 +39,58 @@ def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}"
 
 
-def _span(scores: dict[str, Any] | None) -> str:
-    return "–".join(map(_number, scores["interval"])) if scores and scores["interval"] else ""
+def _mean(scores: Scores | None) -> str:
+    return _number(scores.lead.mean) if scores and scores.lead else ""
 
 
-def _note(row: dict[str, Any]) -> str:
-    marks = ["supervised"] * row["supervised"] + [row["status"]] * (row["status"] != "confirmed")
-    return ", ".join(marks + ["cut short"] * row["cut_short"])
+def _span(scores: Scores | None) -> str:
+    return wording.span(scores.lead.interval) if scores and scores.lead else ""
+
+
+def _note(row: PairRow) -> str:
+    marks = ["supervised"] * row.supervised + [row.status] * (row.status != "confirmed")
+    return ", ".join(marks + ["cut short"] * row.cut_short)
+
+
+def _other_score(key: str) -> Callable[[PairRow], str]:
+    return lambda row: _number(row.test_scores.get(key))
 
 
 def _ranking(summary: Summary) -> Rows:
     """A header and a row for each pair, without the columns that have nothing to show."""
-    tuned, name = "tuned" if summary["shared_setting"] else "test", wording.score_name(summary)
-    columns: list[tuple[str, Callable[[dict[str, Any]], str]]] = [
-        ("#", lambda row: str(row["rank"] or "")),
-        ("task", lambda row: row["task"]),
-        ("constraint", lambda row: row["constraint"]),
-        (f"shared {name}", lambda row: _number(row["shared"] and row["shared"]["test_score"])),
-        ("95% interval", lambda row: _span(row["shared"])),
-        (f"{tuned} {name}", lambda row: _number(row["test_score"])),
+    tuned, name = "tuned" if summary.shared_setting else "test", summary.lead.title
+    others = [each for each in SCORES.values() if each.column and each.key != summary.lead.key]
+    columns: list[tuple[str, Callable[[PairRow], str]]] = [
+        ("#", lambda row: str(row.rank or "")),
+        ("task", lambda row: row.task),
+        ("constraint", lambda row: row.constraint),
+        (f"shared {name}", lambda row: _mean(row.shared)),
+        ("95% interval", lambda row: _span(row.shared)),
+        (f"{tuned} {name}", _mean),
         ("95% interval", _span),
-        (f"{tuned} R²", lambda row: _number(row["test_r2"])),
-        ("distinct MCC", lambda row: _number(row["test_scores"].get("distinct_mcc"))),
-        ("CV MCC", lambda row: _number(row["test_scores"].get("published_mcc"))),
-        ("CV R²", lambda row: _number(row["test_scores"].get("published_r2"))),
-        ("validation", lambda row: _number(row["validation"])),
-        ("search score", lambda row: _number(None if row["status"] == "confirmed" else row["search_score"])),
-        ("trials", lambda row: str(row["trials"])),
-        ("pruned", lambda row: str(row["states"]["pruned"])),
+        ("as trained", lambda row: _number(row.as_trained) * summary.has_readouts),
+        *((each.title, _other_score(each.key)) for each in others),
+        ("validation", lambda row: _number(row.validation)),
+        ("search score", lambda row: _number(None if row.status == "confirmed" else row.search_score)),
+        ("trials", lambda row: str(row.trials)),
+        ("pruned", lambda row: str(row.states["pruned"])),
         ("note", _note),
     ]
-    filled = [[title, *map(cell, summary["pairs"])] for title, cell in columns]
+    filled = [[title, *map(cell, summary.pairs)] for title, cell in columns]
     return [list(row) for row in zip(*(column for column in filled if any(column[1:])), strict=True)]
 
 
 def _grid(summary: Summary) -> Rows:
-    """Test MCC with tasks down and constraints across, where that says more than the ranking."""
-    cells = {(row["task"], row["constraint"]): "skipped" for row in summary["skipped"]}
-    for row in summary["pairs"]:
-        mark = " (supervised)" * row["supervised"]
-        cells[row["task"], row["constraint"]] = _number(row["test_score"]) + mark if row["seeds"] else row["status"]
-    tasks, constraints = (list(dict.fromkeys(row[key] for row in summary["pairs"])) for key in ("task", "constraint"))
-    if not summary["confirm_seeds"] or len(tasks) < 2 or not 2 <= len(constraints) <= WIDEST_GRID:
+    """The test score with tasks down and constraints across, where that says more than the ranking."""
+    cells = {(row.task, row.constraint): "skipped" for row in summary.skipped}
+    for row in summary.pairs:
+        cells[row.task, row.constraint] = _mean(row) + " (supervised)" * row.supervised if row.lead else row.status
+    tasks, constraints = summary.axes
+    if not summary.confirm_seeds or len(tasks) < 2 or not 2 <= len(constraints) <= WIDEST_GRID:
         return []
     return [
-        [f"test {wording.score_name(summary)}", *constraints],
-        *([task, *(cells[task, each] for each in constraints)] for task in tasks),
+        [f"test {summary.lead.title}", *constraints],
+        *([task, *(cells.get((task, each), "") for each in constraints)] for task in tasks),
     ]
 
 
@@ -100,13 +108,14 @@ def _wrapped(sentences: list[str]) -> str:
 
 
 def _notes(summary: Summary) -> list[str]:
-    return wording.method(summary) + wording.troubles(summary)
+    return [*wording.method(summary), *wording.troubles(summary), *(f"Warning: {each}" for each in summary.cautions)]
 
 
 def terminal(summary: Summary) -> str:
-    opening = [wording.answer(summary), *(wording.details(summary["best"]) if summary["best"] else [])]
+    opening = [wording.answer(summary), *(wording.details(summary, summary.best) if summary.best else [])]
     blocks = [
         _wrapped(opening),
+        "\n  ".join(map(printable, wording.better_baseline(summary))),
         *(_aligned(rows) for rows in (_grid(summary), _ranking(summary)) if rows),
         _wrapped(wording.baselines(summary)),
         _wrapped(_notes(summary)),
@@ -139,7 +148,7 @@ def markdown(summary: Summary) -> str:
     header, rows, baselines = _for_a_paper(summary)
     lines = (header, ["---"] * len(header), *rows, *baselines)
     table = "\n".join(f"| {' | '.join(map(escaped, row))} |" for row in lines)
-    after = ([] if baselines else wording.baselines(summary)) + _notes(summary)
+    after = wording.better_baseline(summary) + ([] if baselines else wording.baselines(summary)) + _notes(summary)
     return "\n\n".join([escaped(wording.answer(summary)), table, *map(escaped, after)])
 
 
@@ -149,7 +158,7 @@ def latex(summary: Summary) -> str:
         return " & ".join(rf"\textbf{{{cell}}}" if bold and cell else cell for cell in cells) + r" \\"
 
     header, rows, baselines = _for_a_paper(summary)
-    has_winner = bool(summary["best"] and summary["best"]["seeds"])
+    has_winner = bool(summary.best and summary.best.lead)
     return "\n".join(
         [
             *(f"% {printable(note)}" for note in ("Needs \\usepackage{booktabs}.", *_notes(summary))),
@@ -163,25 +172,43 @@ def latex(summary: Summary) -> str:
 
 
 def _baselines(summary: Summary) -> dict[str, float]:
-    floors = {f"floor: {wording.FLOORS.get(name, name)}": score for name, score in summary["floors"].items()}
-    return floors | ({} if summary["ceiling"] is None else {"ceiling: supervised": summary["ceiling"]})
+    floors = {f"baseline: {wording.baseline_title(name)}": score for name, score in summary.baselines.items()}
+    return floors | ({} if summary.upper_bound is None else {"supervised upper bound": summary.upper_bound})
+
+
+def _ends(name: str, interval: Interval | None) -> dict[str, float | None]:
+    return dict(zip((f"{name}_low", f"{name}_high"), interval or (None, None), strict=True))
+
+
+def _flat(summary: Summary, pair: PairRow) -> dict[str, Any]:
+    metric = {
+        "metric": summary.metric,
+        "test_metric": pair.test_metric,
+        **_ends("metric_interval", pair.metric_interval),
+    }
+    leads = summary.lead.key != summary.headline
+    row = {key: getattr(pair, key) for key in ("task", "constraint", "rank", "status", "supervised")}
+    row |= metric if leads else {}
+    row |= {
+        key: getattr(pair, key) for key in ("test_mcc", "test_r2", "validation", "search_score", "trials", "stop_step")
+    }
+    row |= _ends("interval", pair.interval) | metric | _ends("sample_interval", pair.sample_interval)
+    row |= {"as_trained": pair.as_trained}
+    row |= {key: score for key, score in pair.test_scores.items() if f"test_{key}" not in row}
+    if shared := pair.shared:
+        row |= {"shared_test_mcc": shared.test_mcc, **_ends("shared_interval", shared.interval)}
+        row |= {"shared_test_metric": shared.test_metric}
+    row |= {"protocol": summary.protocol, "ceiling": summary.ceiling}
+    row |= {f"floor_{name}": score for name, score in summary.floors.items()}
+    if leads:
+        row |= {f"floor_{name}_metric": score for name, score in summary.baselines.items()}
+        row |= {"ceiling_metric": summary.upper_bound}
+    return row | pair.params
 
 
 def delimited(summary: Summary) -> str:
-    """One row for each pair, with a column for each parameter, floor and the ceiling."""
-    same = {"protocol": summary["protocol"], "ceiling": summary["ceiling"]}
-    same |= {f"floor_{name}": score for name, score in summary["floors"].items()}
-    plain = ("task", "constraint", "rank", "status", "supervised", "test_mcc", "test_r2", "validation")
-    rows = []
-    for pair in summary["pairs"]:
-        row = {key: pair[key] for key in (*plain, "search_score", "trials", "stop_step")}
-        row["interval_low"], row["interval_high"] = pair["interval"] or (None, None)
-        others = ("distinct_mcc", "published_mcc", "published_r2", "stability")
-        row |= {name: pair["test_scores"][name] for name in others if name in pair["test_scores"]}
-        if shared := pair["shared"]:
-            row["shared_test_mcc"] = shared["test_mcc"]
-            row["shared_interval_low"], row["shared_interval_high"] = shared["interval"] or (None, None)
-        rows.append(row | same | pair["params"])
+    """One row for each pair, with a column for each score, baseline and parameter."""
+    rows = [_flat(summary, pair) for pair in summary.pairs]
     file = io.StringIO()
     writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
     writer.writerow({key: f"'{key}" if key.startswith(tuple("=+-@\t\r")) else key for key in writer.fieldnames})
@@ -194,7 +221,7 @@ def delimited(summary: Summary) -> str:
 
 FORMATS: dict[str, Callable[[Summary], str]] = {
     "table": terminal,
-    "json": lambda summary: json.dumps(summary, indent=2, allow_nan=False),
+    "json": lambda summary: json.dumps(summary.document(), indent=2, allow_nan=False),
     "csv": delimited,
     "markdown": markdown,
     "latex": latex,

@@ -27,7 +27,13 @@ class Allocator:
             self._order.sort(key=lambda label: not _uses_structure(self._pairs[label], data))
         groups = range(len(self._plan.first_rungs))
         self.proposers = [
-            Proposer([pair for pair in pairs if self.group_of[pair.label] == group], data, sampler) for group in groups
+            Proposer(
+                [pair for pair in pairs if self.group_of[pair.label] == group],
+                data,
+                sampler,
+                self._plan.rules.covers_choices,
+            )
+            for group in groups
         ]
         self._ladders = [Ladder(self._plan, group) for group in groups]
         self._tried = Counter(run.config.label for run in history.trials)
@@ -44,7 +50,7 @@ class Allocator:
         is_default = not self._tried[label]
         if is_default:
             pair, params = self._pairs[label], self._defaults[label]
-            self.proposers[self.group_of[label]].adopt(number, label, params)
+            params = self.proposers[self.group_of[label]].adopt(number, label, params)
         else:
             group = self.group_of[label] if self._plan.allocation == "equal" else 0
             pair, params = self.proposers[group].propose(number, seed)
@@ -56,7 +62,9 @@ class Allocator:
             self._ladders[self.group_of[run.config.label]].keeps(run.name, run.curve + new_points) and not out_of_time
         )
         # Defaults that are shown or compared as such must have had the whole budget.
-        return kept or (run.is_default and (self._plan.allocation == "equal" or self._plan.shared_setting))
+        return (
+            kept or run.promoted or (run.is_default and (self._plan.allocation == "equal" or self._plan.shared_setting))
+        )
 
     def tell(self, run: Run) -> None:
         self.proposers[self.group_of[run.config.label]].tell(run)

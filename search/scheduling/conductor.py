@@ -15,7 +15,7 @@ from pairsmith.search.scheduling import confirmation
 from pairsmith.search.scheduling.allocation import Allocator
 from pairsmith.search.scheduling.messages import Job, Report
 from pairsmith.search.scheduling.proposals import SamplerFactory
-from pairsmith.search.state.folder import checkpoint_path, tidy, weights_path
+from pairsmith.search.state.folder import baseline_path, checkpoint_path, tidy, weights_path
 from pairsmith.search.state.history import BASELINES, Run, confirmation_name, trial_name
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.record import Record
@@ -95,10 +95,25 @@ class Conductor:
         elif BASELINES not in history.runs and self._leaders:
             # Here it fills a worker that would otherwise wait for the last trials.
             self._propose(BASELINES, "baselines", 0, self._baseline_config)
-        elif not self._trials_open:
+        elif not self._trials_open and not self._promote():
             self._confirming = True
             self._propose_confirmations()
         return bool(self._waiting)
+
+    def _promote(self) -> bool:
+        """Take up the finalists that were pruned, so that none is ranked on a part of its budget."""
+        history = self.history
+        due = self.budget.confirm_seeds and history.plan.rules.finishes_finalists and not self._out_of_time
+        pruned = [
+            run
+            for number in confirmation.finalists(history)
+            if due and (run := history.trials[number]).state == "pruned"
+        ]
+        for run in pruned:
+            self._record.append("promoted", run=run.name)
+            self._waiting.append(run)
+            self._trials_open += 1
+        return bool(pruned)
 
     def _propose(self, name: str, kind: str, number: int, config: Config, is_default: bool = False) -> None:
         fields = {"run": name, "kind": kind, "number": number, "is_default": is_default}
@@ -117,7 +132,7 @@ class Conductor:
         for trial in trials:
             for index in range(due.seeds):
                 if (name := confirmation_name(trial.number, index)) not in history.runs:
-                    config = confirmation.stopped_at_best(trial, history.plan.confirm_seed(index))
+                    config = trial.at_best.model_copy(update={"seed": history.plan.confirm_seed(index)})
                     self._propose(name, "confirmation", trial.number, config, trial.is_default)
 
     def _job(self, run: Run) -> Job:
@@ -155,6 +170,8 @@ class Conductor:
                 state = "pruned"
         if report.weights:
             write_whole(weights_path(self._folder, name), report.weights)
+        for baseline, weights in report.baselines.items():
+            write_whole(baseline_path(self._folder, baseline), weights)
         extras = {key: value for key in ("error", "test", "worker", "training") if (value := getattr(report, key))}
         stored = [point.stored() for point in points]
         self._record.append("reported", run=name, state=state, points=stored, seconds=report.seconds, **extras)
@@ -173,7 +190,9 @@ class Conductor:
         self.allocator.tell(run)
         # Of the search's own weights only each pair's best are kept, for export without confirmation.
         before = self._leaders.get(run.config.label)
-        if run.usable and (before is None or run.order < before.order):
+        if run.promoted:
+            self._leaders = self.history.leaders()
+        elif run.usable and (before is None or run.order < before.order):
             self._leaders[run.config.label] = run
         for beaten in (before, run):
             if beaten and beaten is not self._leaders.get(run.config.label):

@@ -1,7 +1,6 @@
 """Which trials are retrained on fresh seeds. Only validation scores decide."""
 
-from pairsmith.search.state.history import History, Round, Run
-from pairsmith.spaces.config import Config
+from pairsmith.search.state.history import History, Round
 
 # Beside each pair's best trial: the search's top scores are too close and too lucky to trust one.
 BEST_OVERALL = 3
@@ -21,7 +20,7 @@ def finalists(history: History) -> tuple[int, ...]:
         chosen = leaders
     if plan.shared_setting:
         chosen += [run for run in history.trials if run.is_default and run.usable]
-    earlier = history.rounds[-1].finalists if history.rounds else ()
+    earlier = [n for n in history.rounds[-1].finalists if history.trials[n].usable] if history.rounds else []
     return tuple(dict.fromkeys([*(run.number for run in chosen), *earlier]))
 
 
@@ -30,8 +29,3 @@ def next_round(history: History, seeds: int) -> Round | None:
     if not seeds or not (chosen := finalists(history)):
         return None
     return Round(len(history.trials), chosen, max([seeds, *(each.seeds for each in history.rounds)]))
-
-
-def stopped_at_best(trial: Run, seed: int) -> Config:
-    assert trial.best is not None
-    return trial.config.model_copy(update={"seed": seed, "stop_step": trial.best.step})

@@ -33,5 +33,7 @@ class Report:
     error: str | None = None
     test: dict[str, Any] | None = None
     weights: bytes | None = None
+    #: The weights of each baseline.
+    baselines: dict[str, bytes] = field(default_factory=dict)
     checkpoint: bytes | None = None
     worker: dict[str, Any] | None = None

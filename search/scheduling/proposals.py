@@ -8,8 +8,10 @@ from optuna.trial import TrialState
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.parts.ranges import Choice, Interval, Range, Value
+from pairsmith.core.parts.ranges import Choice, Interval, Range, Value, ends
+from pairsmith.search.scheduling.novelty import Tried
 from pairsmith.search.state.history import Run
+from pairsmith.spaces.config import READOUT
 from pairsmith.spaces.pair import Pair
 
 RANDOM_TRIALS = 3
@@ -45,10 +47,19 @@ def _new_study() -> optuna.Study:
 class Proposer:
     """One study over a group of pairs. It lives in memory, and is rebuilt from the record on resume."""
 
-    def __init__(self, pairs: Sequence[Pair], data: Data, sampler: SamplerFactory | None = None) -> None:
+    def __init__(
+        self, pairs: Sequence[Pair], data: Data, sampler: SamplerFactory | None = None, covers_choices: bool = True
+    ) -> None:
         self._sampler = sampler or self._tpe
         self._pairs = {pair.label: pair for pair in pairs}
-        self._settings = {pair.label: pair.settings(data) for pair in pairs}
+        self._settings = {
+            pair.label: {key: each for key, each in pair.settings(data).items() if key != READOUT or not ends(each)[1:]}
+            for pair in pairs
+        }
+        self._counts = {
+            key for pair in pairs for key, param in pair.declared().items() if isinstance(param.default, int)
+        }
+        self._tried = Tried(self._settings, self._counts, covers_choices)
         self._open: dict[int, optuna.Trial] = {}
         self.study = _new_study()
 
@@ -61,39 +72,47 @@ class Proposer:
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
             self.study.sampler = self._sampler(seed % 2**32)
         try:
-            return self._ask(number)
+            label, params = self._ask(number)
         except (ValueError, ImportError) as error:
             name = type(self.study.sampler).__name__
             raise InputError(f"{name} cannot propose in this space: {error} Choose another sampler.") from None
+        if (new := self._tried.nearest_new(label, params)) == (label, params):
+            self._tried.add(label, params)
+            return self._pairs[label], params
+        # Samplers pass over a failed trial, so the study stays as the record would rebuild it.
+        self.study.tell(self._open[number], state=TrialState.FAIL)
+        return self._pairs[new[0]], self.adopt(number, *new)
 
-    def adopt(self, number: int, label: str, params: Mapping[str, Value]) -> None:
-        """Open a trial whose values are already decided: a pair's defaults, or one from the record."""
+    def adopt(self, number: int, label: str, params: Mapping[str, Value]) -> dict[str, Value]:
+        """Open a trial whose values are already decided, such as a pair's defaults or one from the record."""
         searched = {key: each for key, each in self._settings[label].items() if isinstance(each, Range)}
         self.study.sampler = optuna.samplers.RandomSampler(0)
         self.study.enqueue_trial({"pair": label} | {f"{key} {each}": params[key] for key, each in searched.items()})
-        self._ask(number)
+        adopted = self._ask(number)[1]
+        self._tried.add(label, adopted)
+        return adopted
 
-    def _ask(self, number: int) -> tuple[Pair, dict[str, Value]]:
+    def _ask(self, number: int) -> tuple[str, dict[str, Value]]:
         trial = self._open[number] = self.study.ask()
         label = trial.suggest_categorical("pair", sorted(self._pairs))
-        declared = self._pairs[label].declared()
         params: dict[str, Value] = {}
         for key, setting in self._settings[label].items():
             # The range is part of the name, as two pairs may give one parameter different ranges.
             name = f"{key} {setting}"
             if isinstance(setting, Choice):
                 params[key] = setting.options[setting.options.index(trial.suggest_categorical(name, setting.options))]
-            elif isinstance(setting, Interval) and isinstance(declared[key].default, int):
+            elif isinstance(setting, Interval) and key in self._counts:
                 params[key] = trial.suggest_int(name, int(setting.low), int(setting.high), log=setting.log)
             elif isinstance(setting, Interval):
                 params[key] = trial.suggest_float(name, setting.low, setting.high, log=setting.log)
             else:
                 params[key] = setting
-        return self._pairs[label], params
+        return label, params
 
     def tell(self, run: Run) -> None:
         """Close a trial. TPE ranks pruned ones by how far they came, and one with no value last."""
-        trial = self._open.pop(run.number)
+        if (trial := self._open.pop(run.number, None)) is None:
+            return  # A promoted trial was told of when it was pruned.
         if run.state == "complete":
             closed = trial.study.tell(trial, run.score)
         else:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
@@ -34,6 +35,11 @@ def program_path(folder: Path, run: str) -> Path:
 
 def backbone_path(folder: Path) -> Path:
     return weights_path(folder, "backbone")
+
+
+def baseline_path(folder: Path, name: str) -> Path:
+    # A user's readout may have any name.
+    return weights_path(folder, f"baseline-{quote(name, safe='')}")
 
 
 def checkpoint_path(folder: Path, run: str) -> Path:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pairsmith.core.parts.ranges import Value
 from pairsmith.search.state.plan import Plan
-from pairsmith.spaces.config import Config
+from pairsmith.spaces.config import READOUT, Config
 
 Event = dict[str, Any]
 State = Literal["running", "complete", "pruned", "diverged", "failed"]
@@ -29,11 +29,14 @@ class Point:
     step: int
     score: float
     terms: dict[str, float]
+    #: Where several readouts were tried, the score of each. The chosen one comes first.
+    readouts: dict[str, float] = field(default_factory=dict)
     #: When it was recorded.
     time: float = 0.0
 
     def stored(self) -> dict[str, Any]:
-        return {"step": self.step, "score": self.score, "terms": self.terms}
+        tried = {"readouts": self.readouts} if self.readouts else {}
+        return {"step": self.step, "score": self.score, "terms": self.terms, **tried}
 
 
 @dataclass
@@ -57,6 +60,8 @@ class Run:
     worker: dict[str, Any] | None = None
     #: The earliest best point of a trial; the last point of a confirmation, which has no choice.
     best: Point | None = None
+    #: Whether this is a pruned trial that became a finalist, and so was taken up again and run to its end.
+    promoted: bool = False
 
     @property
     def step(self) -> int:
@@ -65,6 +70,18 @@ class Run:
     @property
     def score(self) -> float | None:
         return self.best.score if self.best and self.state not in ("diverged", "failed") else None
+
+    @property
+    def params(self) -> dict[str, Value]:
+        """The config's, and the readout that validation data chose at the best step."""
+        tried = self.best.readouts if self.best else {}
+        return self.config.params | ({READOUT: next(iter(tried))} if tried else {})
+
+    @property
+    def at_best(self) -> Config:
+        """The config that trains this run's best model."""
+        assert self.best is not None
+        return self.config.model_copy(update={"params": self.params, "stop_step": self.best.step})
 
     @property
     def usable(self) -> bool:
@@ -98,6 +115,9 @@ class History:
         self.trials: list[Run] = []
         self.rounds: list[Round] = []
         self.finished = False
+        #: The hashes of the user's code that the latest runs had, and a warning for each edit among the runs.
+        self.code = dict(self.plan.code)
+        self.edits: list[str] = []
 
     def apply(self, event: Event) -> None:
         self.updated = event["time"]
@@ -106,6 +126,15 @@ class History:
             self._propose(event)
         elif event["event"] == "reported":
             self._report(event)
+        elif event["event"] == "promoted":
+            run = self.runs[event["run"]]
+            run.state, run.promoted = "running", True
+        elif event["event"] == "edited":
+            self.code |= event["code"]
+            self.edits += [
+                f"The code of {name} was edited after {len(self.trials)} trials, so results mix the two versions."
+                for name in event["mixed"]
+            ]
         elif event["event"] == "finalists":
             self.rounds.append(Round(event["trials"], tuple(event["finalists"]), event["seeds"]))
 
@@ -143,7 +172,7 @@ class History:
             key: run.config.params[key]
             for run in self.trials
             for key, setting in pairs[label].settings.items()
-            if run.is_default and pairs[run.config.label].settings.get(key) == setting
+            if run.is_default and key in run.config.params and pairs[run.config.label].settings.get(key) == setting
         }
 
     def ranked_trials(self) -> list[Run]:

@@ -10,12 +10,15 @@ from typing import Literal
 
 from pydantic import BaseModel, model_validator
 
+from pairsmith.core.data.truth import EDITION
+from pairsmith.core.metrics import scores
+from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.parts.ranges import Value
 from pairsmith.spaces.config import pair_label
 from pairsmith.spaces.stored import DataCard
 
+METRIC_CODE = "your metric"
 REDUCTION_FACTOR = 3
-LOOKS_PER_TRIAL = 20
 SEEDS_PER_SEARCH = 10**6
 MOST_CONFIRM_SEEDS = 1000
 
@@ -59,8 +62,17 @@ class SkippedPair(NamedPair):
 class Rules(BaseModel):
     """How a search scores and schedules, where releases differ."""
 
-    #: Which definitions of the scores hold; see `core.metrics.editions`.
+    #: Which definitions of the scores hold; see `Truth.edition`.
     scoring: int = 2
+    #: How often a trial is scored, beside its rungs.
+    looks: int = 20
+    #: Whether every value of a choice is tried before the sampler may repeat one.
+    covers_choices: bool = False
+    #: Whether a pruned trial runs to its end before it can be a finalist.
+    finishes_finalists: bool = False
+
+
+RULES = Rules(scoring=EDITION, looks=10, covers_choices=True, finishes_finalists=True)
 
 
 class Plan(BaseModel):
@@ -86,6 +98,8 @@ class Plan(BaseModel):
     sampler: str | None = None
     prune: bool = True
     rules: Rules = Rules()
+    #: A hash of each of the user's own parts, and of their metric.
+    code: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _as_meant_then(self) -> "Plan":
@@ -94,9 +108,13 @@ class Plan(BaseModel):
         return self
 
     @property
-    def headline(self) -> str:
-        """The test score that tables lead with. Only stability can run without factors."""
-        return "mcc" if self.data.scorable else "stability"
+    def measure(self) -> Measure:
+        return scores.described(self.metric, own=METRIC_CODE in self.code)
+
+    @property
+    def headline(self) -> Measure:
+        """MCC, wherever the data has factors."""
+        return scores.mcc if self.data.scorable else self.measure
 
     def rungs(self, group: int) -> list[int]:
         """The steps at which ASHA judges a trial of `group`."""
@@ -105,7 +123,7 @@ class Plan(BaseModel):
 
     def looks(self, group: int) -> list[int]:
         """The steps at which a trial of `group` is scored on validation data."""
-        even = (math.ceil(self.steps * (look + 1) / LOOKS_PER_TRIAL) for look in range(LOOKS_PER_TRIAL))
+        even = (math.ceil(self.steps * (look + 1) / self.rules.looks) for look in range(self.rules.looks))
         return sorted({*even, *self.rungs(group)})
 
     def confirm_seed(self, index: int) -> int:

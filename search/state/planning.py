@@ -6,7 +6,10 @@ import uuid
 from pairsmith.core._utils.errors import unknown
 from pairsmith.core.data.cautions import data_cautions
 from pairsmith.core.data.dataset import Data
-from pairsmith.search.state.plan import Plan, PlannedPair, Rules, SkippedPair
+from pairsmith.core.metrics import scores
+from pairsmith.core.metrics.measure import Measure
+from pairsmith.search.state.code import hashes
+from pairsmith.search.state.plan import METRIC_CODE, RULES, Plan, PlannedPair, SkippedPair
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.space import Space
 from pairsmith.spaces.stored import DataCard, versions
@@ -23,7 +26,7 @@ def make_plan(
     data: Data,
     space: Space,
     *,
-    metric: str,
+    metric: Measure = scores.mcc,
     allocation: str | None = None,
     seed: int = 0,
     steps: int | None = None,
@@ -36,7 +39,7 @@ def make_plan(
     pairs, skipped = space.pairs(data)
     steps_stated = steps is not None
     steps = steps or max(part.steps for pair in pairs for part in pair.parts(data))
-    supervised = [pair.supervised(data) for pair in pairs]
+    supervised = [pair.supervised(data, by_labels=metric.scores_labels(data.labelled.any())) for pair in pairs]
     # Supervised pairs stand apart, or they would set the bar for pruning and draw every proposal.
     keys = list(range(len(pairs))) if allocation == "equal" else [int(each) for each in supervised]
     groups = [sorted(set(keys)).index(key) for key in keys]
@@ -64,7 +67,7 @@ def make_plan(
         skipped=[SkippedPair(task=pair.task.name, constraint=pair.constraint, reason=why) for pair, why in skipped],
         allocation="equal" if allocation == "equal" else "joint",
         shared_setting=space.shared_setting,
-        metric=metric,
+        metric=str(metric.name),
         seed=seed,
         steps=steps,
         steps_stated=steps_stated,
@@ -75,6 +78,12 @@ def make_plan(
         stated=space.stated,
         sampler=sampler,
         prune=prune,
-        rules=Rules(),
+        rules=RULES,
+        code=hashes(
+            [
+                *((part.name, part) for pair in pairs for part in pair.parts()),
+                *[(METRIC_CODE, metric.own)] * bool(metric.own),
+            ]
+        ),
     )
     return plan, pairs

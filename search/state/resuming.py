@@ -2,11 +2,15 @@
 open comes from that plan, whatever this release's defaults are."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
-from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.metrics.measure import Measure
+from pairsmith.search.state.code import PYTHON
+from pairsmith.search.state.history import History
 from pairsmith.search.state.plan import Plan
-from pairsmith.search.state.record import Record
+from pairsmith.search.state.record import RECORD, Record
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.space import Space
@@ -44,14 +48,56 @@ def _differences(stored: Plan, wanted: Plan, pairs: dict[str, Pair], data: Data)
                 yield f"{key} was {meant.get(key, 'unused')}, now {asked.get(key, 'unused')}"
 
 
-def resumed_pairs(record: Record, wanted: Plan, space: Space, data: Data) -> list[Pair]:
+def space_for(folder: Path, space: Space, data: Data, metric: Measure) -> Space:
+    """`space`, with the tasks and constraints that its preset had when the search in `folder`, if any, began."""
+    # Spare codes are picked by the true factors.
+    space = space if metric.uses_factors else space.unless_stated({"model.spare": 0})
+    stored = Record(folder).history.plan if (folder / RECORD).is_file() else None
+    if not stored or stored.preset not in (None, space.preset) or stored.data.fingerprint != data.fingerprint:
+        return space
+    named = [*stored.pairs, *stored.skipped]
+    lists = {"tasks": [pair.task for pair in named], "constraints": [pair.constraint for pair in named]}
+    return space.filled_in({name: each for name, each in lists.items() if name not in stored.stated})
+
+
+def _has_results_of(history: History, name: str) -> bool:
+    """Failed runs are tried again, so mending the part that failed them mixes nothing."""
+    configs = [
+        run.config for run in history.runs.values() if run.state != "failed" and (run.curve or run.state != "running")
+    ]
+    paired = {each for pair in history.plan.pairs for each in (pair.task, *pair.constraint.split("+"))}
+    return any(name not in paired or name in (config.task, *config.constraints) for config in configs)
+
+
+def check_code(record: Record, wanted: Plan, allow_edits: bool) -> None:
+    """Refuse to go on with a part or metric that was edited since it gave results, unless the user insists."""
+    history = record.history
+    # A plan from before there were hashes says nothing of its code.
+    known = {
+        name: history.code.get(name, "built in") for name in {**history.code, **wanted.code} if history.plan.preset
+    }
+    edited = {
+        name: wanted.code.get(name, "built in")
+        for name, was in known.items()
+        if was != wanted.code.get(name, "built in")
+    }
+    mixed = [name for name in edited if _has_results_of(history, name)]
+    if mixed and not allow_edits:
+        same_python = all(known[name].startswith((PYTHON, "built in")) for name in mixed)
+        changed = "has changed" if same_python else "may have changed, as the version of Python has,"
+        raise InputError(
+            f"The code of {listing(mixed)} {changed} since it gave the results in "
+            f"'{record.path.parent}'. Choose a new --out; or, if the edit changes no result, "
+            "insist with allow_edits=True (--allow-edits)."
+        )
+    if edited:
+        record.append("edited", code=edited, mixed=mixed)
+
+
+def resumed_pairs(record: Record, wanted: Plan, wanted_pairs: list[Pair], data: Data) -> list[Pair]:
     """The pairs to go on with, if `record` is of the search that is `wanted`."""
     stored = record.history.plan
-    if stored.preset in (None, wanted.preset) and stored.data.fingerprint == wanted.data.fingerprint:
-        named = [*stored.pairs, *stored.skipped]
-        lists = {"tasks": [pair.task for pair in named], "constraints": [pair.constraint for pair in named]}
-        space = space.filled_in({name: each for name, each in lists.items() if name not in stored.stated})
-    pairs = {pair.label: pair for pair in space.pairs(data)[0]}
+    pairs = {pair.label: pair for pair in wanted_pairs}
     if differences := list(dict.fromkeys(_differences(stored, wanted, pairs, data))):
         raise InputError(
             f"'{record.path.parent}' holds a different search: {'; '.join(differences[:MOST_NAMED])}"

@@ -11,7 +11,7 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 
 from pairsmith.search.results import tables
 from pairsmith.search.results.standings import winning_run
-from pairsmith.search.results.summary import summarise
+from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.symbols import SYMBOLS, symbol_values
 from pairsmith.search.state.folder import FIGURES, REPORT, program_path
 from pairsmith.search.state.history import History, Run
@@ -156,11 +156,14 @@ class Mirror:
         metrics, tags = [], {}
         if state == "complete":
             summary = summarise(history)
-            best, step = summary["best"] or {}, len(history.trials)
-            metrics += _metrics(best.get("test_scores", {}), history.updated, step, "best_test_")
-            metrics += _metrics(summary["floors"], history.updated, step, "floor_")
-            metrics += _metrics({"ceiling": summary["ceiling"]}, history.updated, step)
-            tags = {f"best.{key}": best[key] for key in ("task", "constraint") if best}
+            best, step, key = summary.best, len(history.trials), summary.lead.key
+            metrics += _metrics(best.test_scores if best else {}, history.updated, step, "best_test_")
+            metrics += _metrics(summary.floors, history.updated, step, "floor_")
+            metrics += _metrics({"ceiling": summary.ceiling}, history.updated, step)
+            if key != summary.headline:
+                led = {f"floor_{name}_{key}": score for name, score in summary.baselines.items()}
+                metrics += _metrics(led | {f"ceiling_{key}": summary.upper_bound}, history.updated, step)
+            tags = {"best.task": best.task, "best.constraint": best.constraint} if best else {}
             tags["mlflow.note.content"] = tables.markdown(summary)[:7900]
             for file, format in (("result.md", "markdown"), ("result.csv", "csv"), ("result.json", "json")):
                 self._client.log_text(run_id, tables.render(summary, format), file)

@@ -8,8 +8,9 @@ import torch
 from helpers import SMALL, views_arrays, views_npz
 
 import pairsmith as ps
-from pairsmith.core.metrics.selection import mcc
+from pairsmith.trials.evaluation import validate
 from pairsmith.trials.feed import Feed
+from pairsmith.trials.judge import Judge
 from pairsmith.trials.trainer import Diverged, Trainer
 
 CONFIG = ps.Config(task="contrastive", constraints=["imsda"], params=SMALL, steps=30)
@@ -19,7 +20,7 @@ def weights_after(data, stops=(30,), config=CONFIG):
     trainer = Trainer(config, Feed(data))
     for stop in stops:
         trainer.advance(stop)
-        trainer.validate(mcc)
+        validate(trainer, Judge(data))
     return trainer.weights()
 
 

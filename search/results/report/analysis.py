@@ -3,14 +3,12 @@
 import math
 import statistics
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from pairsmith.core.parts.ranges import Interval
-from pairsmith.search.results.standings import reach
+from pairsmith.search.results import intervals
 from pairsmith.search.results.summary import Summary
-from pairsmith.search.results.wording import label
 from pairsmith.search.state.history import History
 from pairsmith.spaces.notation import parse_setting
 
@@ -31,29 +29,20 @@ class Difference:
         return statistics.fmean(self.values)
 
     @property
-    def interval(self) -> tuple[float, float]:
-        return self.mean - reach(self.values), self.mean + reach(self.values)
+    def interval(self) -> intervals.Interval:
+        return intervals.of_mean(self.values, (-math.inf, math.inf)) or (-math.inf, math.inf)
 
     @property
     def is_clear(self) -> bool:
         return not self.interval[0] <= 0 <= self.interval[1]
 
 
-def ranked(summary: Summary) -> list[dict[str, Any]]:
-    return [row for row in summary["pairs"] if row["seeds"] and not row["supervised"]]
-
-
-def by_seed(row: dict[str, Any]) -> dict[int, float]:
-    return {seed["seed"]: seed["test_score"] or 0.0 for seed in row["seeds"] if seed["state"] != "failed"}
-
-
 def differences(summary: Summary) -> list[Difference]:
-    if not (rows := ranked(summary)):
-        return []
-    best, found = by_seed(rows[0]), []
-    for row in rows[1:]:
-        values = [best[seed] - score for seed, score in by_seed(row).items() if seed in best]
-        found += [Difference(label(row), values)] * (len(values) > 1)
+    leads = {row.label: row.lead.by_seed for row in summary.ranked if row.lead}
+    best, found = next(iter(leads.values()), {}), []
+    for label, by_seed in list(leads.items())[1:]:
+        values = [best[seed] - score for seed, score in by_seed.items() if seed in best]
+        found += [Difference(label, values)] * (len(values) > 1)
     return found
 
 
@@ -69,15 +58,15 @@ def variation(summary: Summary) -> Variation | None:
 
     Each effect is given as ω²: what seed noise alone would put in it has been taken out.
     """
-    seeds = summary["confirm_seeds"]
-    cells = {(row["task"], row["constraint"]): [*by_seed(row).values()] for row in ranked(summary)}
+    seeds = summary.confirm_seeds
+    cells = {(row.task, row.constraint): [*row.lead.by_seed.values()] for row in summary.ranked if row.lead}
     cells = {key: scores for key, scores in cells.items() if len(scores) == seeds}
     axes = [list(dict.fromkeys(key[axis] for key in cells)) for axis in (0, 1)]
     while holes := [(task, each) for task in axes[0] for each in axes[1] if (task, each) not in cells]:
         lines = [(axis, name) for axis in (0, 1) for name in sorted(axes[axis])]
         axis, name = max(lines, key=lambda line: sum(h[line[0]] == line[1] for h in holes) / len(axes[1 - line[0]]))
         axes[axis].remove(name)
-    if summary["allocation"] != "equal" or seeds < 2 or min(map(len, axes)) < 2:
+    if summary.allocation != "equal" or seeds < 2 or min(map(len, axes)) < 2:
         return None
     scores = np.array([[cells[task, each] for each in axes[1]] for task in axes[0]])
     scores -= scores.mean()
@@ -106,9 +95,10 @@ def ranges(history: History, pair: str) -> dict[str, Interval]:
 
 def edges(history: History, summary: Summary) -> list[str]:
     """Warnings about the winner's values that lie at an end of their range."""
-    best, found = summary["best"], []
-    for key, searched in (ranges(history, label(best)) if best else {}).items():
-        values = searched.low, best["params"][key], searched.high
+    best, found = summary.best, []
+    for key, searched in (ranges(history, best.label) if best else {}).items():
+        assert best is not None
+        values = searched.low, float(best.params[key]), searched.high
         low, value, high = map(math.log, values) if searched.log else values
         share = (value - low) / (high - low)
         # There is nothing below 0 to try.

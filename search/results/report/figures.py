@@ -16,7 +16,6 @@ from pairsmith.core._utils.errors import printable
 from pairsmith.search.results.report import analysis
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.symbols import SYMBOLS
-from pairsmith.search.results.wording import label, score_name
 from pairsmith.search.state.history import History, Run
 
 INK, ACCENT, MUTED = "#1c2733", "#1f5fa8", "#b4bcc6"
@@ -54,15 +53,15 @@ def _differences(history: History, summary: Summary) -> Figure | None:
         axes.plot(each.interval, [row, row], color=colour, linewidth=2)
         axes.plot(each.mean, row, "o", color=colour)
     axes.set_yticks(range(len(found)), [printable(each.label) for each in found])
-    axes.set(ylim=(len(found) - 0.5, -0.5), xlabel=f"the winner's lead in test {score_name(summary)}")
+    axes.set(ylim=(len(found) - 0.5, -0.5), xlabel=f"the winner's lead in test {printable(summary.lead.title)}")
     return figure
 
 
 def _colours(figure: Figure, summary: Summary) -> Callable[[Run], str]:
     """A colour for each of the leading pairs, with their legend."""
-    leading = dict(zip(map(label, summary["pairs"]), COLOURS, strict=False))
+    leading = dict(zip((row.label for row in summary.pairs), COLOURS, strict=False))
     legend = {f" {printable(name)}": colour for name, colour in leading.items()}
-    legend |= {" other pairs": MUTED} if len(summary["pairs"]) > len(leading) else {}
+    legend |= {" other pairs": MUTED} if len(summary.pairs) > len(leading) else {}
     handles = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in legend.values()]
     columns = 3 if max(map(len, legend)) < 36 else 2
     figure.legend(handles, list(legend), loc="outside lower center", ncols=columns, frameon=False, handletextpad=0)
@@ -90,7 +89,7 @@ def _parameters(history: History, summary: Summary) -> Figure | None:
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
-    row[0].set_ylabel(f"validation {printable(summary['metric'])}")
+    row[0].set_ylabel(f"validation {printable(summary.measure.title)}")
     return figure
 
 
@@ -106,7 +105,7 @@ def _curves(history: History, summary: Summary) -> Figure | None:
         steps, scores = zip(*((point.step, point.score) for point in run.curve), strict=True)
         ending: dict[str, Any] = {"marker": "x", "markevery": [-1]} if run.state == "pruned" else {}
         axes.plot(steps, scores, color=colour(run), linewidth=1.1, alpha=0.8, **ending)
-    axes.set(xlabel="step", ylabel=f"validation {printable(summary['metric'])}", xlim=(0, history.plan.steps))
+    axes.set(xlabel="step", ylabel=f"validation {printable(summary.measure.title)}", xlim=(0, history.plan.steps))
     return figure
 
 
@@ -124,22 +123,22 @@ def _matrix(axes: Axes, values: np.ndarray, rows: list[str], columns: list[str])
 def _correlations(history: History, summary: Summary) -> Figure | None:
     from pairsmith.core.metrics.matching import match
 
-    best = summary["best"]
-    if not best or not best["correlations"]:
+    best = summary.best
+    if not best or not best.correlations:
         return None
-    table = np.array(best["correlations"])
+    table = np.array(best.correlations)
     order = list(dict.fromkeys([*(code for code in match(table) if code >= 0), *range(table.shape[1])]))
     figure = _figure(0.7 + len(table) * (0.4 if max(table.shape) <= MOST_NUMBERED else 0.14))
     axes = figure.subplots()
-    _matrix(axes, table[:, order], list(best["factor_mcc"]), list(map(str, order)))
+    _matrix(axes, table[:, order], list(best.factor_mcc), list(map(str, order)))
     axes.set_xlabel("code")
     return figure
 
 
 def _graph(history: History, summary: Summary) -> Figure | None:
-    if not summary["best"] or not summary["best"]["graph"]:
+    if not summary.best or not summary.best.graph:
         return None
-    graph, figure = np.array(summary["best"]["graph"]), _figure(3.2)
+    graph, figure = np.array(summary.best.graph), _figure(3.2)
     codes = list(map(str, range(graph.shape[1])))
     for lag, axes in enumerate(figure.subplots(1, len(graph), squeeze=False)[0]):
         _matrix(axes, graph[lag], codes, codes)

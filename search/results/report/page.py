@@ -11,18 +11,20 @@ from pairsmith.core._utils.files import write_whole
 from pairsmith.search.results import wording
 from pairsmith.search.results.report import analysis, statements
 from pairsmith.search.results.report.figures import figures
-from pairsmith.search.results.summary import Summary, summarise
+from pairsmith.search.results.summarising import summarise
+from pairsmith.search.results.summary import Summary
 from pairsmith.search.state.folder import FIGURES, REPORT, require_self_contained
 from pairsmith.search.state.history import History
 
 
 def _heat_map(summary: Summary) -> dict[str, Any]:
-    cells = {(row["task"], row["constraint"]): row for row in (*summary["skipped"], *summary["pairs"])}
-    scores = [row["test_score"] for row in summary["pairs"] if row["seeds"]]
-    low, high = min([*scores, *summary["floors"].values()], default=0), max(scores, default=1)
-    tasks, constraints = (list(dict.fromkeys(row[key] for row in summary["pairs"])) for key in ("task", "constraint"))
+    cells = {(row.task, row.constraint): row for row in summary.pairs}
+    scores = [row.lead.mean for row in summary.pairs if row.lead]
+    low, high = min([*scores, *summary.baselines.values()], default=0), max(scores, default=1)
+    tasks, constraints = summary.axes
     return {
         "cells": cells,
+        "skipped": {(row.task, row.constraint): row.reason for row in summary.skipped},
         "tasks": tasks,
         "constraints": constraints,
         "shade": lambda score: (score - low) / (high - low) if high > low else 1.0,
@@ -31,19 +33,20 @@ def _heat_map(summary: Summary) -> dict[str, Any]:
 
 def render(history: History, name: str, *, whole_page: bool = True) -> tuple[str, dict[str, bytes]]:
     """The HTML, and its figures by name."""
-    summary = summarise(history)
+    summary = summarise(history, name)
     drawn = figures(history, summary)
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    jinja.filters |= {"score": "{:.3f}".format, "signed": "{:+.3f}".format}
+    jinja.filters |= {"score": "{:.3f}".format, "signed": "{:+.3f}".format, "span": wording.span}
     html = jinja.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         whole_page=whole_page,
         name=name,
         summary=summary,
-        score_name=wording.score_name(summary),
+        score_name=summary.lead.title,
         verdict=statements.verdict(summary),
-        details=wording.details(summary["best"]) if summary["best"] else [],
+        details=wording.details(summary, summary.best) if summary.best else [],
+        better_baseline=wording.better_baseline(summary),
         baselines=wording.baselines(summary),
-        warnings=[*analysis.warnings(history, summary), *summary["cautions"]],
+        warnings=[*analysis.warnings(history, summary), *summary.cautions],
         grid=_heat_map(summary),
         variation=analysis.variation(summary),
         gains=statements.gains(summary),

@@ -3,7 +3,7 @@ import json
 
 import numpy as np
 import pytest
-from helpers import shared, views_data
+from helpers import shared
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -16,11 +16,10 @@ from sklearn.preprocessing import StandardScaler
 import pairsmith as ps
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import regression
+from pairsmith.core.metrics.scored import Scored
+from pairsmith.core.metrics.scores import every_score
 from pairsmith.core.metrics.structure import graph_auroc
-from pairsmith.core.metrics.summary import summarise
-from pairsmith.search.results.standings import interval
-from pairsmith.trials import baselines
-from pairsmith.trials.feed import Feed
+from pairsmith.search.results import intervals
 
 seeds, widths = st.integers(0, 10**6), st.integers(1, 4)
 
@@ -110,7 +109,7 @@ def test_block_r2():
 def test_nuisance_r2():
     z = normal(1000, 3)
     truth = Truth(z[:, :1], ("a",), np.arange(1000), nuisance=z[:, 1:])
-    assert summarise(z[:, :2], truth)["nuisance_r2"] == pytest.approx(0.5, abs=0.02)
+    assert every_score(Scored(z[:, :2], truth))["nuisance_r2"] == pytest.approx(0.5, abs=0.02)
 
 
 def test_graph_recovery_follows_the_matching():
@@ -167,22 +166,7 @@ def test_bad_input_to_score(arguments, message):
 
 def test_interval_is_students():
     values = [0.61, 0.7, 0.66, 0.64]
-    assert interval(values) == pytest.approx(stats.t.interval(0.95, 3, np.mean(values), stats.sem(values)))
-    assert interval([0.5]) is None
-
-
-def test_floors_and_ceiling_on_a_known_mixture(monkeypatch):
-    monkeypatch.setattr(baselines, "PROBE_STEPS", 200)
-    z = np.random.default_rng(0).uniform(-1, 1, (3000, 2))
-    x = np.column_stack([z @ [[1, 1], [1, -1]], np.ones(3000)])
-    config, feed = ps.Config(task="reconstruction", steps=1), Feed(ps.Data.from_arrays(x, z))
-    floors = baselines.floors(config, feed)
-    assert floors["raw"]["mcc"] == pytest.approx(0.5**0.5, abs=0.04)
-    assert floors["fastica"]["mcc"] > 0.99 and floors["pca"]["r2"] > 0.999
-    assert baselines.ceiling(config, feed) > 0.99
-
-
-def test_floors_have_the_models_width():
-    config = ps.Config(task="reconstruction", steps=1, params={"model.latent_dim": 1})
-    floors = baselines.floors(config, Feed(views_data()))
-    assert all(floors[name]["mcc"] <= 1 / 3 for name in ("raw", "pca", "fastica", "untrained"))
+    assert intervals.of_mean(values, (0, 1)) == pytest.approx(
+        stats.t.interval(0.95, 3, np.mean(values), stats.sem(values))
+    )
+    assert intervals.of_mean([0.5], (0, 1)) is None

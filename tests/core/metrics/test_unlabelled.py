@@ -11,11 +11,13 @@ from scipy.stats import entropy, spearmanr
 from sklearn.linear_model import LinearRegression
 
 import pairsmith as ps
+from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.agreement import Agreement, PlainAgreement, breadth, informative, overlap, udr
 from pairsmith.search.state.planning import make_plan
 from pairsmith.search.state.record import Record
 from pairsmith.trials.ensemble import Ensemble
 from pairsmith.trials.feed import Feed
+from pairsmith.trials.judge import Judge
 
 RANDOM = np.random.default_rng(0)
 Z = RANDOM.normal(size=(1000, 4))
@@ -48,9 +50,10 @@ def test_losing_codes_does_not_raise_stability():
 
 
 def test_a_search_keeps_the_stability_that_it_began_with(data):
-    plan = make_plan(data, ps.Space(), allocation=None, metric="stability", seed=0, steps=1)[0]
+    plan = make_plan(data, ps.Space(), metric=scores.stability, steps=1)[0]
     earlier = Record(ROOT / "tests" / "samples" / "search-v2").history.plan
-    assert earlier.rules.scoring == 1 < plan.rules.scoring
+    kinds = [type(Judge(data, scores.stability, each.rules.scoring).agreement("test")[1]) for each in (earlier, plan)]
+    assert kinds == [PlainAgreement, Agreement]
 
 
 def test_only_codes_that_agree_one_to_one_and_say_something_are_stable():
@@ -73,15 +76,16 @@ def test_an_ensemble_resumes_exactly_and_its_model_is_the_configs_own(data):
     halted.advance(3)
     resumed.restore(halted.save())
     resumed.advance(6)
-    assert resumed.validate(None) == whole.validate(None)
+    judge = Judge(data, scores.stability)
+    assert judge.score(resumed.coders()) == judge.score(whole.coders())
     assert len({each.weights() for each in (whole, *whole.companions)}) == 3
-    assert (ps.train(config, data).encode(X[0]) == whole.codes(data.x[0])).all()
+    assert (ps.train(config, data).encode(X[0]) == whole.coders()[0](data.x[0])).all()
 
 
 def test_factors_change_nothing_in_a_search_by_stability(tmp_path, data, space):
     for name, each in (("with", data), ("without", ps.Data.from_arrays(X, layout="views"))):
         own = ps.Space("masked", "kl", params=SMALL | {"model.latent_dim": 3})
-        search_here(tmp_path / name, each, own, trials=2, steps=4, metric=None)
+        search_here(tmp_path / name, each, own, trials=2, steps=4, metric="stability")
     known, blind = shown(tmp_path / "with")["best"], shown(tmp_path / "without")["best"]
     assert (known["params"], known["validation"]) == (blind["params"], blind["validation"])
     assert known["test_mcc"] > 0 and blind["test_mcc"] is None and blind["test_score"] > 0

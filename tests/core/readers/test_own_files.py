@@ -14,7 +14,8 @@ import pairsmith as ps
 from pairsmith.core._utils import limits
 from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.categories import correlation_ratio
-from pairsmith.core.metrics.selection import mcc, r2
+from pairsmith.core.metrics.scored import Scored
+from pairsmith.core.metrics.scores import mcc, r2
 from pairsmith.spaces.documents import read_document
 
 FRAME = pd.DataFrame({"a": [1.5, 3, -0.5], "b": [2, 4, 6], "z": [0.1, 0.2, 0.3], "kind": ["cat", "none", "ant"]})
@@ -111,7 +112,9 @@ def test_scores_of_a_categorical_factor_do_not_depend_on_its_names():
     for names in ("abcd", "cadb"):
         data = ps.Data.from_arrays(codes, np.array(list(names))[classes])
         rows, truth = scored_rows(data, np.arange(600))
-        found.append((mcc(rows, truth), r2(rows, truth), ps.score(codes, np.array(list(names))[classes]).mcc))
+        found.append(
+            (mcc(Scored(rows, truth)), r2(Scored(rows, truth)), ps.score(codes, np.array(list(names))[classes]).mcc)
+        )
     assert found[0] == pytest.approx(found[1]) and found[0][0] > 0.99
 
 

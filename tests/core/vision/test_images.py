@@ -190,7 +190,7 @@ def test_masked_shows_the_features_of_masked_pixels_at_the_ratio_asked_for(tiny)
     train, naive = PIXELS[data.splits.train], {}
     for level in (0.25, 0.5):
         images = [alter(backbone.prepare(p), Alteration("mask", level), pictures.array_digest(p)) for p in train]
-        naive[level] = (backbone.network(torch.stack(images)) - feed.centre) / feed.spread
+        naive[level] = feed.scaler("standard").scale(backbone.network(torch.stack(images)))
     torch.manual_seed(0)
     levels = []
     for _ in range(40):
@@ -298,4 +298,4 @@ def test_a_unit_that_seldom_fires_is_not_blown_up(tiny):
     data = ps.Data.from_arrays(PIXELS, **tiny)
     data.x[..., 0] = 1e-9 * RANDOM.normal(size=(48, 1))
     rows = data.x[data.splits.train, 0]
-    np.testing.assert_allclose(Feed(data).spread, np.sqrt(rows.var(0).mean()), rtol=1e-4)
+    np.testing.assert_allclose(Feed(data).scaler("standard").spread, np.sqrt(rows.var(0).mean()), rtol=1e-4)

@@ -87,6 +87,6 @@ def test_a_search_does_not_wait_for_ever_on_nodes_that_are_gone(monkeypatch):
 
 def test_a_job_carries_no_data(tmp_path, space):
     data = views_data(samples=20_000)
-    plan, pairs = make_plan(data, space, allocation=None, metric="mcc", seed=0, steps=10)
+    plan, pairs = make_plan(data, space, steps=10)
     with claim(tmp_path, plan) as record:
         assert len(pickle.dumps(Conductor(record, pairs, data, Budget(1, 0)).next_job())) < data.x.nbytes / 100

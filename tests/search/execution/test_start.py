@@ -13,14 +13,13 @@ import ray
 from helpers import events, search_here
 
 import pairsmith as ps
-from pairsmith.core.metrics.selection import mcc
 from pairsmith.search.execution.ray import internals, start
 
 
 def test_time_in_scoring_is_not_counted_as_training(tmp_path, data, space):
     def slow(codes, truth):
         time.sleep(0.02)
-        return mcc(codes, truth)
+        return float(codes.std())
 
     search_here(tmp_path, data, space, trials=1, seeds=0, metric=slow)
     reports = [event for event in events(tmp_path) if event.get("points")]

@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 import pytest
 import torch
-from helpers import SMALL, Crash, events, search_here, shown, views_arrays
+from helpers import PLAIN, Crash, events, search_here, shown, views_arrays
 from optuna.trial import TrialState
 
 import pairsmith as ps
@@ -49,8 +49,8 @@ def test_defaults_run_first_and_optuna_learns_what_was_pruned(tmp_path, data, sp
     ],
 )
 def test_a_joint_search_starts_with_constraints_that_use_the_datas_structure(tmp_path, data, allocation, order):
-    space = ps.Space(["masked", "contrastive"], ["kl", "invariance"], params=SMALL)
-    plan, pairs = make_plan(data, space, allocation=allocation, metric="mcc", seed=0, steps=1)
+    space = ps.Space(["masked", "contrastive"], ["kl", "invariance"], params=PLAIN)
+    plan, pairs = make_plan(data, space, allocation=allocation, steps=1)
     with claim(tmp_path, plan) as record:
         conductor = Conductor(record, pairs, data, Budget(4, 0))
         configs = [conductor.next_job().config for _ in order]
@@ -67,8 +67,8 @@ def test_pruning_equals_naive_successive_halving(tmp_path, data, space):
 
 
 def test_tpe_closes_in_on_the_best_pair_and_weight(tmp_path, data):
-    space = ps.Space(["masked", "multi-view"], C.KL(capacity_max=0), params={"optimizer.lr": 0.01})
-    plan, pairs = make_plan(data, space, allocation=None, metric="mcc", seed=0, steps=1)
+    space = ps.Space(["masked", "multi-view"], C.KL(capacity_max=0), params=PLAIN | {"optimizer.lr": 0.01})
+    plan, pairs = make_plan(data, space, steps=1)
     with claim(tmp_path, plan) as record:
         conductor = Conductor(record, pairs, data, Budget(50, 0))
         for _ in range(50):
@@ -80,7 +80,7 @@ def test_tpe_closes_in_on_the_best_pair_and_weight(tmp_path, data):
 
 
 def test_equal_allocation_is_equal_and_shows_the_shared_setting(tmp_path, data):
-    search_here(tmp_path, data, ps.Space(preset="paper-sparsity", params=SMALL), trials=12)
+    search_here(tmp_path, data, ps.Space(preset="paper-sparsity", params=PLAIN), trials=12)
     summary = shown(tmp_path)
     assert [pair["trials"] for pair in summary["pairs"]] == [3] * 4
     assert all(trial["state"] == "complete" for trial in summary["trials"] if trial["default"])
@@ -135,14 +135,15 @@ def test_crashes_and_extension_change_nothing(tmp_path, data, space, monkeypatch
                 record.write('{"event": "repor')
     assert crashes >= 2 and outcome(folder) == outcome(tmp_path / "whole")
     assert shown(folder)["pairs"] == shown(tmp_path / "whole")["pairs"]
-    assert max(Counter(e["run"] for e in events(folder) if e.get("state", "running") != "running").values()) == 1
+    ends = Counter(e["run"] for e in events(folder) if e.get("state", "running") != "running")
+    assert set((ends - Counter(e["run"] for e in events(folder) if e["event"] == "promoted")).values()) == {1}
 
 
 def test_without_confirmation_there_is_no_test_score_but_there_is_a_model(tmp_path, data, space):
     search_here(tmp_path / "a", data, space, trials=7, seeds=0)
     result = ps.Result(shutil.move(tmp_path / "a", tmp_path / "moved"))
     assert result.best.test_mcc is None and "not confirmed" in result.table()
-    assert len(list(result.folder.glob("weights/*"))) == 4
+    assert len(list(result.folder.glob("weights/trial-*"))) == 4
     held = data.splits.validation
     found = ps.score(result.best.load().encode(data.x[held]), data.factors[held]).mcc
     assert found == pytest.approx(max(trial["score"] for trial in result.trials))
@@ -174,7 +175,7 @@ class Raises(ps.Constraint):
 
 
 def test_the_search_goes_on_past_diverged_and_failed_trials(tmp_path, data):
-    conductor = search_here(tmp_path, data, ps.Space("masked", [Explodes, Raises, "kl"], params=SMALL), trials=5)
+    conductor = search_here(tmp_path, data, ps.Space("masked", [Explodes, Raises, "kl"], params=PLAIN), trials=5)
     diverged, failed, *_ = shown(tmp_path)["trials"]
     assert (diverged["state"], diverged["score"], failed["state"]) == ("diverged", None, "failed")
     assert "Traceback" in failed["error"] and "MemoryError: no room" in ps.Result(tmp_path).table()
@@ -184,7 +185,7 @@ def test_the_search_goes_on_past_diverged_and_failed_trials(tmp_path, data):
 
 
 def test_a_hopeless_search_stops_early_and_goes_on_once_mended(tmp_path, data, monkeypatch):
-    space = ps.Space("masked", Raises, params=SMALL)
+    space = ps.Space("masked", Raises, params=PLAIN)
     with pytest.raises(ps.SearchError, match="No trial succeeded"):
         search_here(tmp_path, data, space, trials=50)
     assert len(shown(tmp_path)["trials"]) == 3
@@ -199,7 +200,7 @@ class Fragile(ps.Constraint):
 
 
 def test_a_diverged_confirmation_seed_counts_as_zero(tmp_path, data):
-    search_here(tmp_path, data, ps.Space("masked", Fragile, params=SMALL), trials=1)
+    search_here(tmp_path, data, ps.Space("masked", Fragile, params=PLAIN), trials=1)
     best = shown(tmp_path)["best"]
     assert [seed["state"] for seed in best["seeds"]] == ["complete", "diverged"]
     assert best["test_mcc"] == best["seeds"][0]["test_mcc"] / 2
@@ -215,7 +216,7 @@ class NaNGraph(ps.Constraint):
 
 
 def test_a_finalist_whose_seeds_all_diverge_scores_zero(tmp_path, data):
-    search_here(tmp_path, data, ps.Space("masked", [NaNGraph, None], params=SMALL), trials=2)
+    search_here(tmp_path, data, ps.Space("masked", [NaNGraph, None], params=PLAIN), trials=2)
     result = ps.Result(tmp_path)
     assert (result.best.constraint, result.pairs[1].test_mcc) == ("none", 0)
     assert "2 confirmation seeds diverged" in result.table()
@@ -227,7 +228,7 @@ class FailsLate(Raises):
 
 
 def test_a_pair_that_failed_is_tried_again_and_gets_its_model(tmp_path, data, monkeypatch):
-    space = ps.Space("masked", [FailsLate, None], params=SMALL | {"optimizer.lr": 1e-30})
+    space = ps.Space("masked", [FailsLate, None], params=PLAIN | {"optimizer.lr": 1e-30})
     search_here(tmp_path, data, space, trials=2, seeds=0)
     assert ps.Result(tmp_path).pair("masked", "fails-late").status == "failed"
     monkeypatch.setattr(Raises, "broken", False)
@@ -247,14 +248,14 @@ def test_bad_arguments(tmp_path, data, options, message):
 def test_a_supervised_pair_is_shown_but_not_ranked(tmp_path):
     x, z = views_arrays()
     data = ps.Data.from_arrays(x, z, labels=z, layout="views")
-    search_here(tmp_path, data, ps.Space("target,masked", "none", params=SMALL), trials=4, steps=80)
+    search_here(tmp_path, data, ps.Space("target,masked", "none", params=PLAIN), trials=4, steps=80)
     masked, target = shown(tmp_path)["pairs"]
     assert (target["supervised"], target["rank"], target["trials"]) == (True, None, 1)
     assert target["test_mcc"] is not None and shown(tmp_path)["best"] == masked
 
 
 def test_the_learned_graph_is_returned(tmp_path):
-    space = ps.Space("reconstruction", "mechanism-sparsity", params=SMALL)
+    space = ps.Space("reconstruction", "mechanism-sparsity", params=PLAIN)
     search_here(tmp_path, instantaneous(samples=200), space, trials=1, seeds=1)
     best = ps.Result(tmp_path).best
     assert np.shape(best.graph) == (3, 5, 5) and 0 <= best.test_scores["graph_auroc"] <= 1
@@ -263,12 +264,12 @@ def test_the_learned_graph_is_returned(tmp_path):
 def test_a_different_search_is_refused_with_the_difference(tmp_path, data, space):
     search_here(tmp_path, data, space, trials=1, seeds=0)
     before = (tmp_path / "record.jsonl").read_bytes()
-    pinned = ps.Space(["multi-view", "contrastive"], [None, C.KL(weight=1)], params=SMALL)
+    pinned = ps.Space(["multi-view", "contrastive"], [None, C.KL(weight=1)], params=PLAIN)
     for changes, message in [
         ({"steps": 11}, "steps was 10, now 11"),
         ({"seed": 1}, "seed was 0, now 1"),
         ({"space": pinned}, r"kl.weight was loguniform\(0.001, 1\), now 1.0"),
-        ({"space": ps.Space("masked", "kl", params=SMALL)}, "multi-view × kl is gone"),
+        ({"space": ps.Space("masked", "kl", params=PLAIN)}, "multi-view × kl is gone"),
         ({"data": ps.Data.from_arrays(*views_arrays(seed=1), layout="views")}, "fingerprint was"),
         ({"data": data.scoring(["z0"])}, "scored factors"),
     ]:
@@ -278,7 +279,7 @@ def test_a_different_search_is_refused_with_the_difference(tmp_path, data, space
 
 
 def test_a_second_search_in_one_folder_is_refused(tmp_path, data, space):
-    plan, _ = make_plan(data, space, allocation=None, metric="mcc", seed=0, steps=10)
+    plan, _ = make_plan(data, space, steps=10)
     with claim(tmp_path, plan), pytest.raises(ps.InputError, match="Another search is running"):
         ps.tune(data, space, out=tmp_path, steps=10)
 
@@ -331,6 +332,6 @@ def test_a_request_that_no_node_can_meet_is_refused():
 def test_a_long_search_keeps_its_study_small_and_its_best_trial_in_it(tmp_path, data, monkeypatch):
     monkeypatch.setattr("pairsmith.search.scheduling.proposals.MOST_REMEMBERED", 8)
     monkeypatch.setattr("pairsmith.search.scheduling.proposals.BEST_REMEMBERED", 2)
-    conductor = search_here(tmp_path, data, ps.Space("masked", "l1", params=SMALL), trials=20, seeds=0, steps=1)
+    conductor = search_here(tmp_path, data, ps.Space("masked", "l1", params=PLAIN), trials=20, seeds=0, steps=1)
     study = conductor.allocator.proposers[0].study
     assert len(study.trials) <= 8 and study.best_value == conductor.history.ranked_trials()[0].score

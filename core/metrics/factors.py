@@ -1,0 +1,97 @@
+"""Codes against factors of every kind: quantities, categories and angles."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pairsmith.core.data.statistics import correlations
+from pairsmith.core.data.truth import Truth
+from pairsmith.core.metrics import angles, categories, regression
+from pairsmith.core.metrics.matching import match
+
+
+@dataclass(frozen=True, eq=False)
+class Strengths:
+    """How closely each code follows each factor. An angle that takes two codes has two rows."""
+
+    rows: np.ndarray
+    #: The factor of each row.
+    owners: np.ndarray
+
+    @classmethod
+    def of(cls, factors: list[np.ndarray]) -> "Strengths":
+        return cls(np.vstack(factors), np.repeat(np.arange(len(factors)), [len(rows) for rows in factors]))
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        return 1 / np.bincount(self.owners)[self.owners]
+
+    @cached_property
+    def matched(self) -> np.ndarray:
+        """Each row's own code, or -1."""
+        return match(self.rows * self._shares[:, None])
+
+    @cached_property
+    def of_matched(self) -> np.ndarray:
+        """Each row's strength with its own code; 0 where it has none."""
+        return np.where(self.matched >= 0, self.rows[np.arange(len(self.rows)), self.matched], 0.0)
+
+    @property
+    def per_factor(self) -> np.ndarray:
+        return np.bincount(self.owners, self.of_matched * self._shares)
+
+    @property
+    def table(self) -> np.ndarray:
+        """`[factors, codes]`."""
+        return np.array([self.rows[self.owners == factor].max(0) for factor in np.unique(self.owners)])
+
+    def without(self, factors: list[int]) -> "Strengths":
+        return Strengths.of([self.rows[self.owners == each] for each in np.setdiff1d(self.owners, factors)])
+
+
+def unordered(truth: Truth) -> list[int]:
+    """Two categories are as good as a number."""
+    return [column for column in truth.categorical if len(np.unique(truth.factors[:, column])) > 2]
+
+
+def _turns(truth: Truth, column: int) -> np.ndarray:
+    return truth.factors[:, column].astype(np.float64) / truth.periods[column] % 1
+
+
+def strengths(codes: np.ndarray, truth: Truth, *, ranks: bool = False) -> Strengths:
+    rows = list(correlations(codes, truth.factors, ranks=ranks)[:, None])
+    tell_apart = categories.separation if truth.edition > 2 else categories.correlation_ratio
+    for column in unordered(truth):
+        rows[column] = tell_apart(codes, truth.factors[:, column], truth.ids)[None]
+    for column in truth.periods:
+        rows[column] = correlations(codes, angles.as_line(codes, _turns(truth, column)), ranks=ranks)
+    for column in truth.periods:
+        circle = correlations(codes, angles.as_circle(codes, _turns(truth, column)), ranks=ranks)
+        forms = rows, [*rows[:column], circle, *rows[column + 1 :]]
+        rows = max(forms, key=lambda form: Strengths.of(form).per_factor.sum())
+    return Strengths.of(rows)
+
+
+def targets(codes: np.ndarray, truth: Truth) -> list[np.ndarray]:
+    """For each factor, the columns that a regression must predict: itself, its indicators, or its cosine and sine."""
+    columns = list(truth.factors.T[..., None].astype(np.float64))
+    for column in unordered(truth):
+        columns[column] = categories.indicators(truth.factors[:, column])
+    for column in truth.periods:
+        columns[column] = angles.as_circle(codes, _turns(truth, column))
+    return columns
+
+
+def factor_r2(codes: np.ndarray, truth: Truth, regressor: regression.Regressor) -> np.ndarray:
+    """Held-out R² per factor, that of its target columns together. An angle gets the better of its two forms."""
+    lines = [angles.as_line(codes, _turns(truth, column)) for column in truth.periods]
+    blocks = [*targets(codes, truth), *lines]
+    columns = np.hstack(blocks)
+    owners, weights = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks]), columns.var(0) + 1e-300
+    each = regression.held_out_r2(codes, columns, truth.ids, regressor)
+    r2, as_lines = np.split(
+        np.bincount(owners, each * (weights / np.bincount(owners, weights)[owners])), [len(blocks) - len(lines)]
+    )
+    r2[list(truth.periods)] = np.maximum(r2[list(truth.periods)], as_lines)
+    return r2
