@@ -94,7 +94,12 @@ def endings(folder: Path) -> list[str]:
     """The runs in the order in which the record says that they ended."""
     record = folder / "record.jsonl"
     events = map(json.loads, record.read_text().split("\n")[:-1] if record.exists() else [])
-    return [event["run"] for event in events if event.get("state", "running") != "running"]
+    ended, taken_up = [], set()
+    for event in events:
+        taken_up |= {event["run"]} if event["event"] == "promoted" else set()
+        if event.get("state", "running") != "running":
+            ended.append("promoted " * (event["run"] in taken_up) + event["run"])
+    return ended
 
 
 def logged(uri: str) -> list[Any]:
@@ -217,7 +222,10 @@ class Ordeal:
         for uri in (sqlite_uri(self.out / "mlflow.db"), self.server):
             runs = logged(uri)
             names = Counter(run.data.tags["pairsmith.run"] for run in runs)
-            self.require(names == Counter({*ended, "search"} - {"baselines"}), f"{uri} lacks or repeats a run")
+            self.require(
+                names == Counter({*(name.split()[-1] for name in ended), "search"} - {"baselines"}),
+                f"{uri} lacks or repeats a run",
+            )
             self.require({run.data.tags["state"] for run in runs} <= {"complete", "pruned"}, f"{uri} has an open run")
         stray = [*self.out.rglob("*.draft"), *(self.home / "best").glob(".*"), *self.out.glob("checkpoints/*")]
         self.require(not stray, f"files stayed: {stray}")

@@ -1,8 +1,10 @@
 """One fully specified training run, and its JSON form."""
 
 from collections.abc import Sequence
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from pairsmith.core.parts.ranges import Value
 
@@ -35,6 +37,14 @@ class Config(BaseModel):
     seed: int = Field(default=0, ge=0, lt=2**63)
     steps: int = Field(ge=1)
     stop_step: int | None = Field(default=None, ge=1)
+
+    @field_validator("params", mode="before")
+    @classmethod
+    def _plain_numbers(cls, params: Any) -> Any:
+        """NumPy's 1 would otherwise become true."""
+        if not isinstance(params, dict):
+            return params
+        return {key: value.item() if isinstance(value, np.generic) else value for key, value in params.items()}
 
     @model_validator(mode="after")
     def _stops_within_budget(self) -> "Config":

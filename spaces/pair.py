@@ -31,6 +31,7 @@ LARGE = 1024
 _WANTED = {
     "views": "views, not time steps",
     "time": "time steps",
+    "slots": "several views or time steps",
     "domains": "two or more domains",
     "labels": "labels",
     "interventions": "intervention targets",

@@ -22,7 +22,7 @@ from pairsmith.search.session import run_session
 from pairsmith.search.state.folder import claim
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.planning import make_plan
-from pairsmith.search.state.resuming import resumed_pairs, space_for
+from pairsmith.search.state.resuming import check_code, resumed_pairs, space_for
 from pairsmith.spaces.presets import AS_TRAINED
 
 ROOT = Path(__file__).parents[1]
@@ -100,6 +100,7 @@ def search_here(
     metric=None,
     deadline=math.inf,
     sampler=None,
+    allow_edits=False,
     backend="local",
     **options,
 ):
@@ -116,6 +117,7 @@ def search_here(
                 raise Crash
 
         pairs, display = resumed_pairs(record, plan, pairs, data), Display(record.history, trials, seeds, False)
+        check_code(record, plan, allow_edits)
         setting = Budget(trials, seeds, deadline), Hardware(backend, "cpu", workers=1), display, Signals()
         return run_session(record, pairs, data, measure, *setting, crash if crash_after else lambda: None, sampler)
 

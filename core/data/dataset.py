@@ -189,6 +189,7 @@ class Data:
         present = {
             "views": self.layout != "time",
             "time": self.layout == "time",
+            "slots": self.slots > 1,
             "domains": self.domain_count > 1,
             "labels": self.labels is not None,
             "interventions": self.intervened is not None,

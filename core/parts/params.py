@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any, Generic, Self, TypeVar, overload
 
+import numpy as np
+
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.parts.ranges import Choice, Interval, Range, Value
 
@@ -56,9 +58,9 @@ class Param(Generic[T]):
 
     def _checked_value(self, key: str, value: object) -> Value:
         if isinstance(self.default, bool):
-            if not isinstance(value, bool):
+            if not isinstance(value, bool | np.bool_):
                 raise InputError(f"{key} must be true or false, not {value!r}.")
-            return value
+            return bool(value)
         if isinstance(self.default, str):
             if not isinstance(value, str) or (self.options and value not in self.options):
                 raise unknown("value", str(value), self.options, f"for {key}")

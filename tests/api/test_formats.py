@@ -10,6 +10,7 @@ from helpers import ROOT, SMALL, search_here, shown
 from passes import DATA
 
 import pairsmith as ps
+from pairsmith.spaces.presets import AS_TRAINED
 from pairsmith.spaces.search_file import read_search_file
 from pairsmith.spaces.stored import StoredConfig
 
@@ -58,7 +59,7 @@ def test_export_v1_opens_and_retrains():
     np.testing.assert_allclose(ps.load(folder).encode(ROWS), EXPECTED["codes"], atol=1e-5)
     alone = torch.export.load(folder / "encoder.pt2").module()
     np.testing.assert_allclose(alone(torch.tensor(ROWS)).detach(), EXPECTED["codes"], atol=1e-5)
-    assert ps.train(ps.load(folder).config, "sim:domains").config.params == ps.load(folder).config.params
+    assert ps.train(ps.load(folder).config, "sim:domains").config.params == ps.load(folder).config.params | AS_TRAINED
 
 
 def test_options_file_v1_opens():

@@ -75,7 +75,14 @@ def test_left_out_is_searched_a_number_pins_and_a_range_replaces():
 
 def test_a_pair_has_only_the_parameters_it_uses():
     def owners(task, on):
-        return {key.split(".")[0] for key in settings(ps.Space(task, "kl"), on)} - {"model", "optimizer", "kl"}
+        return {key.split(".")[0] for key in settings(ps.Space(task, "kl"), on)} - {
+            "model",
+            "optimizer",
+            "kl",
+            "input",
+            "mlp",
+            "readout",
+        }
 
     assert owners("contrastive", "views") == {"contrastive"}
     assert owners("contrastive", "single") == {"contrastive", "augment"}

@@ -85,3 +85,20 @@ def test_a_spike_is_cut_to_twice_the_usual_norm():
 
     torch.testing.assert_close(after(1e6), after(2))
     assert not after(2).allclose(after(1.5))
+
+
+@pytest.mark.parametrize("kind", ["adamw", "soap"])
+def test_a_late_first_gradient_leaves_the_others_state_alone_and_is_saved(kind):
+    (alone,), (early, late), (resumed_early, resumed_late) = weights([(3, 3)]), *(weights([(3, 3), (2,)]) for _ in "ab")
+    one, both, resumed = (
+        Optimizer(kind, [alone]),
+        Optimizer(kind, [early, late]),
+        Optimizer(kind, [resumed_early, resumed_late]),
+    )
+    for step in range(9):
+        for weight in (alone, early, resumed_early, *[late, resumed_late] * (step > 3)):
+            weight.grad = weight.detach().cos() + step
+        for optimizer in (one, both, resumed):
+            optimizer.step(0.05)
+        resumed.restore({name: each.clone() for name, each in both.save().items()})
+    assert early.equal(alone) and resumed_early.equal(early) and resumed_late.equal(late)

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -27,6 +28,15 @@ def weights_after(data, stops=(30,), config=CONFIG):
 def test_the_seed_alone_decides_the_weights(data):
     assert weights_after(data) == weights_after(data, stops=(1, 7, 26, 30))
     assert weights_after(data) != weights_after(data, config=CONFIG.model_copy(update={"seed": 1}))
+
+
+def test_seeds_hold_when_training_runs_in_threads(data):
+    configs = [CONFIG.model_copy(update={"seed": seed, "steps": 10}) for seed in (0, 1, 0)]
+    with ThreadPoolExecutor(3) as pool:
+        first, other, again = pool.map(lambda config: ps.train(config, data).encode(data.x), configs)
+    assert (
+        (first == again).all() and (first == ps.train(configs[0], data).encode(data.x)).all() and (first != other).any()
+    )
 
 
 def test_restoring_continues_exactly(data):

@@ -36,7 +36,7 @@ def test_splits_never_change():
 def test_views_are_the_default_domains_and_factors_spread_over_slots():
     data = ps.Data.from_arrays(X, Z, layout="views")
     assert data.domains[0].tolist() == [0, 1] and data.factors.shape == (60, 2, 3)
-    assert data.traits == {"views", "domains"}
+    assert data.traits == {"views", "slots", "domains"}
 
 
 def test_fingerprint_is_of_the_values():

@@ -6,14 +6,17 @@ import subprocess
 
 import numpy as np
 import pytest
-from helpers import SMALL, Crash, browser_page, cli, search_here, shown, views_arrays
+from helpers import SMALL, Crash, browser_page, cli, search_here, views_arrays
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_rel
 
 import pairsmith as ps
+from pairsmith.core.metrics.scores import mcc
 from pairsmith.search.results.publishing import publish
 from pairsmith.search.results.report import analysis, statements
+from pairsmith.search.results.summarising import summarise
+from pairsmith.search.results.summary import Lead, PairRow, Summary
 from pairsmith.search.state.history import Point
 from pairsmith.search.state.record import Record
 
@@ -37,19 +40,17 @@ def searched(tmp_path_factory):
 def summary_of(scores, floor=0.0):
     """A summary whose pair (task, constraint) has `scores[task][constraint]` on its seeds."""
     pairs = [
-        {
-            "task": f"t{task}",
-            "constraint": f"c{constraint}",
-            "supervised": False,
-            "test_score": np.mean(seeds),
-            "interval": (min(seeds), max(seeds)),
-            "seeds": [{"seed": n, "state": "complete", "test_score": score} for n, score in enumerate(seeds)],
-        }
+        PairRow.model_construct(
+            task=f"t{task}",
+            constraint=f"c{constraint}",
+            supervised=False,
+            lead=Lead(mean=np.mean(seeds), interval=(min(seeds), max(seeds)), by_seed=dict(enumerate(seeds))),
+        )
         for task, row in enumerate(scores)
         for constraint, seeds in enumerate(row)
     ]
-    common = {"allocation": "equal", "headline": "mcc", "floors": {"pca": floor}}
-    return common | {"best": pairs[0], "pairs": pairs, "confirm_seeds": len(scores[0][0])}
+    common = {"allocation": "equal", "lead": mcc, "floor_scores": {"pca": {"mcc": floor}}}
+    return Summary.model_construct(**common, best=pairs[0], pairs=pairs, confirm_seeds=len(scores[0][0]))
 
 
 @given(st.integers(0, 10**6))
@@ -75,14 +76,14 @@ def test_shares_of_variation_are_the_naive_omega_squared(seed):
 
 def test_variation_needs_equal_allocation_and_leaves_out_a_line_with_holes():
     summary = summary_of(np.random.default_rng(0).uniform(size=(2, 3, 3)))
-    assert analysis.variation(summary | {"allocation": "joint"}) is None
-    assert analysis.variation(summary | {"pairs": summary["pairs"][:-1]}).constraints == ["c0", "c1"]
+    assert analysis.variation(summary.model_copy(update={"allocation": "joint"})) is None
+    assert analysis.variation(summary.model_copy(update={"pairs": summary.pairs[:-1]})).constraints == ["c0", "c1"]
 
 
 def test_the_verdict_names_ties_and_floors():
     scores = [[[0.8, 0.7, 0.9], [0.9, 0.7, 0.7], [0.3, 0.2, 0.41]]]
     said = statements.verdict(summary_of(scores, floor=0.5))
-    assert "t0 × c0 is best" in said and "; t0 × c1 cannot be told from it; it beats the best floor" in said
+    assert "t0 × c0 is best" in said and "; t0 × c1 cannot be told from it; it beats the best baseline" in said
     assert "t0 × c1 did clearly better" in statements.verdict(summary_of([[[0.2, 0.3], [0.8, 0.91]]]))
     assert "does not clearly beat" in statements.verdict(summary_of(scores, floor=0.75))
     assert "does not beat" in statements.verdict(summary_of(scores, floor=0.85))
@@ -90,12 +91,12 @@ def test_the_verdict_names_ties_and_floors():
 
 def test_warnings_of_edges_and_of_slow_starters(tmp_path, data):
     search_here(tmp_path, data, ps.Space("masked", "kl", params=SMALL), trials=7, seeds=0)
-    history, summary = Record(tmp_path).history, shown(tmp_path)
-    summary["best"]["params"] |= {"masked.ratio": 0.4, "kl.weight": 0.99, "kl.capacity_max": 0.0}
-    summary["best"]["params"] |= {"kl.capacity_stop": 0.5, "optimizer.lr": 0.01}
+    summary = summarise(history := Record(tmp_path).history)
+    summary.best.params |= {"masked.ratio": 0.4, "kl.weight": 0.99, "kl.capacity_max": 0.0}
+    summary.best.params |= {"kl.capacity_stop": 0.5, "optimizer.lr": 0.01}
     for number, run in enumerate(history.trials):
         run.state = "complete" if number else "pruned"
-        run.curve = [Point(2, 0.5 - number / 100, {}, 0), Point(10, 0.6 + number / 100, {}, 0)]
+        run.curve = [Point(2, 0.5 - number / 100, {}), Point(10, 0.6 + number / 100, {})]
         run.best = run.curve[-1]
     edge, slow = analysis.warnings(history, summary)
     assert "kl.weight, 0.99, is at the upper end" in edge and "rank correlation -1.00 among the 6" in slow
