@@ -1,7 +1,7 @@
 """Scoring any codes against true factors, under a named protocol."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from pairsmith.core._utils.errors import InputError, guess, unknown
 from pairsmith.core.data import arrays
 from pairsmith.core.data.cautions import factor_cautions
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.statistics import near_copies, varies
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import protocols, regression, structure
@@ -104,6 +105,8 @@ def score(
     ids: ArrayLike | None = None,
     blocks: ArrayLike | None = None,
     only: Sequence[int | str] | None = None,
+    categorical: Sequence[int | str] | None = None,
+    periodic: Mapping[int | str, float] | None = None,
 ) -> Score:
     """Score `codes` against `factors`, each `[samples, columns]` or `[samples, slots, columns]`.
 
@@ -113,6 +116,8 @@ def score(
         ids: The sample of each row, where rows share samples. R² is never fitted and scored on one sample.
         blocks: A block number per factor, for `block_r2`.
         only: The factors to score, by column number or name.
+        categorical: The factors whose numbers only name classes. A column of words always does.
+        periodic: The period of each factor that wraps around, as in `{"yaw": 360}`.
     """
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)
@@ -121,9 +126,10 @@ def score(
     code_array = arrays.numbers("codes", codes, dtype=np.float64)
     code_array = arrays.per_slot_columns("codes", code_array)
     grid = code_array.shape[:2]
-    values, categorical = arrays.numbered(factors)
+    values, worded = arrays.numbered(factors)
     true = arrays.factors("factors", values, grid, dtype=np.float64, beside="codes")
     names = arrays.names("factor names", None, factors, true.shape[-1], "z")
+    periods, classes = declared(names, periodic, categorical, worded)
     samples = arrays.categories("ids", np.arange(grid[0]) if ids is None else ids, grid, beside="codes")
     labelled = ~np.isnan(true[..., 0])
     if len(np.unique(samples[labelled])) < FEWEST_SAMPLES:
@@ -143,7 +149,10 @@ def score(
         names=tuple(names[column] for column in columns),
         ids=samples[labelled],
         blocks=None if blocks is None else arrays.blocks(blocks, len(names))[columns],
-        categorical=tuple(at for at, column in enumerate(columns) if column in categorical and protocol == "strict"),
+        categorical=tuple(at for at, column in enumerate(columns) if column in classes and protocol == "strict"),
+        periods={
+            at: periods[column] for at, column in enumerate(columns) if column in periods and protocol == "strict"
+        },
     )
     return Score(protocol, code_array[labelled], truth, correlation == "spearman")
 

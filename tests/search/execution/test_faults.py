@@ -152,5 +152,7 @@ ps.Result("search").best.load(), ps.load("best")
     seen = subprocess.run(
         [sys.executable, "-P", "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True
     )
-    own = [line for line in seen.stdout.splitlines() if "best/" in line or str(tmp_path) in line or "pickle." in line]
+    own = [
+        line for line in seen.stdout.splitlines() if "best/" in line or str(tmp_path) in line or "find_class" in line
+    ]
     assert {line.rpartition(".")[2] for line in own} == {"jsonl", "json", "safetensors"}
