@@ -11,9 +11,23 @@ import pytest
 from helpers import COMMAND, ROOT, cli, isolated, shown, views_npz
 
 pytestmark = pytest.mark.slow
+CALLS = "connect,sendto,sendmsg,sendmmsg,bind,listen"
 ADDRESS = r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"'
 SEARCH = "run data.npz --out out --tasks masked --constraints kl --set model.width=12 --confirm-seeds 2"
 SEARCH += " --trials 2 --steps 10"
+
+
+def listened_on(calls):
+    """Not every address that is bound: Ray finds a free port by binding to all of them, without listening."""
+    bound, found = {}, set()
+    for call in calls:
+        if match := re.match(r"(\d+) +(bind|listen)\((\d+)", call):
+            thread, name, socket = match.groups()
+            if name == "bind":
+                bound[thread, socket] = re.findall(ADDRESS, call)
+            else:
+                found.update(bound[thread, socket])
+    return found
 
 
 def users_own_modules(folder):
@@ -30,7 +44,7 @@ def test_a_private_ray_needs_only_loopback_and_no_home_to_write_in(tmp_path):
     users_own_modules(tmp_path)
     (tmp_path / "home").mkdir()
     locked = [*isolated(), "sh", "-c", 'mount -t tmpfs -o ro none home && exec "$@"', "sh"]
-    watch = ["strace", "-f", "--seccomp-bpf", "-qq", "-o", "trace", "-e", "trace=connect,sendto,sendmsg,sendmmsg,bind"]
+    watch = ["strace", "-f", "--seccomp-bpf", "-qq", "-o", "trace", "-e", f"trace={CALLS}"]
     # Without the tests' own settings: the product must do it all by itself.
     environment = {name: value for name, value in os.environ.items() if name in ("PATH", "PYTHONPATH")}
     environment |= {"HOME": str(tmp_path / "home"), "LANG": "C.UTF-8"}
@@ -43,8 +57,9 @@ def test_a_private_ray_needs_only_loopback_and_no_home_to_write_in(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     calls = (tmp_path / "trace").read_text(errors="replace").splitlines()
-    reached = {address for call in calls for address in re.findall(ADDRESS, call)}
-    assert reached and reached <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
+    reached = {address for call in calls if "bind(" not in call for address in re.findall(ADDRESS, call)}
+    for addresses in (reached, listened_on(calls)):
+        assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert not [call for call in calls if "htons(53)" in call]
     known = ("Searching", "Warning: Validation and test", "Trials run", "[searching", "[confirming", "Done in")
     # matplotlib says where its cache went.

@@ -105,9 +105,10 @@ def test_factors_of_a_few_rows_score_and_never_train():
 
 
 @pytest.mark.slow
-def test_a_search_without_factors_from_the_command_line(tmp_path, shared_ray):
+def test_a_search_without_factors_from_the_command_line(tmp_path):
     np.save(tmp_path / "x.npy", X[:, 0])
     search = ["run", tmp_path / "x.npy", "--out", tmp_path / "out", "--tasks", "masked", "--constraints", "kl"]
+    search += ["--backend", "local"]
     assert "--metric stability" in cli(*search).stderr
     done = cli(*search, "--metric", "stability", "--trials", 2, "--steps", 4, "--confirm-seeds", 2)
     assert "test stability" in done.stdout and (tmp_path / "out" / "report.html").exists(), done.output

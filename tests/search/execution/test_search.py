@@ -87,11 +87,11 @@ def test_mlflow_holds_the_search(search):
 
 def test_one_worker_gives_the_local_trials_and_a_fault_in_the_driver_ends_it(tmp_path, data, space):
     with pytest.raises(Crash):
-        search_here(tmp_path / "ray", data, space, trials=6, backend="ray", crash_after=8)
+        search_here(tmp_path / "ray", data, space, trials=6, metric=None, backend="ray", crash_after=8)
     assert len({event["run"] for event in events(tmp_path / "ray") if "pid" in event.get("worker", {})}) > 2
     outcomes = []
     for folder in (tmp_path / "ray", tmp_path / "local"):
-        search_here(folder, data, space, trials=6)
+        search_here(folder, data, space, trials=6, metric=None)
         outcomes.append(([trial | {"seconds": 0} for trial in shown(folder)["trials"]], shown(folder)["pairs"]))
     assert outcomes[0] == outcomes[1]
 
