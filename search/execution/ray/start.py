@@ -20,16 +20,20 @@ from pairsmith.search.execution.ray import internals
 from pairsmith.search.execution.ray.janitor import swept_folder
 from pairsmith.search.state.record import RECORD
 
-# Ray's other processes read these; `internals` has their like for this one.
+# What Ray read as it was imported into this process is patched as well: see `internals`.
 EVERY_RAY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
     "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # The default of newer releases. Older ones announce it unless it is set.
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
 }
 OWN_RAY = {
     **EVERY_RAY,
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Older releases print an error when nothing collects their metrics.
+    "RAY_BACKEND_LOG_LEVEL": "fatal",
     # Tune's actors have an environment of their own, so they never get a worker that was started ahead.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",

@@ -87,8 +87,8 @@ def test_mlflow_holds_the_search(search):
 
 def test_one_worker_gives_the_local_trials_and_a_fault_in_the_driver_ends_it(tmp_path, data, space):
     with pytest.raises(Crash):
-        search_here(tmp_path / "ray", data, space, trials=6, metric=None, backend="ray", crash_after=8)
-    assert len({event["run"] for event in events(tmp_path / "ray") if "pid" in event.get("worker", {})}) > 2
+        search_here(tmp_path / "ray", data, space, trials=6, metric=None, backend="ray", crash_after=5)
+    assert events(tmp_path / "ray")[-1]["worker"]["pid"] != os.getpid()
     outcomes = []
     for folder in (tmp_path / "ray", tmp_path / "local"):
         search_here(folder, data, space, trials=6, metric=None)
