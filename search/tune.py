@@ -28,6 +28,7 @@ from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Budget
 from pairsmith.search.state.planning import default_trials, make_plan
 from pairsmith.search.state.record import RECORD
 from pairsmith.search.state.resuming import check_code, resumed_pairs, space_for
+from pairsmith.search.state.resuming import resumed_data
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
 from pairsmith.trials.training import DEVICES, backbone_weights
@@ -168,6 +169,7 @@ def tune(
 
     signals = Signals()
     with claim(folder, plan) as record, signals.caught():
+        plan, data = resumed_data(record, plan, data)
         pairs = resumed_pairs(record, plan, pairs, data)
         check_code(record, plan, allow_edits)
         budget = Budget(trials or default_trials(record.history.plan), confirm_seeds, began + (time_budget or math.inf))

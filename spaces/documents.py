@@ -1,8 +1,11 @@
 """Reading TOML, YAML and JSON files into checked objects."""
 
 import json
+import re
+import reprlib
 import tomllib
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,20 +20,48 @@ M = TypeVar("M", bound=BaseModel)
 
 
 def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    keys = [key for key, _ in pairs]
-    for key in {key for key in keys if keys.count(key) > 1}:
+    for key in (key for key, count in Counter(key for key, _ in pairs).items() if count > 1):
         raise ValueError(f"'{key}' is given twice")
     return dict(pairs)
 
 
+def _inside(value: object) -> Collection[object]:
+    value = value.value if isinstance(value, yaml.CollectionNode) else value
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+
+
+def _require_small(document: object, deepest: int = limits.NESTING) -> None:
+    """Walk it level by level, so that a cycle or a reference to a reference to … ends the walk."""
+    level, count = [document], 0
+    for _ in range(deepest):
+        count += sum(len(_inside(value)) for value in level)
+        if count > limits.CONFIG_VALUES:
+            raise OverflowError
+        level = [inner for value in level for inner in _inside(value)]
+    if level:
+        raise RecursionError
+
+
+def _toml(text: str) -> dict[str, Any]:
+    # The parser's time grows with the square of a dotted key's length.
+    if re.search(r"(?m)^[^#=\n.]*(\.[^#=,\n.]*){100}", text):
+        raise RecursionError
+    return tomllib.loads(text)
+
+
 class _Yaml(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        # Before merge keys copy what they refer to. Among nodes, a mapping takes two levels.
+        _require_small(node, 2 * limits.NESTING)
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         _unique([(str(key.value), None) for key, _ in node.value])
         return super().construct_mapping(node, deep)
 
 
 PARSERS = {
-    ".toml": tomllib.loads,
+    ".toml": _toml,
     ".json": lambda text: json.loads(text, object_pairs_hook=_unique),
     ".yaml": lambda text: yaml.load(text, _Yaml),
     ".yml": lambda text: yaml.load(text, _Yaml),
@@ -45,6 +76,15 @@ def read_document(location: str | Path) -> dict[str, Any]:
     text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
     try:
         document = PARSERS[path.suffix.lower()](text)
+        _require_small(document)
+    except RecursionError:
+        raise InputError(
+            f"{path} is nested more than {limits.NESTING} levels deep, or refers to itself. Flatten it."
+        ) from None
+    except OverflowError:
+        raise InputError(
+            f"{path} is too large: with its references filled in, it has over {limits.CONFIG_VALUES:,} values."
+        ) from None
     except (ValueError, yaml.YAMLError) as error:
         problem = " ".join(str(error).split())
         raise InputError(f"{path} is not valid {path.suffix[1:].upper()}: {problem}") from None
@@ -63,7 +103,7 @@ def checked(model: type[M], document: Mapping[str, Any], where: object) -> M:
     except ValidationError as errors:
         error = errors.errors()[0]
         key = ".".join(map(str, error["loc"][:2]))
-        found = "" if error["type"] == "missing" or not key else f", not {error['input']!r}"
+        found = "" if error["type"] == "missing" or not key else f", not {reprlib.repr(error['input'])}"
         problem = error["msg"].removeprefix("Value error, ")
         raise InputError(f"{where}: {f'{key}: ' if key else ''}{problem}{found}.") from None
 

@@ -1,12 +1,15 @@
 """What an export's config.json holds: a config, and where its model came from."""
 
+from dataclasses import replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
 from pairsmith.core._utils.release import VERSION
+from pairsmith.core.data.arrays import are_own
 from pairsmith.core.data.source import BackboneCard, Source
+from pairsmith.core.readers.registry import flags_name
 from pairsmith.spaces.config import Config
 
 if TYPE_CHECKING:
@@ -36,6 +39,8 @@ class DataCard(BaseModel):
     backbone: BackboneCard | None = None
     #: The published protocol that scores are also given under.
     protocol: str | None = None
+    #: Whether `features` came with the data. Earlier releases did not record it.
+    own_names: bool | None = None
 
     @classmethod
     def of(cls, data: "Data") -> "DataCard":
@@ -52,7 +57,21 @@ class DataCard(BaseModel):
             scorable=bool(data.labelled.any()),
             backbone=data.images.card if data.images else None,
             protocol=data.protocol,
+            own_names=data.own_names,
         )
+
+    @property
+    def goes_by_name(self) -> bool:
+        """Whether new data must have columns of these names."""
+        if self.own_names is None:
+            return are_own(self.features, stem="x") and are_own(self.features, stem="")
+        return self.own_names
+
+    def as_then(self, source: Source) -> Source:
+        """`source` with the meaning it had for this card: the keys `groups` and `split` once had none."""
+        if self.own_names is not None or flags_name(source.location) != "keys":
+            return source
+        return replace(source, group=source.group or "", split=source.split or "")
 
     @property
     def name(self) -> str:

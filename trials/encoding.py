@@ -11,7 +11,10 @@ from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import visible_entries, whole_file
 from pairsmith.core.data.source import Source
 from pairsmith.core.datasets.reading import read_rows, read_source
+from pairsmith.core.readers.columns import UnknownColumn
+from pairsmith.core.readers.matching import order_of
 from pairsmith.core.readers.registry import flags_name
+from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
 from pairsmith.core.vision.pictures import SUFFIXES, Album
 from pairsmith.trials.representation import Representation, refuse_ambiguous
@@ -25,16 +28,22 @@ def _image_files(path: Path) -> list[Path]:
     return [file for file in files if file.suffix.lower() in SUFFIXES and file.is_file()]
 
 
-def _source(model: Representation, location: str, flags: dict[str, Any]) -> Source:
-    """Reads what the model was trained to see. New data need have no factors."""
-    card, kind = model.config.data, flags_name(location)
-    before = (card and card.source) or Source("")
-    source = Source.of(location, **flags)
-    if source.observations or source.images or card is None or model.module.shape.frame:
-        return source
+def _rows(model: Representation, source: Source, notes: list[str]) -> Rows:
+    """What the model was trained to see. New data need have no factors."""
+    card, kind = model.config.data, flags_name(source.location)
+    if source.observations or source.images or card is None:
+        return read_rows(source, notes)
+    before = card.source or Source("")
     if kind == "keys" == flags_name(before.location):
-        return replace(source, observations=before.observations, images=before.images)
-    return replace(source, observations=tuple(card.features)) if kind == "columns" and not card.backbone else source
+        return read_rows(replace(source, observations=before.observations, images=before.images), notes)
+    if kind != "columns" or card.backbone:
+        return read_rows(source, notes)
+    try:
+        return read_rows(replace(source, observations=tuple(card.features)), notes)
+    except UnknownColumn:
+        if card.goes_by_name:
+            raise
+        return read_rows(source, notes)
 
 
 def _codes(model: Representation, location: str, flags: dict[str, Any], notes: list[str]) -> tuple[np.ndarray, dict]:
@@ -43,13 +52,16 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
     takes_images = bool(model.config.data and model.config.data.backbone)
     if takes_images and (files := _image_files(Path(location).expanduser())):
         return model.encode(files), {"file": np.array([file.name for file in files])}
-    source = _source(model, location, flags)
-    rows = read_rows(replace(source, backbone="its own") if takes_images else source, notes)
+    source = Source.of(location, **flags)
+    rows = _rows(model, replace(source, backbone="its own") if takes_images else source, notes)
     if rows.pictures and not takes_images:
         raise InputError(f"{location} holds images, but this model was not trained on images.")
     if rows.pictures and rows.x.ndim == 1 and flags_name(location) != "columns":
-        refuse_ambiguous(model.config, read_rows(replace(source, layout="views"), []).x.shape)
+        refuse_ambiguous(model.config, read_rows(replace(rows.roles, layout="views"), []).x.shape)
     x: Any = Album(rows.pictures, rows.x) if rows.pictures else rows.x
+    if model.config.data and rows.feature_names and len(rows.feature_names) == len(model.config.data.features):
+        own = model.config.data.goes_by_name or bool(rows.roles.observations)
+        x = x[..., order_of(rows.feature_names, model.config.data.features)] if own else x
     return model.encode(x), dict(rows.written)
 
 

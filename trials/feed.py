@@ -45,10 +45,10 @@ class Feed:
             self._banks = Banks({CLEAN: self._fields["x"].flatten(0, 1)} | altered)
         if data.domains is not None:
             self._fields["domains"] = self._tensor(data.domains[train])
-        if data.labels is not None:
+        if data.labels is not None and "labels" in data.traits:
             labels = data.labels[train]
             if not data.class_count:
-                labels = standardise(labels, like=labels.reshape(-1, labels.shape[-1])).astype(np.float32)
+                labels = standardise(labels, like=labels[data.has_label[train]]).astype(np.float32)
             self._fields["labels"] = self._tensor(labels)
         if data.intervened is not None:
             self._fields["unchanged"] = self._tensor(unchanged(data.intervened[train], data.graph))

@@ -2,19 +2,42 @@
 
 import os
 from dataclasses import fields, replace
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data import arrays
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.holders import require_aligned
 from pairsmith.core.parts.forward import Batch
+from pairsmith.core.readers.matching import as_trained
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.feed import Feed, unchanged
 from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.training import as_stored, data_for, pair_of
+
+
+def _per_slot(name: str, given: Any, x: Tensor, columns: int) -> Tensor:
+    """As `[samples, slots, columns]`, on the device of `x`."""
+    if not isinstance(given, Tensor):
+        given = torch.from_numpy(arrays.numbers(name, given, allow_nan=True, dtype=np.float64))
+    if given.shape[:1] != x.shape[:1] or given[0].numel() not in (columns, columns * x.shape[1]):
+        raise InputError(f"{name} of shape {list(given.shape)} do not go with x of shape {list(x.shape)}.")
+    return given.to(x.device).reshape(len(x), -1, columns).expand(-1, x.shape[1], -1)
+
+
+def _numbered(name: str, given: Any, x: Tensor, known: range) -> Tensor:
+    """Class or domain numbers, `[samples, slots]`. NaN stands for -1."""
+    numbers = _per_slot(name, given, x, 1)[..., 0].double().nan_to_num(-1)
+    if known.stop and ((numbers % 1 != 0) | (numbers < known.start) | (numbers >= known.stop)).any():
+        raise InputError(f"{name} must be whole numbers up to {known.stop - 1}, numbered from 0 as in Data.{name}.")
+    return numbers.long()
 
 
 class Learner(nn.Module):
@@ -26,19 +49,36 @@ class Learner(nn.Module):
             self.objective = pair.objective(data)
         Feed(data, scaling=pair.input.scaling).prepare(self.objective)
         self._needs, self._graph = pair.needs, data.graph
-        values = data.labels[data.splits.train] if data.labels is not None and not data.class_count else None
-        sd, mean = (None, None) if values is None else torch.std_mean(torch.tensor(values), (0, 1), correction=0)
+        self._names, self._own_names = data.feature_names, data.own_names
+        sd = mean = None
+        if data.labels is not None and "labels" in data.traits and not data.class_count:
+            values = data.labels[data.splits.train][data.has_label[data.splits.train]]
+            sd, mean = torch.std_mean(torch.tensor(values), 0, correction=0)
         self.register_buffer("label_centre", mean)
         self.register_buffer("label_spread", None if sd is None else torch.where(sd > 0, sd, 1.0))
         self._views_are_domains = data.layout == "views" and data.domain_count == data.slots
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self.objective.model(x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], -1)
+    def _observations(self, x: Any) -> Tensor:
+        """In the module's own type. A tensor keeps its gradient."""
+        shape, like = self.objective.model.shape, next(self.objective.model.parameters())
+        if not isinstance(x, Tensor) or x.is_complex():
+            x = torch.from_numpy(as_trained(x, shape.features, tuple(shape.frame), self._names, self._own_names))
+        x = x.to_dense().to(like)
+        x = x.flatten(-3) if shape.frame and x.shape[-3:] == tuple(shape.frame) else x
+        if x.shape[-1:] != (shape.features,):
+            raise InputError(f"This module takes {shape.features} features, but x has shape {list(x.shape)}.")
+        return x
 
-    def _batch(self, x: Tensor, domains: Tensor | None, labels: Tensor | None, intervened: Tensor | None) -> Batch:
-        shape = self.objective.model.shape
+    def forward(self, x: Tensor | ArrayLike) -> Tensor:
+        rows = self._observations(x)
+        codes = self.objective.model(rows.reshape(-1, rows.shape[-1]))
+        return codes.reshape(*rows.shape[:-1], codes.shape[-1])
+
+    def _batch(self, x: Any, domains: Any, labels: Any, intervened: Any) -> Batch:
+        require_aligned(x=x, domains=domains, labels=labels, intervened=intervened)
+        shape, x = self.objective.model.shape, self._observations(x)
         x = x[:, None] if x.dim() == 2 else x
-        if x.dim() != 3 or x.shape[2] != shape.features or (x.shape[1] > 1) != (shape.slots > 1):
+        if x.dim() != 3 or (x.shape[1] > 1) != (shape.slots > 1):
             raise InputError(f"x must be [samples, {shape.slots}, {shape.features}], not {list(x.shape)}.")
         if domains is None and self._views_are_domains:
             domains = torch.arange(x.shape[1], device=x.device).expand(x.shape[:2])
@@ -51,25 +91,24 @@ class Learner(nn.Module):
             if given is None and (trait in self._needs or reads_domains):
                 raise InputError(f"This pair was built on data with {trait}. Pass {name}= to loss.")
         if labels is not None and shape.label_values:
-            values = labels.reshape(len(x), -1, shape.label_values).expand(-1, x.shape[1], -1)
-            labels = (values - self.get_buffer("label_centre")) / self.get_buffer("label_spread")
+            values = _per_slot("labels", labels, x, shape.label_values)
+            labels = ((values - self.get_buffer("label_centre")) / self.get_buffer("label_spread")).to(x.dtype)
         elif labels is not None:
-            labels = labels.reshape(len(x), -1).expand(x.shape[:2])
+            labels = _numbered("labels", labels, x, range(-1, shape.classes))
+        if domains is not None:
+            domains = _numbered("domains", domains, x, range(shape.domains))
+        if intervened is not None:
+            intervened = torch.tensor(unchanged(arrays.numbers("intervened", intervened) != 0, self._graph))
         return Batch(
-            self.objective.model.scale(x),
-            None if domains is None else domains.reshape(len(x), -1).expand(x.shape[:2]),
-            labels,
-            None
-            if intervened is None
-            else torch.tensor(unchanged(intervened.cpu().numpy() != 0, self._graph)).to(x.device),
+            self.objective.model.scale(x), domains, labels, None if intervened is None else intervened.to(x.device)
         )
 
     def loss(
         self,
-        x: Tensor,
-        domains: Tensor | None = None,
-        labels: Tensor | None = None,
-        intervened: Tensor | None = None,
+        x: Tensor | ArrayLike,
+        domains: Tensor | ArrayLike | None = None,
+        labels: Tensor | ArrayLike | None = None,
+        intervened: Tensor | ArrayLike | None = None,
         *,
         progress: float = 1.0,
     ) -> Tensor:

@@ -13,14 +13,14 @@ from safetensors import SafetensorError
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.text import existing
-from pairsmith.core.data import arrays
 from pairsmith.core.data.images import CHANNELS
 from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.base import Encoder
 from pairsmith.core.parts.shape import Shape
+from pairsmith.core.readers.matching import as_trained
 from pairsmith.core.vision.backbone import Backbone, restored
 from pairsmith.core.vision.extraction import extract
-from pairsmith.core.vision.pictures import album_of
+from pairsmith.core.vision.pictures import album_of, in_range
 from pairsmith.spaces.catalog import OwnParts, find
 from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
@@ -76,30 +76,28 @@ class Representation:
             raise InputError(f"This model's {export.BACKBONE} is missing or damaged. Restore it from a copy.") from None
 
     def _features(self, x: Any) -> Any:
-        """`x` as the flat features that `module` takes, where it holds images or latent frames."""
-        frame, card = tuple(self.module.shape.frame), self.config.data.backbone if self.config.data else None
-        if frame and tuple(getattr(x, "shape", ()))[-3:] == frame:
-            return x.reshape(*x.shape[:-3], -1)
-        alone = isinstance(x, str | os.PathLike | Image) or (
-            len(getattr(x, "shape", ())) == 3 and x.shape[-1] in CHANNELS
-        )
-        album = album_of([x] if alone else x, slotted=False) if card else None
+        """What the backbone makes of `x`, if the model was trained on images and `x` holds some."""
+        card = self.config.data.backbone if self.config.data else None
+        shape, frame = tuple(getattr(x, "shape", ())), tuple(self.module.shape.frame)
+        if card is None or (frame and shape[-3:] == frame):
+            return x
+        alone = isinstance(x, str | os.PathLike | Image) or (len(shape) == 3 and shape[-1] in CHANNELS)
+        album = album_of([x] if alone else x, slotted=False, latents=bool(frame))
         if album is None or self.backbone is None:
             return x
-        if album.numbers.ndim == 1 and len(shape := list(getattr(x, "shape", []))) == 4 and shape[-1] not in CHANNELS:
-            refuse_ambiguous(self.config, tuple(shape[:2]))
-        features = extract(album, self.backbone)[0][0]
+        if album.numbers.ndim == 1 and len(shape) == 4 and shape[-1] not in CHANNELS:
+            refuse_ambiguous(self.config, shape[:2])
+        features = extract(in_range(album, card.white) if card.white else album, self.backbone)[0][0]
         return features[0] if alone else features
 
     def encode(self, x: ArrayLike | Sequence[Any]) -> np.ndarray:
-        """Codes `[..., latent]` for raw observations `[..., features]`, or for images: arrays, paths or PIL images."""
-        given = self._features(x)
-        names = self.config.data.features if self.config.data else []
-        if names and set(names) <= set(getattr(given, "columns", ())):
-            given = given[names]
-        rows, shape = arrays.numbers("x", given), self.module.shape
-        if rows.shape[-1] != shape.features:
-            raise InputError(f"This encoder takes {shape.features} features, but x has shape {rows.shape}.")
+        """Codes `[..., latent]` for raw observations `[..., features]`, or for images: arrays, paths or PIL images.
+
+        Named columns are matched with those of training, whatever their order, letter case and spacing.
+        """
+        card, shape = self.config.data, self.module.shape
+        names, own_names = (card.features, card.goes_by_name) if card else ([], False)
+        rows = as_trained(self._features(x), shape.features, tuple(shape.frame), names, own_names)
         return encode(self.module, rows.reshape(-1, shape.features)).reshape(*rows.shape[:-1], shape.latent)
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:

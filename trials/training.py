@@ -4,18 +4,22 @@ import os
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core._utils.options import split_names
+from pairsmith.core.data.cautions import require_scorable
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.spelling import plain
 from pairsmith.core.datasets.reading import is_built_in, read_data, read_source
 from pairsmith.core.metrics.choosing import metric_for
 from pairsmith.core.metrics.measure import Metric
 from pairsmith.core.metrics.scores import METRICS
+from pairsmith.core.readers.columns import UnknownColumn
 from pairsmith.core.readers.registry import flags_name
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
@@ -59,14 +63,34 @@ def _read_as_before(config: StoredConfig, location: str | os.PathLike[str] | Non
     if location is not None or columns:
         roles = asdict(source) | dict(columns)
         own_location = roles.pop("location")
-        return read_data(own_location if location is None else location, **roles)
-    data = read_source(source)
+        return _with_same_columns(config.data, own_location if location is None else location, roles, columns)
+    data = read_source(config.data.as_then(source))
     if data.fingerprint != config.data.fingerprint:
         raise InputError(
             f"{source.location} has changed since this config was trained on it. "
             "To train on it as it is now, give it as the data."
         )
     return data
+
+
+def _with_same_columns(
+    card: DataCard, location: str | os.PathLike[str], roles: dict[str, Any], changed: Mapping[str, Any]
+) -> Data:
+    """Where training observed "all other columns" of a table, observe those same ones now."""
+    if roles["observations"] or card.backbone or not card.goes_by_name or flags_name(os.fspath(location)) != "columns":
+        return read_data(location, **roles)
+    taken = {plain(name) for role, names in changed.items() if role != "stratify" for name in split_names(names)}
+    names = [name for name in card.features if plain(name) not in taken]
+    try:
+        data = read_data(location, **roles | {"observations": names})
+    except UnknownColumn as error:
+        data = read_data(location, **roles)
+        # A table with none of them is another study, to which the config is applied afresh.
+        if {*map(plain, data.feature_names)} & {*map(plain, names)}:
+            raise InputError(f"{error} The config was trained on it. To use others, give --observations.") from None
+        return data
+    note = f"No --observations given, so the config's {len(names)} columns are observed: {listing(names)}."
+    return replace(data, notes=(note, *data.notes)) if names else data
 
 
 def device_for(device: str, before: str = "cuda") -> str:

@@ -2,6 +2,7 @@
 
 import gc
 import signal
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -73,5 +74,7 @@ for _name, _command in COMMANDS.items():
 def main() -> None:
     # At the usual threshold, a fifth of the time that torch and Ray take to load goes into collecting.
     gc.set_threshold(50_000)
+    # Commands print it among their warnings about the data.
+    warnings.filterwarnings("ignore", "float32 barely resolves")
     harden_streams()
     app(prog_name="pairsmith")

@@ -3,8 +3,12 @@
 from pairsmith.core._utils.errors import InputError
 
 CONFIG_BYTES = 16 * 2**20
+CONFIG_VALUES = 2**20
+NESTING = 32
 TEXT_TABLE_BYTES = 2**30
 VALUES = 2**32
+# As much as the most values take in float32.
+ARRAY_BYTES = 4 * VALUES
 PIXELS = 2**26
 WEIGHTS = 2**29
 MOST_LAYERS = 100

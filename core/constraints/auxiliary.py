@@ -32,7 +32,7 @@ class AuxiliarySparsity(Constraint):
         raise NotImplementedError
 
     def variables(self, out: Forward) -> Tensor:
-        """u, as `[samples, slots, count]`."""
+        """u, as `[samples, slots, count]`. It is NaN where it is not known, and those rows are left out."""
         raise NotImplementedError
 
     def build(self, shape: Shape) -> None:
@@ -45,8 +45,11 @@ class AuxiliarySparsity(Constraint):
         return presence(on_mean * (-self.base.chunk(2)[1]).exp() + on_log_sd)
 
     def penalty(self, out: Forward) -> Tensor:
-        mean, log_sd = (self.base + self.variables(out).to(self.base.dtype) @ self.effects).chunk(2, dim=-1)
-        kl = normal_kl((out.mean - mean) * (-log_sd).exp(), out.log_variance - 2 * log_sd).mean()
+        variables = self.variables(out).to(self.base.dtype)
+        known = ~variables[..., 0].isnan()
+        mean, log_sd = (self.base + variables.nan_to_num() @ self.effects).chunk(2, dim=-1)
+        kl = normal_kl((out.mean - mean) * (-log_sd).exp(), out.log_variance - 2 * log_sd)
+        kl = (kl * known).sum() / known.sum().clamp(min=1)
         edges = out.log(f"{self.name}.edges", self.edges().sum(-1).mean())
         return out.log(f"{self.name}.kl", kl) + self.sparsity_ratio * edges
 
@@ -73,5 +76,8 @@ class LabelSparsity(AuxiliarySparsity):
         return shape.classes or shape.label_values
 
     def variables(self, out: Forward) -> Tensor:
-        assert out.batch.labels is not None
-        return F.one_hot(out.batch.labels, out.shape.classes) if out.shape.classes else out.batch.labels
+        labels = out.batch.labels
+        assert labels is not None
+        if not out.shape.classes:
+            return labels
+        return torch.where(labels[..., None] < 0, torch.nan, F.one_hot(labels.clamp(min=0), out.shape.classes))

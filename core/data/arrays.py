@@ -1,45 +1,40 @@
 """Checks that turn a user's arrays into the shapes and types that `Data` holds."""
 
 import math
-from collections.abc import Sequence
-from typing import Any, Literal
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core.data.declarations import declared
+from pairsmith.core.data.holders import as_array, as_frame
 from pairsmith.core.data.images import is_latent
-from pairsmith.core.data.spelling import MISSING, NUMBER, plain
+from pairsmith.core.data.precision import narrowed
+from pairsmith.core.data.spelling import MISSING, MISSING_KEYS, NUMBER, plain
 
 Grid = tuple[int, ...]
 MOST_CLASSES = 100
 FEWEST_ROWS_PER_DOMAIN = 4
 
 
-def _array(name: str, values: Any) -> np.ndarray:
-    if hasattr(values, "detach"):
-        values = values.detach().cpu()
-        values = (values.float() if values.is_floating_point() else values).numpy()
-    try:
-        return np.asarray(values)
-    except ValueError:
-        raise InputError(f"The rows of {name} differ in length. Give a rectangular array.") from None
-
-
 def numbers(name: str, values: Any, *, allow_nan: bool = False, dtype: type = np.float32) -> np.ndarray:
     """A copy as finite floats, in which equal values have equal bytes."""
-    array = _array(name, values)
+    array = as_array(name, values)
     if array.dtype.kind == "c":
         raise InputError(f"{name} holds complex numbers. Give real and imaginary parts as separate columns.")
     try:
         with np.errstate(over="ignore"):
-            result: np.ndarray = np.atleast_1d(array.astype(dtype))
+            result: np.ndarray = np.atleast_1d(array.astype(dtype, order="C"))
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers only: {error}.") from None
+    if array.dtype.kind in "mM":
+        result[np.isnat(array)] = np.nan
     missing = np.isnan(result)
-    bad = np.isinf(result) | (missing & (not allow_nan))
+    bad = (np.abs(result) > np.finfo(np.float32).max) | (missing & (not allow_nan))
     if bad.any():
         first = tuple(np.argwhere(bad)[0].tolist())
-        what = "NaN" if missing[first] else "infinite or too large for float32"
+        what = "NaN, missing or masked" if missing[first] else "infinite or too large for float32"
         raise InputError(
             f"{name}{list(first)} is {what} ({bad.sum():,} such in all). Remove those samples or fill them in."
         )
@@ -91,15 +86,17 @@ def per_slot_columns(name: str, array: np.ndarray) -> np.ndarray:
     return array if array.ndim == 3 else array.reshape(len(array), 1, -1)
 
 
-def factors(name: str, values: Any, grid: Grid, dtype: type = np.float32, beside: str = "x") -> np.ndarray:
-    array = _spread(name, per_slot_columns(name, numbers(name, values, allow_nan=True, dtype=dtype)), grid, beside)
+def factors(name: str, values: Any, grid: Grid, dtype: type | None = None, beside: str = "x") -> np.ndarray:
+    """Rows that are whole or all NaN. By default in float32, where that loses nothing."""
+    array = per_slot_columns(name, numbers(name, values, allow_nan=True, dtype=dtype or np.float64))
+    array = _spread(name, array if dtype else narrowed(array), grid, beside)
     missing = np.isnan(array)
     partly = missing.any(-1) & ~missing.all(-1)
     if partly.any():
         sample, slot = np.argwhere(partly)[0]
         raise InputError(
             f"Sample {sample} has NaN in column {missing[sample, slot].argmax()} of {name} but not in the "
-            "others. Fill it in, or make the whole row NaN to leave it unscored."
+            "others. Fill it in, or make the whole row NaN to leave it unlabelled."
         )
     return array
 
@@ -108,79 +105,154 @@ def _is_word(cell: object) -> bool:
     return isinstance(cell, str) and not NUMBER.match(cell.strip()) and cell.strip().lower() not in MISSING
 
 
-def numbered(values: Any) -> tuple[Any, tuple[int, ...]]:
-    """Factors with each column of words as numbers; and those columns."""
-    array = _array("factors", values)
-    if array.dtype.kind not in "OU":
-        return values, ()
-    cells = np.array(values, dtype=object)
+def numbered(values: Any, named: Collection[int] = ()) -> tuple[np.ndarray, dict[int, tuple[str, ...]]]:
+    """Factors with each column of words as numbers; and each such column's words. In `named`, any text is a word."""
+    array = as_array("factors", values)
+    if array.dtype.kind not in "OUST":
+        return array, {}
+    cells = (array.astype(str) if array.dtype.kind == "S" else array).astype(object)
     cells = cells[:, None] if cells.ndim == 1 else cells
-    found = []
+    found = {}
     for column in range(cells.shape[-1] if cells.ndim else 0):
         own = cells[..., column]
-        given = ~np.isin(np.char.lower(own.astype(str)), ["", "nan", "<na>"]) & np.vectorize(lambda c: c is not None)(
-            own
-        )
+        given = ~_blank(own)
+        own[~given] = np.nan
         worded = any(map(_is_word, own[given])) and not any(NUMBER.match(str(cell)) for cell in own[given])
-        if worded:
-            own[given], own[~given] = (
-                np.unique([plain(str(cell)) for cell in own[given]], return_inverse=True)[1],
-                np.nan,
-            )
-            found.append(column)
-    return (cells, tuple(found)) if found else (values, ())
+        if worded or (column in named and any(isinstance(cell, str) for cell in own[given])):
+            words, own[given] = np.unique([plain(str(cell)) for cell in own[given]], return_inverse=True)
+            found[column] = tuple(words.tolist())
+    return cells, found
 
 
-def groups(values: Any, samples: int) -> np.ndarray:
-    if np.ndim(values) != 1:
-        raise InputError(f"groups must hold one number or name for each sample, not {np.shape(values)}.")
-    return categories("groups", values, (samples, 1))[:, 0]
+class Factors(NamedTuple):
+    values: np.ndarray
+    names: tuple[str, ...]
+    periods: dict[int, float]
+    categorical: tuple[int, ...]
+    #: For each column of words, the word that each number stands for.
+    words: dict[int, tuple[str, ...]]
 
 
-def categories(name: str, values: Any, grid: Grid, beside: str = "x") -> np.ndarray:
-    """Numbers from 0, in the sorted order of the values, `[samples, slots]`."""
-    array = np.atleast_1d(_array(name, values))
+def declared_factors(
+    values: Any,
+    grid: Grid,
+    periodic: Any = None,
+    categorical: Any = None,
+    *,
+    given_names: Sequence[str] | None = None,
+    words: Mapping[int, tuple[str, ...]] | None = None,
+    dtype: type | None = None,
+    beside: str = "x",
+) -> Factors:
+    """Factors with what is declared of them. `words` has the columns that a reader has numbered already."""
+    array = np.atleast_1d(as_array("factors", values))
+    called = names("factor_names", given_names, values, per_slot_columns("factors", array).shape[-1], "z")
+    array, found = numbered(array, declared(called, None, categorical)[1])
+    found |= words or {}
+    checked = factors("factors", array, grid, dtype, beside)
+    return Factors(checked, called, *declared(called, periodic, categorical, found), found)
+
+
+def _blank(cells: np.ndarray) -> np.ndarray:
+    """Where a cell is NaN, or text that says so."""
+    if cells.dtype.kind not in "OUST":
+        return cells != cells
+    texts = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.flat]
+    return np.array([text.strip().lower() in MISSING_KEYS for text in texts], bool).reshape(cells.shape)
+
+
+def coded(array: np.ndarray, missing: np.ndarray | None = None) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Numbers from 0 in the sorted order of the values, with -1 where one is missing; and the values as text."""
+    given = ~(_blank(array) if missing is None else missing)
+    values = np.array(array[given].tolist()) if array.dtype.kind == "O" else array[given]
+    codes = np.full(array.shape, -1, np.int64)
+    distinct, codes[given] = np.unique(values, return_inverse=True)
+    return codes, tuple(map(as_text, distinct.tolist()))
+
+
+def as_text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def _per_slot(name: str, values: Any) -> np.ndarray:
+    array = np.atleast_1d(as_array(name, values))
     if array.ndim == 3 and array.shape[-1] == 1:
         array = array[..., 0]
     if array.ndim > 2 or not array.size:
         raise InputError(f"{name} must be [samples] or [samples, slots], not {array.shape}.")
-    if array.dtype.kind == "f":
-        numbers(name, array)
-    if array.dtype.kind == "O":
-        gaps = np.isin(array.astype(str), ("None", "nan", "<NA>"))
-        if gaps.any():
-            raise InputError(f"{name}{np.argwhere(gaps)[0].tolist()} is missing. Give every sample one.")
-        array = np.array(array.tolist())
-    codes = np.unique(array, return_inverse=True)[1].astype(np.int64)
-    return _spread(name, codes.reshape(len(array), -1), grid, beside)
+    return array.reshape(len(array), -1)
 
 
-def domains(values: Any, grid: Grid) -> np.ndarray:
-    codes = categories("domains", values, grid)
+def named_categories(name: str, values: Any, grid: Grid, beside: str = "x") -> tuple[np.ndarray, tuple[str, ...]]:
+    """Numbers from 0, in the sorted order of the values, `[samples, slots]`; and the values as text."""
+    array = _per_slot(name, values)
+    if (missing := array != array).any():
+        place = np.argwhere(missing)[0][: 1 + (array.shape[1] > 1)].tolist()
+        raise InputError(f"{name}{place} is missing (NaN). Give every sample one.")
+    codes, texts = coded(array, missing)
+    return _spread(name, codes, grid, beside), texts
+
+
+def categories(name: str, values: Any, grid: Grid, beside: str = "x") -> np.ndarray:
+    return named_categories(name, values, grid, beside)[0]
+
+
+def per_sample(name: str, values: Any, samples: int) -> tuple[np.ndarray, tuple[str, ...]]:
+    array = as_array(name, values)
+    if array.shape[1:] not in ((), (1,)) or not array.ndim:
+        raise InputError(f"{name} must hold one number or name for each sample, not {array.shape}.")
+    codes, texts = named_categories(name, array, (samples, 1))
+    return codes[:, 0], texts
+
+
+def strata(values: Any, grid: Grid) -> np.ndarray:
+    """What a split is stratified by, as numbers `[samples, slots, columns]`. Having no value is one more."""
+    array = np.atleast_1d(as_array("stratify", values))
+    array = array[..., None] if array.shape[1:] == grid[1:] else per_slot_columns("stratify", array)
+    return _spread("stratify", np.stack([coded(each)[0] + 1 for each in np.moveaxis(array, -1, 0)], axis=-1), grid)
+
+
+def domains(values: Any, grid: Grid) -> tuple[np.ndarray, tuple[str, ...]]:
+    codes, texts = named_categories("domains", values, grid)
     count = codes.max() + 1
     if count > max(MOST_CLASSES, codes.size / FEWEST_ROWS_PER_DOMAIN):
         raise InputError(
             f"There are {count:,} different domains in {codes.size:,} rows. A domain is a category that many "
             "rows share: bin a continuous value, or give it as the label."
         )
-    return codes
+    return codes, texts
 
 
-def labels(values: Any, grid: Grid) -> np.ndarray:
-    """Classes `[samples, slots]` for text or a few whole numbers, else values `[samples, slots, columns]`."""
-    array = np.atleast_1d(_array("labels", values))
+def labels(values: Any, grid: Grid) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Classes `[samples, slots]` and their names for text or a few whole numbers, else values `[..., columns]`.
+
+    A row without a label gets the class -1, or NaN.
+    """
+    array = np.atleast_1d(as_array("labels", values))
+    blank = _blank(array)
+    if array.size and blank.all():
+        raise InputError("Every label is empty. Fill some in, or leave the labels out.")
+    if array.dtype.kind == "O" and any(isinstance(cell, float) for cell in array[~blank]):
+        array = np.array(np.where(blank, np.nan, array).tolist())
     if array.dtype.kind not in "iuf":
-        return categories("labels", array, grid)
+        return _classes(array, grid)
     if array.ndim == 2 and array.shape[1] == grid[1] > 1:
         raise InputError(
             f"labels of shape {array.shape} could be one per slot or {grid[1]} per sample. "
             "Give [samples, slots, 1] for the first, or [samples, 1, values] for the second."
         )
-    columns = _spread("labels", per_slot_columns("labels", numbers("labels", array)), grid)
-    distinct = np.unique(columns)
-    if columns.shape[-1] == 1 and len(distinct) <= MOST_CLASSES and (distinct % 1 == 0).all():
-        return categories("labels", columns, grid)
-    return columns
+    columns = factors("labels", array, grid)
+    distinct = np.unique(array[~blank])
+    if columns.shape[-1] == 1 and len(distinct) <= MOST_CLASSES and (distinct.astype(columns.dtype) % 1 == 0).all():
+        return _classes(array if array.dtype.kind in "iu" else columns, grid)
+    return columns, ()
+
+
+def _classes(array: np.ndarray, grid: Grid) -> tuple[np.ndarray, tuple[str, ...]]:
+    codes, texts = coded(_per_slot("labels", array))
+    return _spread("labels", codes, grid), texts
 
 
 def _flags(name: str, values: Any) -> np.ndarray:
@@ -217,8 +289,13 @@ def blocks(values: Any, count: int) -> np.ndarray:
 def names(argument: str, given: Sequence[str] | None, values: Any, count: int, stem: str) -> tuple[str, ...]:
     """The given names, else a data frame's own, else numbered ones."""
     if given is None:
-        given = getattr(values, "columns", [f"{stem}{index}" for index in range(count)])
+        given = getattr(as_frame(values), "columns", [f"{stem}{index}" for index in range(count)])
     texts = tuple(map(str, given))
     if len(texts) != count or len(set(texts)) != count:
         raise InputError(f"{argument} must be {count} different names, not: {listing(texts)}.")
     return texts
+
+
+def are_own(names: Iterable[object], stem: str) -> bool:
+    """Whether `names` are more than their columns' numbers, after `stem`."""
+    return any(str(name) != f"{stem}{index}" for index, name in enumerate(names))

@@ -1,14 +1,20 @@
 """What in a data set makes its scores impossible, or easy to misread."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core.data.arrays import as_text
 from pairsmith.core.data.dataset import SAME_QUANTITY, Data
+from pairsmith.core.data.splits import Splits
 from pairsmith.core.data.statistics import correlations, near_copies, varies
 from pairsmith.core.data.truth import scored_rows
 
 FEWEST_LABELLED = 40
-FEW_HELD_OUT = 100
+# A score that is fitted needs one part of a held-out split to fit on, and another to score.
+FEWEST_HELD_OUT, FEWEST_HELD_OUT_GROUPS = 6, 2
+FEW_HELD_OUT, FEW_HELD_OUT_GROUPS = 100, 30
 ROWS_LOOKED_AT = 20_000
 VALUES_LOOKED_AT = 2**25
 
@@ -19,22 +25,98 @@ def require_scorable(data: Data) -> None:
             "The data has no factors to score, and MCC needs them. Name them with --factors, "
             "give the npz a 'factors' key, or pass factors= in Python. Without any, use --metric stability."
         )
-    count = len(np.unique(data.owners[data.labelled.any(axis=1)]))
-    unit = "samples" if data.groups is None else "groups of samples"
-    if count < FEWEST_LABELLED:
-        raise InputError(
-            f"Only {count} {unit} have factors. Validation and test splits need at least {FEWEST_LABELLED}."
-        )
-    if not all(scored_rows(data, samples)[1].names for samples in data.splits):
-        raise InputError("Every scored factor is constant in some split, so there are no factors to score.")
     require_learnable(data)
+    if not all(scored_rows(data, samples)[1].names for samples in data.splits):
+        raise InputError(
+            f"Every scored factor is constant in some split, so there are no factors to score. {_remedy(data)}"
+        )
 
 
 def require_learnable(data: Data) -> None:
-    if (count := len(np.unique(data.owners))) < FEWEST_LABELLED:
-        raise InputError(f"There are only {count} samples, or groups of them. A search needs {FEWEST_LABELLED}.")
+    """Refuse data that is too little to search, counting only what can be scored if anything can."""
+    kind = " with factors" if data.labelled.any() else " with a label" if data.has_label.any() else ""
+    if (count := len(_counted(data, np.arange(data.samples)))) < FEWEST_LABELLED:
+        raise InputError(f"There are only {count} samples{kind}. A search needs at least {FEWEST_LABELLED}.")
+    for name, samples in data.splits._asdict().items():
+        count, groups = _size(data, samples)
+        if count < FEWEST_HELD_OUT or groups < FEWEST_HELD_OUT_GROUPS:
+            among = "" if data.groups is None else f" in {groups} groups"
+            raise InputError(
+                f"The {name} split has only {count:,} samples{kind}{among}. Each split needs {FEWEST_HELD_OUT} "
+                f"samples, of at least {FEWEST_HELD_OUT_GROUPS} groups. Add data, or put more there with --split."
+            )
     if not varies(data.x[data.splits.train].reshape(-1, data.features)).any():
         raise InputError("Every observation is constant, so there is nothing to learn. Name other columns.")
+
+
+def _counted(data: Data, samples: np.ndarray) -> np.ndarray:
+    return samples[data.scorable[samples]] if data.scorable.any() else samples
+
+
+def _size(data: Data, samples: np.ndarray) -> tuple[int, int]:
+    """How many of `samples` count towards a score, and how many groups those are."""
+    counted = _counted(data, samples)
+    return len(counted), len(np.unique(data.owners[counted]))
+
+
+def _remedy(data: Data) -> str:
+    first = "Use" if data.split is None else "Add samples, change the split, or use"
+    return f"{first} --stratify (stratify= in Python) to give each value its share of every split."
+
+
+def _size_cautions(data: Data) -> Iterator[str]:
+    sizes = [_size(data, samples) for samples in data.splits[1:]]
+    if any(count < FEW_HELD_OUT or groups < FEW_HELD_OUT_GROUPS for count, groups in sizes):
+        unit = "samples" if data.groups is None else f"groups ({sizes[0][0]:,} and {sizes[1][0]:,} samples)"
+        yield (
+            f"Validation and test hold only {sizes[0][1]} and {sizes[1][1]} {unit}. Scores are noisy, and that is "
+            "too few to rank pairs whose scores are close."
+        )
+
+
+def _absent(data: Data, values: np.ndarray, known: np.ndarray, names: Sequence[str], splits: Sequence[str]) -> str:
+    """The categories among `values` `[samples, slots]` that each of `splits` lacks, in words."""
+    present, gaps = np.unique(values[known]), []
+    for split in splits:
+        samples = getattr(data.splits, split)
+        lacking = np.setdiff1d(present, values[samples][known[samples]]).tolist()
+        texts = [f"'{names[int(each)] if names else as_text(each)}'" for each in lacking]
+        gaps += [f"the {split} split lacks {listing(texts, 5)}"] * bool(texts)
+    return "; ".join(gaps)
+
+
+def _split_cautions(data: Data) -> Iterator[str]:
+    """What makes the splits' scores mean different things."""
+    if not all(_size(data, samples)[0] for samples in data.splits):
+        return
+    every, remedy = Splits._fields, _remedy(data)
+    if data.factors is not None and data.labelled.any():
+        varying = np.array([varies(data.factors[samples][data.labelled[samples]]) for samples in data.splits])
+        anywhere = varies(data.factors[data.labelled])
+        for column in (column for column in data.scored if anywhere[column]):
+            name, values = data.factor_names[column], data.factors[..., column]
+            if constant := [split for split, kept in zip(every, varying[:, column], strict=True) if not kept]:
+                where = " and the ".join(constant)
+                yield f"Factor '{name}' is constant in the {where} split, where it cannot be scored. {remedy}"
+            elif column in data.categorical and (
+                gaps := _absent(data, values, data.labelled, data.value_names.get(column, ()), every)
+            ):
+                yield f"Some categories of factor '{name}' miss a split: {gaps}. {remedy}"
+    if data.labels is not None and data.class_count:
+        name = f" '{data.source.label[0]}'" if data.source and data.source.label else ""
+        if gaps := _absent(data, data.labels, data.has_label, data.value_names.get("labels", ()), every):
+            yield f"Some classes of the label{name} miss a split: {gaps}. {remedy}"
+    if data.domains is not None and (
+        gaps := _absent(data, data.domains, data.domains >= 0, data.value_names.get("domains", ()), ["train"])
+    ):
+        yield f"Some domains are never trained on: {gaps}. If that is not meant, use --stratify (stratify= in Python)."
+
+
+def _period_cautions(data: Data, factors: np.ndarray) -> Iterator[str]:
+    for column, period in data.periods.items():
+        # Degrees and radians differ 57-fold.
+        if (span := np.ptp(factors[:, column])) and not period / 20 < span < period * 20:
+            yield f"Factor '{data.factor_names[column]}' spans {span:g}, but its period is {period:g}. Check the units."
 
 
 def factor_cautions(factors: np.ndarray, names: list[str]) -> list[str]:
@@ -58,23 +140,28 @@ def data_cautions(data: Data) -> list[str]:
     # A backbone's features have no names that a user could act on.
     if not varying.all() and not data.images:
         cautions.append(f"Constant observations carry nothing: {listing(names[~varying])}.")
-    coarse = varying & (np.ptp(rows, axis=0) < 100 * np.spacing(np.abs(rows).max(0)))
-    if coarse.any() and not data.images:
-        cautions.append(f"float32 barely resolves {listing(names[coarse])}. Subtract their offset first.")
     keys = [hash(sample.tobytes()) for sample in data.x]
     if (repeats := data.samples - len(set(keys))) > 0:
         cautions.append(f"{repeats:,} samples repeat another exactly, and a copy can land in another split.")
+    cautions += [*_size_cautions(data), *_split_cautions(data)]
+    if data.labels is not None and (without := int((~data.has_label).sum())):
+        cautions.append(f"{without:,} rows have no label. They train without one.")
     if data.factors is None or not data.labelled.any():
-        return [*cautions, "There are no factors, so there is no MCC. Only stability can be scored."]
+        instead = "Only stability can be scored."
+        if data.labels is not None:
+            instead = "The score is the linear probe: how well a linear model predicts the label from the codes."
+        return [*cautions, f"There are no factors, so there is no MCC. {instead}"]
 
     if unlabelled := int((~data.labelled).sum()):
         cautions.append(f"{unlabelled:,} rows have no factors. They train and are not scored.")
-    if (held := int(data.labelled[data.splits.test].any(1).sum())) < FEW_HELD_OUT:
-        cautions.append(f"Validation and test hold {held} samples each, so scores are noisy.")
     factors, scored = data.factors[data.labelled], list(data.scored)
     cautions += factor_cautions(factors[:, scored], [data.factor_names[column] for column in scored])
     if kinds := [data.factor_names[column] for column in scored if column in data.categorical]:
-        cautions.append(f"Categorical factors are scored by the correlation ratio: {listing(kinds)}.")
+        cautions.append(
+            "A categorical factor is scored by how well its code tells each class from the nearest one: "
+            f"{listing(kinds)}."
+        )
+    cautions += _period_cautions(data, factors)
     sample = slice(None, None, max(1, len(factors) // min(ROWS_LOOKED_AT, VALUES_LOOKED_AT // data.features + 100)))
     leaks = np.argwhere(correlations(data.x[data.labelled][sample], factors[sample]) >= SAME_QUANTITY)
     if len(leaks):

@@ -12,12 +12,14 @@ from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data.images import Alteration, Images
+from pairsmith.core.data.precision import as_hashed
 from pairsmith.core.data.source import Source
 from pairsmith.core.data.splits import Splits, split_groups
 
 Layout = Literal["single", "views", "time"]
 # An absolute correlation from which two columns count as the same quantity.
 SAME_QUANTITY = 0.999
+HASHED = ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", "nuisance", "groups", "split")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,6 +51,12 @@ class Data:
     images: Images | None = None
     #: The period of each column of `factors` that wraps around, such as 360 for an angle in degrees.
     periods: Mapping[int, float] = field(default_factory=dict)
+    #: Each sample's place in `Splits`, where the split was given or stratified.
+    split: np.ndarray | None = None
+    #: What the numbers stand for in "labels", in "domains", and in each column of `factors` that held words.
+    value_names: Mapping[str | int, tuple[str, ...]] = field(default_factory=dict)
+    #: Whether `feature_names` came with the data.
+    own_names: bool = False
 
     @classmethod
     def from_arrays(
@@ -69,6 +77,10 @@ class Data:
         backbone: str | None = None,
         weights: str | os.PathLike[str] | None = None,
         image_size: int | None = None,
+        split: ArrayLike | None = None,
+        stratify: ArrayLike | str | None = None,
+        periodic: Mapping[Any, float] | str | None = None,
+        categorical: Sequence[str | int] | str | None = None,
     ) -> "Data":
         """Check and copy arrays or tensors.
 
@@ -78,7 +90,8 @@ class Data:
             factors: True factors, per sample or per slot. They score and never train. A row that is all
                 NaN is unlabelled. A column of words is categorical.
             domains: A number or name per sample or per slot. With views, the view is the default domain.
-            labels: Classes or values for the `target` task, per sample or per slot.
+            labels: Classes or values for the `target` task, per sample or per slot. None, NaN or empty text
+                leaves a row without one.
             layout: "single", "views" or "time".
             intervened: For before/after pairs, which factors were intervened on, `[samples, factors]`.
             graph: True edges `[cause, effect]`, or `[lag + 1, cause, effect]` with lag 0 first.
@@ -86,13 +99,22 @@ class Data:
             nuisance: True variables that the code should not hold, shaped like `factors`.
             groups: A number or name per sample, such as its subject. A group is never split.
             backbone, weights, image_size: How images become features; see `read_data`.
+            split: Your own split: "train", "val" or "validation", or "test" for each sample.
+            stratify: Classes that keep their share in each split: one per sample, or a factor's name, "labels"
+                or "domains".
+            periodic: The period of each factor that wraps around, by its name or column number: `{"yaw": 360}`.
+            categorical: The factors whose numbers only name categories, by name or column number.
         """
         # The readers know images, and build on this class.
         from pairsmith.core.readers.assembly import assemble
         from pairsmith.core.readers.rows import Rows
 
+        by_name = isinstance(stratify, str)
+        options = {"layout": layout, "backbone": backbone, "weights": weights, "image_size": image_size}
         rows = Rows(
-            Source.of("", layout=layout, backbone=backbone, weights=weights, image_size=image_size),
+            Source.of(
+                "", **options, periodic=periodic, categorical=categorical, stratify=stratify if by_name else None
+            ),
             x,
             factors=factors,
             domains=domains,
@@ -104,6 +126,8 @@ class Data:
             feature_names=feature_names,
             factor_names=factor_names,
             groups=groups,
+            split=split,
+            stratify=None if by_name else stratify,
         )
         return assemble(rows, [])
 
@@ -175,8 +199,15 @@ class Data:
         return bool(x.min() >= 0 and x.max() > 1 and not (x % 1).any())
 
     @cached_property
+    def scorable(self) -> np.ndarray:
+        """Which samples can be scored: those with factors or, where none has any, those with a label."""
+        return (self.labelled if self.labelled.any() else self.has_label).max(axis=1)
+
+    @cached_property
     def splits(self) -> Splits:
-        return split_groups(self.labelled.max(axis=1), self.owners)
+        if self.split is None:
+            return split_groups(self.scorable, self.owners)
+        return Splits(*(np.flatnonzero(self.split == number) for number in range(3)))
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -191,7 +222,7 @@ class Data:
             "time": self.layout == "time",
             "slots": self.slots > 1,
             "domains": self.domain_count > 1,
-            "labels": self.labels is not None,
+            "labels": self.labels is not None and bool(self.has_label[self.splits.train].any()),
             "interventions": self.intervened is not None,
             "images": self.images is not None and not self.frame,
         }
@@ -202,11 +233,13 @@ class Data:
         """The traits among labels and domains that are also a true factor."""
         if self.factors is None:
             return frozenset()
-        truth = self.factors[self.labelled]
         return frozenset(
             trait
-            for trait, values in (("labels", self.labels), ("domains", self.domains))
-            if values is not None and _gives_away(values[self.labelled], truth)
+            for trait, values, rows in (
+                ("labels", self.labels, self.labelled & self.has_label),
+                ("domains", self.domains, self.labelled),
+            )
+            if values is not None and rows.any() and _gives_away(values[rows], self.factors[rows])
         )
 
     @cached_property
@@ -217,13 +250,14 @@ class Data:
             ("images", self.images and self.images.identity),
             ("frame", self.frame),
             ("categorical", self.categorical),
+            ("periods", sorted(self.periods.items())),
         ):
             digest.update(f"{name}{about}".encode() if about else b"")
-        for name in ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", "nuisance", "groups"):
+        for name in HASHED:
             values = getattr(self, name)
             if values is not None and not (name == "x" and self.images):
                 digest.update(f"{name}{values.shape}".encode())
-                digest.update(np.ascontiguousarray(values).data)
+                digest.update(np.ascontiguousarray(as_hashed(values)).data)
         return digest.hexdigest()[:16]
 
     def __repr__(self) -> str:

@@ -1,7 +1,7 @@
 """Factors that a user declares periodic or categorical."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from pairsmith.core._utils.errors import InputError, unknown
@@ -31,7 +31,7 @@ def _period(entry: str) -> tuple[str, float]:
 
 
 def declared(
-    names: Sequence[str], periodic: Any = None, categorical: Any = None, worded: Sequence[int] = ()
+    names: Sequence[str], periodic: Any = None, categorical: Any = None, worded: Collection[int] = ()
 ) -> tuple[dict[int, float], tuple[int, ...]]:
     """The period of each periodic column, and all categorical columns.
 

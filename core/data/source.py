@@ -7,7 +7,7 @@ from numbers import Integral
 from typing import Any
 
 from pairsmith.core._utils.errors import InputError, guess
-from pairsmith.core._utils.options import names_option, option, options_of, split_names
+from pairsmith.core._utils.options import Names, names_option, option, options_of, split_names
 from pairsmith.core._utils.text import existing
 from pairsmith.core.data.spelling import plain
 
@@ -37,6 +37,13 @@ class Source:
     backbone: str | None = option("What turns images into features: a timm model, or vae. Default: resnet18.")
     weights: str | None = option("The file of the backbone's weights. Default: the pretrained ones.", "PATH")
     image_size: int | None = option("Scale images to this side. Default: the backbone's, at most their own.", "N")
+    group: str | None = option("Each row's group, such as its subject, or @file. A group is never split.")
+    split: str | None = option("Your own split: the column or key that says train, validation or test, or @file.")
+    stratify: tuple[str, ...] = names_option("Columns whose every value keeps its share in each split.")
+    periodic: tuple[str, ...] = names_option(
+        "Factors that wrap around, each with its period: yaw=360.", "A=PERIOD,B=PERIOD", Names | dict[str | int, float]
+    )
+    categorical: tuple[str, ...] = names_option("Factors whose numbers only name categories.")
 
     @classmethod
     def of(cls, location: str, **options: Any) -> "Source":
@@ -48,7 +55,19 @@ class Source:
         for name, least in (("window", 2), ("subset", 1)):
             if (count := options.get(name)) is not None and not (isinstance(count, Integral) and int(count) >= least):
                 raise InputError(f"--{name} must be a whole number of at least {least}, not {count!r}.")
+            options[name] = None if count is None else int(count)
+        # A data frame's columns may be called by numbers.
+        for name in (each.name for each in options_of(cls) if each.accepts == str | None and each.metavar == "NAME"):
+            if isinstance(options.get(name), Integral):
+                options[name] = str(options[name])
+            elif not isinstance(options.get(name), str | None):
+                raise InputError(f"{name} must be one name, not {type(options[name]).__name__}.")
         if (weights := options.get("weights")) is not None:
+            if not isinstance(weights, str | os.PathLike):
+                raise InputError(
+                    f"weights must be a file's path, not {type(weights).__name__}, so that a config can name it. "
+                    "Save the state_dict with torch.save, and give that path."
+                )
             options["weights"] = str(existing(os.fspath(weights), "weights file").resolve())
         return cls(location, **options)
 
@@ -86,3 +105,5 @@ class BackboneCard:
     fingerprint: str = ""
     #: A VAE's architecture.
     config: dict[str, Any] = field(default_factory=dict)
+    #: The pixel value that meant white in the data, where that is known.
+    white: int | None = None

@@ -1,14 +1,18 @@
 """Train, validation and test samples."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+
+from pairsmith.core._utils.errors import InputError, listing
 
 HELD_OUT_SHARE = 0.15
 # When few samples have factors, most of them go where they can be scored.
 HELD_OUT_SHARE_OF_LABELLED = 0.4
 # Fixed, so that a test sample of one search is never a validation sample of another on the same data.
 SPLIT_SEED = 0
+SPELLINGS = {"train": 0, "val": 1, "validation": 1, "test": 2}
 
 
 class Splits(NamedTuple):
@@ -33,3 +37,65 @@ def split_groups(labelled: np.ndarray, groups: np.ndarray) -> Splits:
     """Split the groups, numbered from 0, and give each sample its group's split."""
     chosen = split_samples(np.bincount(groups, labelled) > 0)
     return Splits(*(np.flatnonzero(np.isin(groups, each)) for each in chosen))
+
+
+def split_numbers(codes: np.ndarray, words: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
+    """Each row's split as its place in `Splits`, from the number of its word among `words`."""
+    numbers = np.array([SPELLINGS.get(word.strip().lower(), -1) for word in words])[codes]
+    for row in np.flatnonzero(numbers < 0).tolist():
+        raise InputError(
+            f"{place(row)}: '{words[codes[row]]}' is no split. Write train, val or validation, or test; "
+            "or give --split '' to draw a random split."
+        )
+    return numbers
+
+
+def require_whole(split: np.ndarray, groups: np.ndarray, names: Sequence[str]) -> None:
+    """Refuse a given split that leaves a part empty, or divides a group."""
+    if absent := [name for number, name in enumerate(Splits._fields) if number not in split]:
+        raise InputError(
+            f"The given split has no {' and no '.join(absent)} samples. A search trains on train, chooses on "
+            "validation and reports on test, so mark some of each."
+        )
+    pairs = np.unique(groups * 3 + split)
+    for group in pairs[1:][np.diff(pairs // 3) == 0] // 3:
+        parts = listing(Splits._fields[number] for number in np.unique(split[groups == group]))
+        raise InputError(
+            f"Group '{names[group]}' is in several splits: {parts}. A group is never split, so choose one."
+        )
+
+
+def stratified(labelled: np.ndarray, groups: np.ndarray, strata: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Each sample's split, so that every value in `strata` `[samples, slots, columns]` keeps its share.
+
+    Groups go one by one, those with the rarest values first, to the split that lacks their values most.
+    """
+    for name, column in zip(names, np.moveaxis(strata, -1, 0), strict=True):
+        count = len(np.unique(column))
+        if 3 * count > len(np.unique(column + (column.max() + 1) * np.arange(len(column))[:, None])):
+            raise InputError(
+                f"Cannot stratify by {name}: it has {count:,} different values in {len(column):,} samples. "
+                "Choose a column of classes, or bin this one."
+            )
+    sizes = strata.max((0, 1)) + 1
+    candidates = np.bincount(groups, labelled) > 0 if labelled.any() else np.ones(groups.max() + 1, bool)
+    pairs = (groups[:, None, None] * sizes.sum() + strata + sizes.cumsum() - sizes)[candidates[groups]]
+    pairs, counts = np.unique(pairs, return_counts=True)
+    owners, values = np.divmod(pairs, sizes.sum())
+    shares, starts = (
+        counts / np.bincount(values, counts)[values],
+        np.searchsorted(owners, np.arange(len(candidates) + 1)),
+    )
+    rarity = np.full(len(candidates), np.inf)
+    np.minimum.at(rarity, owners, np.bincount(values)[values])
+    order = np.random.RandomState(SPLIT_SEED).permutation(len(candidates))
+    order = order[np.argsort(rarity[order], kind="stable")][: candidates.sum()]
+
+    held = min(HELD_OUT_SHARE / candidates.mean(), HELD_OUT_SHARE_OF_LABELLED)
+    targets, filled = np.array([1 - 2 * held, held, held]), np.zeros((3, sizes.sum()))
+    split = np.zeros(len(candidates), np.int64)
+    for group in order:
+        own = slice(starts[group], starts[group + 1])
+        split[group] = (filled[:, values[own]] @ shares[own] / targets).argmin()
+        filled[split[group], values[own]] += shares[own]
+    return split[groups]

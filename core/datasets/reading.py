@@ -61,13 +61,20 @@ def read_source(source: Source) -> Data:
     if location.startswith("sim:"):
         return _simulate(source)
     notes: list[str] = []
-    rows = read_rows(source, notes)
     try:
-        data = assemble(rows, notes)
-    except InputError as error:
-        raise InputError(str(error) if location in str(error) else f"{location}: {error}") from None
+        data = _assembled(read_rows(source, notes), notes)
+    except MemoryError:
+        raise InputError(f"{location} is too large for the memory here. Save fewer samples or features.") from None
     resolved = location if is_built_in(location) else str(Path(location).expanduser().resolve())
     return replace(data, source=replace(source, location=resolved))
+
+
+def _assembled(rows: Rows, notes: list[str]) -> Data:
+    try:
+        return assemble(rows, notes)
+    except InputError as error:
+        location = rows.roles.location
+        raise InputError(str(error) if location in str(error) else f"{location}: {error}") from None
 
 
 def read_rows(source: Source, notes: list[str]) -> Rows:

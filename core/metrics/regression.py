@@ -39,7 +39,9 @@ def _ridge_path(basis: np.ndarray, targets: np.ndarray, new: np.ndarray) -> np.n
 def nonlinear(codes: np.ndarray, factors: np.ndarray, ids: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Ridge on the codes and on RBF features. Each factor's penalty is chosen on a quarter of the samples."""
     fitted = np.random.RandomState(0).permutation(len(codes))[:MOST_FITTED_ROWS]
-    known, factors, held = standardise(codes)[fitted], factors[fitted], _one_in(4, ids[fitted])
+    # With one group to fit on, its rows must choose the penalty.
+    held = _one_in(4, ids[fitted] if np.ptp(ids[fitted]) else fitted)
+    known, factors = standardise(codes)[fitted], factors[fitted]
     landmarks = known[~held][: min(LANDMARKS, len(known) // 4)]
 
     def expand(rows: np.ndarray) -> np.ndarray:

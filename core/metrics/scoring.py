@@ -13,6 +13,7 @@ from pairsmith.core.data import arrays
 from pairsmith.core.data.cautions import factor_cautions
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.declarations import declared
+from pairsmith.core.data.holders import require_aligned
 from pairsmith.core.data.statistics import near_copies, varies
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import protocols, regression, structure
@@ -123,6 +124,7 @@ def score(
         raise unknown("protocol", protocol, PROTOCOLS)
     if correlation not in ("pearson", "spearman"):
         raise unknown("correlation", correlation, ("pearson", "spearman"))
+    require_aligned(codes=codes, factors=factors, ids=ids)
     code_array = arrays.numbers("codes", codes, dtype=np.float64)
     code_array = arrays.per_slot_columns("codes", code_array)
     grid = code_array.shape[:2]

@@ -20,7 +20,8 @@ class Batch:
     Attributes:
         x: Scaled observations, `[samples, slots, features]`.
         domains: Domain numbers, `[samples, slots]`.
-        labels: Class numbers `[samples, slots]`, or scaled values `[samples, slots, values]`.
+        labels: Class numbers `[samples, slots]`, or scaled values `[samples, slots, values]`. A row without
+            a label has the class -1, or NaN.
         unchanged: For before/after pairs, which variables the intervention left alone, `[samples, latent]`.
         shown: What the encoder sees, where that is not `x`.
         secret: Whatever the task's loss must know about how `shown` was made.

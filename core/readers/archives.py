@@ -12,7 +12,7 @@ from pairsmith.core.data.source import Source
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.vision.pictures import Pictures
 
-PLAIN_KEYS = ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", "nuisance")
+PLAIN_KEYS = ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", "nuisance", "groups", "split")
 TDRL_KEYS = {"x": "xt", "factors": "yt", "domains": "ct"}
 
 
@@ -64,7 +64,7 @@ def _observed(archive: Archive, source: Source, usual: str) -> Rows:
         if not named:
             return Rows(source, archive.array(key))
     x, names = archive.joined(source.observations)
-    return Rows(source, x, feature_names=names)
+    return Rows(source, x, feature_names=names, own_names=len(names) == len(source.observations))
 
 
 def read_archive(archive: Archive, source: Source, notes: list[str]) -> Rows:
@@ -83,9 +83,16 @@ def read_archive(archive: Archive, source: Source, notes: list[str]) -> Rows:
             rows, labels=archive.joined(source.label)[0] if source.label[1:] else archive.array(*source.label)
         )
     named = {"domains": source.domain, "id": source.id, "slot": source.view or source.time}
+    named |= {"groups": source.group, "split": source.split}
+    named = {role: key for role, key in named.items() if key is not None}
     keys = {role: key for role, key in usual.items() if key in present and getattr(rows, role) is None}
-    keys |= {role: key for role, key in named.items() if key}
+    # An empty name sets the usual key aside.
+    keys = {role: key for role, key in (keys | named).items() if key}
     found: dict[str, Any] = {role: archive.array(key) for role, key in keys.items()}
+    if source.stratify and all(key in present or key.endswith(".npy") for key in source.stratify):
+        found["stratify"] = (
+            archive.joined(source.stratify)[0] if source.stratify[1:] else archive.array(*source.stratify)
+        )
     if "layout" in present:
         found["layout"] = "".join(archive.array("layout").astype(str).ravel())
     elif sequences and rows.x.ndim >= (2 if rows.pictures else 3):

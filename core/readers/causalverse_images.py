@@ -63,7 +63,8 @@ def read_images(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
             table.unpack("metavalue", [_record(table, *cell) for cell in enumerate(table.cells("metavalue"))])
     first = tables[0]
     embedded: list[str] = getattr(first, "embedded", [])
-    taken = {*NOT_FACTORS, *(plain(name) for name in (source.id, source.view, source.time, source.domain) if name)}
+    roles = (source.id, source.view, source.time, source.domain, source.group, source.split)
+    taken = {*NOT_FACTORS, *(plain(name) for name in roles if name)}
     source = replace(
         source,
         images=source.images or (embedded[0] if embedded else "render_path"),

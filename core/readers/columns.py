@@ -1,16 +1,19 @@
 """A table's named columns, read as numbers or as keys."""
 
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data.spelling import MISSING, MISSING_KEYS, NUMBER, plain
+from pairsmith.core.data.spelling import MISSING, NUMBER, plain
 
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+class UnknownColumn(InputError):
+    """A table has no column of the name that was asked for."""
 
 
 class Columns:
@@ -40,18 +43,25 @@ class Columns:
     def names(self) -> list[str]:
         return [name for name in self.header if name and not name.startswith("Unnamed: ")]
 
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for index, name in enumerate(self.header):
+            places.setdefault(plain(name), []).append(index)
+        return places
+
     def has(self, name: str) -> bool:
-        return plain(name) in map(plain, self.header)
+        return plain(name) in self._places
 
     def expanded(self, names: Sequence[str]) -> tuple[str, ...]:
         """`names`, with a column of lists replaced by the columns of its entries."""
         return tuple(names)
 
     def index(self, name: str) -> int:
-        exact = [index for index, each in enumerate(self.header) if each == name]
-        found = exact or [index for index, each in enumerate(self.header) if plain(each) == plain(name)]
+        alike = self._places.get(plain(name), [])
+        found = [index for index in alike if self.header[index] == name] or alike
         if not found:
-            raise unknown("column", name, self.names, f"in {self.origin}")
+            raise UnknownColumn(*unknown("column", name, self.names, f"in {self.origin}").args)
         if len(found) > 1:
             raise InputError(f"{self.origin} has {len(found)} columns called '{name}'. Rename all but one.")
         return found[0]
@@ -104,20 +114,3 @@ class Columns:
             f"{self.at(row, name)}: the {mark} in '{cells[row]}' could mark decimals or thousands. "
             "Save the file with decimal points and no thousands separator."
         )
-
-    def _words(self, name: str) -> list[str]:
-        cells = [unicodedata.normalize("NFKC", cell) for cell in self.cells(name)]
-        if alike := [key for key, count in Counter(map(plain, set(cells))).items() if count > 1]:
-            self.notes.append(f"{self.origin}: '{name}' spells '{alike[0]}' in several ways, which count as different.")
-        return cells
-
-    def keys(self, name: str) -> np.ndarray:
-        """A column of ids, classes or domains: numbers if every cell is one, else text."""
-        cells = self.cells(name)
-        for row, cell in enumerate(cells):
-            if cell.lower() in MISSING_KEYS:
-                raise self.missing(row, name)
-        # Beyond 15 digits, distinct ids would round to one float.
-        if all(NUMBER.fullmatch(cell) and not (cell.isdigit() and len(cell) > 15) for cell in cells):
-            return self.numbers(name)
-        return np.array(self._words(name))

@@ -68,9 +68,10 @@ class Frame(Columns):
         import pandas as pd
 
         unpacked = pd.DataFrame(records)
-        for gone in filter(self.has, [name, *map(str, unpacked.columns)]):
-            index = self.index(gone)
+        gone = {self.index(each) for each in filter(self.has, [name, *map(str, unpacked.columns)])}
+        for index in sorted(gone, reverse=True):
             del self.header[index], self._columns[index]
+        del self._places
         for key, column in unpacked.items():
             self._add(str(key).strip(), column)
 

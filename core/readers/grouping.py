@@ -19,10 +19,16 @@ def shown(key: Any) -> str:
 
 def gathered(rows: Rows, order: np.ndarray, layout: str) -> Rows:
     """The rows `[samples, slots]` of every field."""
-    as_columns = {name: getattr(rows, name) for name in ("labels", "factors", "nuisance")}
+    as_columns = {name: getattr(rows, name) for name in ("labels", "factors", "nuisance", "stratify")}
     as_columns = {name: values.reshape(len(rows), -1) for name, values in as_columns.items() if values is not None}
     folded = replace(rows, id=None, slot=None, intervened=None, **as_columns).taking(order)
-    return replace(folded, intervened=rows.intervened, layout=layout)
+    shared = {name: np.ravel(values)[order[:, 0]] for name, values in per_sample_roles(rows).items()}
+    return replace(folded, intervened=rows.intervened, layout=layout, **shared)
+
+
+def per_sample_roles(rows: Rows) -> dict[str, Any]:
+    """What all rows of one sample must agree on."""
+    return {name: values for name, values in rows.per_row().items() if name in ("groups", "split")}
 
 
 def clock(times: np.ndarray, source: Source) -> np.ndarray:
@@ -95,6 +101,13 @@ def fold(rows: Rows, notes: list[str]) -> Rows:
             f"Id {shown(names[sample])} has two rows with {source.view or source.time} "
             f"{shown(grid[sample, slot])}. Remove one."
         )
+    for role, values in per_sample_roles(rows).items():
+        for sample, _ in np.argwhere(np.ravel(values)[order] != np.ravel(values)[order[:, :1]]):
+            column = (source.split if role == "split" else source.group) or role
+            raise InputError(
+                f"The rows of id {shown(names[sample])} differ in '{column}', but a sample is never split. "
+                "Give them one value."
+            )
     folded = gathered(rows, order, "time" if source.time else "views")
     if source.time:
         note_uneven(np.diff(grid), source, notes)
@@ -106,9 +119,11 @@ def drawn(names: np.ndarray, count: int | None) -> np.ndarray:
     return names[np.sort(np.random.RandomState(SUBSET_SEED).permutation(len(names))[:count])]
 
 
-def subset(rows: Rows, count: int) -> Rows:
+def subset(rows: Rows, count: int, notes: list[str]) -> Rows:
     """`count` samples, or groups of them where there are groups."""
     rows.require_lengths()
     owners = np.arange(len(rows)) if rows.groups is None else np.ravel(rows.groups)
     kept = np.isin(owners, drawn(np.unique(owners), count))
+    if rows.groups is not None and kept.all() and count < len(rows):
+        notes.append(f"--subset counts groups, and there are only {len(np.unique(owners)):,}, so all samples are kept.")
     return rows if kept.all() else rows.taking(kept)

@@ -1,6 +1,6 @@
 """What a reader hands over."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.source import Source
 from pairsmith.core.vision.pictures import Pictures
 
-PER_ROW = ("x", "factors", "domains", "labels", "nuisance", "intervened", "groups", "id", "slot")
+PER_ROW = ("x", "factors", "domains", "labels", "nuisance", "intervened", "groups", "split", "stratify", "id", "slot")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,27 +33,49 @@ class Rows:
     feature_names: Sequence[str] | None = None
     factor_names: Sequence[str] | None = None
     groups: Any = None
+    split: Any = None
+    stratify: Any = None
+    #: False where `feature_names` were made up by the reader.
+    own_names: bool = True
     #: In long data, each row's sample, and its view or time.
     id: Any = None
     slot: Any = None
     #: Leave out a sample that lacks a view, where it would otherwise be refused.
     may_lack_views: bool = False
-    categorical: tuple[int, ...] = ()
+    #: The factors that the reader knows to be categorical, with any words that their numbers stand for.
+    categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     protocol: str | None = None
     #: The columns that identify a row, as they were written.
     written: Mapping[str, np.ndarray] = field(default_factory=dict)
+    #: Words where a row's cell is in a table.
+    cell_at: Callable[[int, str], str] | None = None
+    #: The number that each row had in the file, once rows have been moved.
+    numbers: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.x)
 
-    def _per_row(self) -> dict[str, Any]:
+    def per_row(self) -> dict[str, Any]:
         return {name: values for name in PER_ROW if (values := getattr(self, name)) is not None}
 
     def require_lengths(self) -> None:
-        for name, values in self._per_row().items():
+        for name, values in self.per_row().items():
             if np.shape(values)[:1] != np.shape(self.x)[:1]:
                 count = len(np.atleast_1d(values))
                 raise InputError(f"{name} has {count:,} rows but x has {len(self):,}. They must match.")
 
     def taking(self, rows: np.ndarray) -> "Rows":
-        return replace(self, **{name: values[rows] for name, values in self._per_row().items()})
+        numbers = np.arange(len(self)) if self.numbers is None else self.numbers
+        return replace(self, numbers=numbers[rows], **{name: values[rows] for name, values in self.per_row().items()})
+
+    def place(self, sample: int, slot: int, column: str) -> str:
+        """Where the user finds a cell."""
+        own = np.ravel(sample if self.numbers is None else self.numbers[sample])
+        row, slotted = (
+            int(own[slot % len(own)]),
+            len(own) == 1 and (self.roles.layout or self.layout) in ("views", "time"),
+        )
+        if self.cell_at is None:
+            return f"row {row}{f', slot {slot}' if slotted else ''}, column '{column}'"
+        found = self.cell_at(row, column)
+        return found if f", row {sample}," in found else f"{found} (sample {sample})"

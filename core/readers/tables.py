@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core.data.arrays import MOST_CLASSES, coded
+from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
-from pairsmith.core.data.spelling import MISSING, MISSING_KEYS, plain
+from pairsmith.core.data.spelling import MISSING, plain
 from pairsmith.core.readers.columns import Columns
+from pairsmith.core.readers.keys import read_keys
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_pictures import image_column, table_pictures
 
@@ -22,12 +28,12 @@ def _unnamed_observations(tables: Sequence[Columns], taken: set[str], notes: lis
     return names
 
 
-def _categories(tables: Sequence[Columns], name: str) -> np.ndarray:
-    words = np.array([plain(cell) for table in tables for cell in table.cells(name)])
-    given = ~np.isin(words, list(MISSING_KEYS))
-    numbers = np.full(len(words), np.nan)
-    numbers[given] = np.unique(words[given], return_inverse=True)[1]
-    return numbers
+def _cell_at(tables: Sequence[Columns], row: int, name: str) -> str:
+    for table in tables[:-1]:
+        if row < len(table):
+            return table.at(row, name)
+        row -= len(table)
+    return tables[-1].at(row, name)
 
 
 def _blank_unlabelled(tables: Sequence[Columns], names: tuple[str, ...], columns: list[np.ndarray]) -> None:
@@ -38,49 +44,74 @@ def _blank_unlabelled(tables: Sequence[Columns], names: tuple[str, ...], columns
         column[blank] = np.nan
 
 
-def _factors(tables: Sequence[Columns], names: tuple[str, ...]) -> tuple[np.ndarray, tuple[int, ...]]:
-    """The factors, and which are categorical."""
-    worded = [[table.is_categorical(name) for table in tables] for name in names]
-    columns = []
-    for name, flags in zip(names, worded, strict=True):
-        numeric = [t.numbers(name, allow_missing=True) for t, flag in zip(tables, flags, strict=True) if not flag]
-        if any(flags) and all(np.isnan(each).all() for each in numeric):
-            columns.append(_categories(tables, name))
+def _factors(
+    tables: Sequence[Columns], names: tuple[str, ...], source: Source, notes: list[str]
+) -> tuple[np.ndarray, dict[int, tuple[str, ...]]]:
+    """The factors, and the words that the numbers of some stand for."""
+    categorical = declared(names, None, source.categorical)[1]
+    columns, words = [], {}
+    for column, name in enumerate(names):
+        worded = [table.is_categorical(name) for table in tables]
+        numeric = (t.numbers(name, allow_missing=True) for t, flag in zip(tables, worded, strict=True) if not flag)
+        if column in categorical and not all(worded):
+            values = read_keys(tables, name, notes, optional=True)
+        elif any(worded) and all(np.isnan(each).all() for each in numeric):
+            values = np.array([cell for table in tables for cell in table.cells(name)])
         else:
-            columns.append(np.concatenate([table.numbers(name, allow_missing=True) for table in tables]))
-    if any(map(any, worded)):
+            values = np.concatenate([table.numbers(name, allow_missing=True) for table in tables])
+        if values.dtype.kind == "U":
+            codes, words[column] = coded(np.array([plain(cell) for cell in values]))
+            values = np.where(codes < 0, np.nan, codes)
+        columns.append(values)
+    if words:
         _blank_unlabelled(tables, names, columns)
-    missing = np.isnan(columns).T
-    starts = np.cumsum([0, *map(len, tables)])
+    return _whole_rows(tables, names, np.stack(columns, axis=1), "factor"), words
+
+
+def _whole_rows(tables: Sequence[Columns], names: tuple[str, ...], values: np.ndarray, role: str) -> np.ndarray:
+    missing = np.isnan(values)
     for row, column in np.argwhere(missing & ~missing.all(1, keepdims=True)):
-        file = int(np.searchsorted(starts, row, side="right")) - 1
         raise InputError(
-            f"{tables[file].at(row - starts[file], names[column])}: this factor is empty or NaN but others in "
-            "the row are not. Fill it in, or empty them all to leave the row unscored."
+            f"{_cell_at(tables, row, names[column])}: this {role} is empty or NaN but others in "
+            "the row are not. Fill it in, or empty them all to leave the row unlabelled."
         )
-    categorical = tuple(column for column, flags in enumerate(worded) if any(flags))
-    return np.stack(columns, axis=1), categorical
+    return values
+
+
+def _numbers(tables: Sequence[Columns], names: tuple[str, ...], optional: bool = False) -> np.ndarray:
+    return np.concatenate(
+        [np.stack([t.numbers(name, allow_missing=optional) for name in names], axis=1) for t in tables]
+    )
+
+
+def _labels(tables: Sequence[Columns], names: tuple[str, ...], notes: list[str]) -> np.ndarray:
+    if names[1:]:
+        return _whole_rows(tables, names, _numbers(tables, names, optional=True), "label")
+    # Among many measured values, 0.5 and 0.50 are one.
+    few = min(MOST_CLASSES, max(12, sum(map(len, tables)) // 4))
+    return read_keys(tables, names[0], notes, optional=True, most_names=few)
 
 
 def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
     """One row for each line."""
 
-    def numbers(names: tuple[str, ...]) -> np.ndarray:
-        return np.concatenate([np.stack([table.numbers(name) for name in names], axis=1) for table in tables])
-
-    def keys(name: str) -> np.ndarray:
-        if name == DOMAIN_PER_FILE:
-            return np.repeat(np.arange(len(tables)), [len(table) for table in tables])
-        columns = [table.keys(name) for table in tables]
-        if len({column.dtype.kind for column in columns}) > 1:
-            columns = [np.array(table.cells(name)) for table in tables]
-        return np.concatenate(columns)
+    def keys(name: str | None, **how: Any) -> np.ndarray | None:
+        if name != DOMAIN_PER_FILE:
+            return read_keys(tables, name, notes, **how) if name else None
+        if len(tables) == 1:
+            raise InputError(
+                f"{DOMAIN_PER_FILE} needs a folder of several files, but there is only {tables[0].origin}."
+            )
+        return np.repeat(np.arange(len(tables)), [len(table) for table in tables])
 
     observations, factors, label = map(tables[0].expanded, (source.observations, source.factors, source.label))
     # Factors come first: a misspelt one would otherwise be met as a stray observation.
-    truth, categorical = _factors(tables, factors) if factors else (None, ())
-    if DOMAIN_PER_FILE in (source.domain, source.id) and len(tables) == 1:
-        raise InputError(f"{DOMAIN_PER_FILE} needs a folder of several files, but there is only {tables[0].origin}.")
+    truth, categories = _factors(tables, factors, source, notes) if factors else (None, {})
+    split = keys(source.split)
+    if source.split == DOMAIN_PER_FILE:
+        split = np.array([Path(table.origin).name.partition(".")[0] for table in tables])[split]
+    stratify = tables[0].expanded(source.stratify)
+    strata = [coded(np.asarray(keys(name, optional=True)))[0] for name in stratify]
     slot = source.view or source.time
     identifying = [name for name in (source.id, slot) if name and name != DOMAIN_PER_FILE]
     rows = Rows(
@@ -88,19 +119,27 @@ def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
         np.arange(sum(map(len, tables))),
         factors=truth,
         factor_names=factors or None,
-        categorical=categorical,
-        labels=numbers(label) if label[1:] else keys(label[0]) if label else None,
-        domains=keys(source.domain) if source.domain else None,
-        id=keys(source.id) if source.id else None,
-        slot=keys(slot) if slot else None,
+        categories=categories,
+        labels=_labels(tables, label, notes) if label else None,
+        domains=keys(source.domain),
+        id=keys(source.id),
+        slot=keys(slot, most_names=0 if source.time else np.inf),
+        groups=keys(source.group),
+        split=split,
+        stratify=np.stack(strata, axis=1)[:, None] if strata else None,
+        cell_at=partial(_cell_at, tables),
         written={name: np.array([cell for table in tables for cell in table.cells(name)]) for name in identifying},
     )
     notes += [note for table in tables for note in table.notes]
 
-    taken = {plain(name) for name in (*factors, *label, source.domain, source.id, slot) if name}
+    taken = {
+        plain(name)
+        for name in (*factors, *label, *stratify, source.domain, source.id, slot, source.group, source.split)
+        if name
+    }
     if images := source.images or (None if observations else image_column(tables[0], taken)):
         return replace(rows, pictures=table_pictures(tables, images))
     observations = observations or _unnamed_observations(tables, taken, notes)
     for name in {*map(plain, observations)} & {*map(plain, factors)}:
         raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
-    return replace(rows, x=numbers(observations), feature_names=observations)
+    return replace(rows, x=_numbers(tables, observations), feature_names=observations)

@@ -10,7 +10,6 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.images import Alteration
 from pairsmith.core.parts import alterations
 from pairsmith.core.parts.base import Task
-from pairsmith.core.parts.formulas import squared_error
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.params import Param, Setting
 from pairsmith.core.parts.ranges import Choice, Value, choice, uniform
@@ -20,7 +19,10 @@ __all__ = ["Target", "Transformation"]
 
 
 class Target(Task):
-    """Predict the label from the content: cross-entropy for classes, squared error for values (eq. 14)."""
+    """Predict the label from the content: cross-entropy for classes, squared error for values (eq. 14).
+
+    Rows without a label are left out.
+    """
 
     needs = ("labels",)
 
@@ -31,8 +33,12 @@ class Target(Task):
         predicted, labels = self.head(out.content), out.batch.labels
         assert labels is not None
         if out.shape.classes:
-            return F.cross_entropy(predicted.flatten(0, 1), labels.flatten())
-        return squared_error(predicted, labels)
+            known = labels >= 0
+            total = F.cross_entropy(predicted.flatten(0, 1), labels.flatten(), ignore_index=-1, reduction="sum")
+        else:
+            known = ~labels[..., 0].isnan()
+            total = ((predicted - labels.nan_to_num()).square().sum(-1) * known).sum()
+        return total / known.sum().clamp(min=1)
 
 
 class Transformation(Task):

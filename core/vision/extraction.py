@@ -18,7 +18,7 @@ from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.vision import cache
 from pairsmith.core.vision.alterations import alter
 from pairsmith.core.vision.backbone import Backbone, pretrained
-from pairsmith.core.vision.pictures import Album, Picture, array_digest
+from pairsmith.core.vision.pictures import Album, Picture, array_digest, white_of
 
 PIXELS_PER_BATCH = 2**21
 LARGEST_BATCH = 128
@@ -120,7 +120,11 @@ class Extractor:
 
 
 def backbone_for(album: Album, name: str | None, weights: str | None, size: int | None) -> Backbone:
-    first, *others = (next(album.pictures(number[None])).pixels() for number in album.numbers.ravel()[:GLANCED_AT])
+    glanced = [next(album.pictures(number[None])) for number in album.numbers.ravel()[:GLANCED_AT]]
+    first, *others = (picture.pixels() for picture in glanced)
     if first.dtype == np.uint8 and max(each.max() for each in (first, *others)) == 1:
         raise InputError("The images hold only 0 and 1, which of 255 is black. Multiply by 255, or give booleans.")
-    return pretrained(name, weights, size, max(first.shape[:2]))
+    backbone, array = pretrained(name, weights, size, max(first.shape[:2])), glanced[0].array
+    white = white_of(array.dtype) if array is not None else 255 if first.dtype == np.uint8 else None
+    backbone.card = replace(backbone.card, white=white)
+    return backbone

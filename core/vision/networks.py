@@ -33,11 +33,14 @@ def _download(repository: str, file: str) -> str:
 
 def _tensors(path: Path) -> dict[str, Tensor]:
     try:
+        state: Any
         if path.suffix.lower() == ".safetensors":
-            return safetensors.torch.load_file(path)
-        state = torch.load(path, map_location="cpu", weights_only=True)
-        state = state.get("state_dict", state.get("model", state))
-        return {name.removeprefix("module."): tensor for name, tensor in state.items()}
+            state = safetensors.torch.load_file(path)
+        else:
+            state = torch.load(path, map_location="cpu", weights_only=True)
+        state = state.get("state_dict") or state.get("model_state_dict") or state.get("model") or state
+        # DataParallel and torch.compile put these before every name.
+        return {re.sub(r"^(module\.|_orig_mod\.)+", "", name): tensor for name, tensor in state.items()}
     except (OSError, SafetensorError, pickle.UnpicklingError, RuntimeError, AttributeError, EOFError, KeyError):
         raise InputError(
             f"'{path}' holds no weights that load without running code. Give a .safetensors file or a saved state_dict."

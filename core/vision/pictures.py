@@ -4,7 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from PIL import Image, ImageOps
 
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.holders import as_array
 from pairsmith.core.data.images import CHANNELS, is_latent
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm")
@@ -24,6 +25,8 @@ class Picture:
     digest: bytes
     #: Decodes to `[height, width, 3]`: uint8, or float32 from 0 to 1.
     pixels: Callable[[], np.ndarray]
+    #: The values as given, where they came as an array.
+    array: np.ndarray | None = None
 
 
 #: Gives the pictures with the given numbers, which ascend.
@@ -42,6 +45,10 @@ def array_digest(array: np.ndarray) -> bytes:
     return hashlib.sha256(f"{array.dtype.str}{array.shape}".encode() + array.tobytes()).digest()
 
 
+def white_of(dtype: np.dtype) -> int:
+    return 65535 if dtype.kind == "u" and dtype.itemsize == 2 else 1 if dtype.kind in "bf" else 255
+
+
 def rgb(array: np.ndarray, where: str) -> np.ndarray:
     """Any one picture as `[height, width, 3]`. What is transparent shows white."""
     if array.ndim == 3 and array.shape[-1] not in CHANNELS and array.shape[0] in CHANNELS:
@@ -49,8 +56,7 @@ def rgb(array: np.ndarray, where: str) -> np.ndarray:
     array = array[..., None] if array.ndim == 2 else array
     if array.ndim != 3 or array.shape[-1] not in CHANNELS or not array.size or array.dtype.kind not in "buif":
         raise InputError(f"{where} is not a grey, RGB or RGBA picture: it holds {array.dtype} of shape {array.shape}.")
-    deep = array.dtype.kind == "u" and array.dtype.itemsize == 2
-    white = 65535 if deep else 1 if array.dtype.kind in "bf" else 255
+    white = white_of(array.dtype)
     if array.dtype != np.uint8 and not (array.min() >= 0 and array.max() <= white):
         raise InputError(
             f"{where} has {array.dtype} pixels from {array.min():g} to {array.max():g}. "
@@ -99,7 +105,28 @@ def from_file(path: Path, where: str) -> Picture:
 
 
 def from_array(array: np.ndarray, where: str) -> Picture:
-    return Picture(array_digest(array), lambda: rgb(array, where))
+    return Picture(array_digest(array), lambda: rgb(array, where), array)
+
+
+def _in_range(picture: Picture, white: int, where: str) -> Picture:
+    array = picture.array
+    if array is None or array.dtype.kind not in "uif" or not array.size or white_of(array.dtype) == white:
+        return picture
+    # Floats up to 1, and bytes, say their own range.
+    own = array.max() <= 1 if array.dtype.kind == "f" else array.dtype == np.uint8 and white > 255
+    if own or not 0 <= array.min() <= array.max() <= white:
+        return picture
+    whole = white > 1 and not (array % 1).any()
+    return from_array(array.astype(np.min_scalar_type(white)) if whole else array.astype(np.float64) / white, where)
+
+
+def in_range(album: Album, white: int) -> Album:
+    """`album` with its arrays read as pixels from 0 to `white`, whichever type holds them."""
+
+    def pictures(wanted: np.ndarray) -> Iterator[Picture]:
+        return (_in_range(each, white, f"Image {n}") for n, each in zip(wanted, album.pictures(wanted), strict=True))
+
+    return Album(pictures, album.numbers)
 
 
 def leading_axes(shape: tuple[int, ...], slotted: bool) -> int:
@@ -116,26 +143,31 @@ def _one(entry: Any, number: int) -> Picture:
     if isinstance(entry, str | os.PathLike):
         return from_file(Path(entry).expanduser(), f"'{entry}'")
     where = f"Image {number}"
-    return from_array(_pixels_of(entry, where) if isinstance(entry, Image.Image) else np.asarray(entry), where)
+    if isinstance(entry, Image.Image):
+        return replace(from_array(_pixels_of(entry, where), where), array=None)
+    return from_array(as_array(where, entry), where)
 
 
-def _is_listed_picture(entry: Any) -> bool:
+def _is_listed_picture(entry: Any, latents: bool) -> bool:
     if isinstance(entry, str | os.PathLike):
         return os.fspath(entry).lower().endswith(SUFFIXES)
     if getattr(entry, "ndim", 0) == 3:
-        return not is_latent(np.shape(entry), np.asarray(entry).dtype)
+        return not (latents and is_latent(tuple(entry.shape), as_array("x", entry).dtype))
     return isinstance(entry, Image.Image)
 
 
-def album_of(x: Any, slotted: bool) -> Album | None:
-    """`x` as pictures, if it is an array of them, or a list of paths, PIL images or arrays, or of such lists."""
+def album_of(x: Any, slotted: bool, latents: bool = True) -> Album | None:
+    """`x` as pictures, if it is an array of them, or a list of paths, PIL images or arrays, or of such lists.
+
+    With `latents`, an array that has the form of latent frames is no picture.
+    """
     if isinstance(x, Album):
         return x
     entries: Sequence[Any]
     if len(getattr(x, "shape", ())) > 3:
-        array = x.detach().cpu().numpy() if hasattr(x, "detach") else np.asarray(x)
+        array = as_array("x", x)
         grid = array.shape[: leading_axes(array.shape, slotted)]
-        if is_latent(array.shape[len(grid) :], array.dtype):
+        if latents and is_latent(array.shape[len(grid) :], array.dtype):
             return None
         entries = array.reshape(-1, *array.shape[len(grid) :])  # type: ignore[assignment]
     else:
@@ -143,7 +175,7 @@ def album_of(x: Any, slotted: bool) -> Album | None:
         if not isinstance(listed, list | tuple) or not listed:
             return None
         nested = isinstance(listed[0], list | tuple) and len(listed[0]) > 0
-        if not _is_listed_picture(listed[0][0] if nested else listed[0]):
+        if not _is_listed_picture(listed[0][0] if nested else listed[0], latents):
             return None
         if nested and len({len(sample) for sample in listed}) > 1:
             raise InputError("Samples differ in their number of images. Give each the same number.")

@@ -9,11 +9,13 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.search.state.code import PYTHON
 from pairsmith.search.state.history import History
+from pairsmith.core.datasets.reading import read_source
 from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.record import RECORD, Record
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.space import Space
+from pairsmith.spaces.stored import DataCard
 
 MOST_NAMED = 6
 
@@ -92,6 +94,15 @@ def check_code(record: Record, wanted: Plan, allow_edits: bool) -> None:
         )
     if edited:
         record.append("edited", code=edited, mixed=mixed)
+
+
+def resumed_data(record: Record, wanted: Plan, data: Data) -> tuple[Plan, Data]:
+    """`data`, read again if its file meant something else when the search began; and `wanted` for that data."""
+    card = record.history.plan.data
+    if card.fingerprint == data.fingerprint or data.source is None or card.as_then(data.source) == data.source:
+        return wanted, data
+    data = read_source(card.as_then(data.source))
+    return wanted.model_copy(update={"data": DataCard.of(data)}), data
 
 
 def resumed_pairs(record: Record, wanted: Plan, wanted_pairs: list[Pair], data: Data) -> list[Pair]:

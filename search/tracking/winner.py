@@ -10,8 +10,50 @@ from mlflow.entities import LoggedModelOutput, LoggedModelStatus
 from pairsmith.search.state.plan import Plan
 
 # Stored as source, not as a pickle, which would name this package.
-LOADER = """import mlflow
+LOADER = """import unicodedata
+import warnings
+
+import mlflow
 import numpy as np
+import pandas as pd
+
+
+def plain(name):
+    return " ".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
+
+
+def by_name(frame, names, own_names):
+    frame = frame.reset_index([level for level in frame.index.names if level in names and level not in frame])
+    labels, places = [str(label) for label in frame.columns], {}
+    for place, label in enumerate(labels):
+        places.setdefault(plain(label), []).append(place)
+    found = [places.get(plain(name), []) for name in names]
+    found = [[at for at in alike if labels[at] == name] or alike for name, alike in zip(names, found)]
+    if all(len(each) == 1 for each in found) and len({each[0] for each in found}) == len(names):
+        return frame.iloc[:, [each[0] for each in found]]
+    if own_names and labels != [str(place) for place in range(len(labels))]:
+        wrong = [name for name, each in zip(names, found) if len(each) != 1] or names
+        raise ValueError(f"The model was trained on the columns {wrong}. The input must have each of them once.")
+    if own_names:
+        warnings.warn(f"The input's columns have no names, so they are taken to be {names}.")
+    return frame
+
+
+def as_rows(x, names, own_names):
+    if isinstance(x, (pd.Series, np.void)) or (isinstance(x, dict) and not any(map(np.ndim, x.values()))):
+        return as_rows(np.atleast_1d(x) if isinstance(x, np.void) else [x], names, own_names)[0]
+    listed = isinstance(x, list) and x and isinstance(x[0], (dict, pd.Series))
+    if listed or isinstance(x, (dict, pd.DataFrame)) or getattr(getattr(x, "dtype", None), "names", None):
+        frame = by_name(pd.DataFrame(x), names, own_names) if names else pd.DataFrame(x)
+        x = frame.to_numpy(np.float64, na_value=np.nan)
+    elif hasattr(x, "detach"):
+        x = x.detach().cpu().to_dense().float().numpy()
+    elif hasattr(x, "toarray"):
+        x = x.toarray()
+    rows = np.array(np.ma.asarray(x, np.float32).filled(np.nan), order="C")
+    if not np.isfinite(rows).all():
+        raise ValueError(f"The input at {np.argwhere(~np.isfinite(rows))[0].tolist()} is missing, NaN or infinite.")
+    return rows
 
 
 class Encoder(mlflow.pyfunc.PythonModel):
@@ -23,11 +65,10 @@ class Encoder(mlflow.pyfunc.PythonModel):
     def predict(self, context, model_input, params=None):
         import torch
 
-        names = context.model_config["features"]
-        if names and set(names) <= set(getattr(model_input, "columns", ())):
-            model_input = model_input[names]
+        rows = as_rows(model_input, context.model_config["features"], context.model_config["own_names"])
         with torch.no_grad():
-            return self.module(torch.tensor(np.asarray(model_input, dtype=np.float32))).numpy()
+            codes = self.module(torch.from_numpy(rows.reshape(-1, rows.shape[-1]))).numpy()
+        return codes.reshape(*rows.shape[:-1], codes.shape[-1])
 
 
 mlflow.models.set_model(Encoder())
@@ -48,7 +89,10 @@ def log_winner(client: MlflowClient, experiment: str, parent: str, plan: Plan, p
                 Path(scratch) / "model",
                 python_model=str(loader),
                 artifacts={"encoder": str(program)},
-                model_config={"features": [] if plan.data.backbone else plan.data.features},
+                model_config={
+                    "features": [] if plan.data.backbone else plan.data.features,
+                    "own_names": plan.data.goes_by_name,
+                },
                 signature=False,
                 pip_requirements=[f"torch>={plan.versions['torch'].partition('+')[0]}", f"numpy=={np.__version__}"],
             )

@@ -45,6 +45,7 @@ class _NumpyArchive(Archive):
         else:
             self.members = {"x": str(path)}
         self.unread = set(self.members)
+        self._bytes: dict[str, int] = {}
 
     def _member(self, key: str) -> str:
         name = key if key in self.members else key.removesuffix(".npy")
@@ -81,7 +82,17 @@ class _NumpyArchive(Archive):
         return self.header(key)[0]
 
     def array(self, key: str) -> np.ndarray:
-        limits.require_few_values(math.prod(self.header(key)[0]), f"'{key}' of {self.path}")
+        shape, _, dtype = self.header(key)
+        limits.require_few_values(math.prod(shape), f"'{key}' of {self.path}")
+        self._bytes[key] = math.prod(shape) * dtype.itemsize
+        what = (
+            f"'{key}' of {self.path}, unpacked with the arrays before it,"
+            if len(self._bytes) > 1
+            else f"'{key}' of {self.path}"
+        )
+        limits.require_within(
+            sum(self._bytes.values()), limits.ARRAY_BYTES, "bytes", what, "Save fewer or smaller values."
+        )
         with self._opened(key) as file:
             return npy.read_array(file, allow_pickle=False)
 
@@ -89,9 +100,12 @@ class _NumpyArchive(Archive):
         shape, by_column, dtype = self.header(key)
         leading = pictures.leading_axes(shape, slotted)
         grid, frame = shape[:leading], shape[leading:]
-        if by_column or dtype.hasobject or is_latent(frame, dtype):
+        if by_column or dtype.kind not in "buif" or is_latent(frame, dtype):
             return self.array(key), None
         limits.require_within(math.prod(frame), 4 * limits.PIXELS, "values", f"An image of {self.path}", "Scale down.")
+        limits.require_within(
+            8 * math.prod(grid), limits.ARRAY_BYTES, "bytes", f"The index of {self.path}", "Save fewer."
+        )
         size = math.prod(frame) * dtype.itemsize
 
         def streamed(wanted: np.ndarray) -> Iterator[pictures.Picture]:

@@ -148,6 +148,7 @@ def _chosen(clips: list[Clip], path: Path, source: Source, notes: list[str]) -> 
 def _read(path: Path, root: Path, source: Source, notes: list[str]) -> Rows:
     """A sample for each clip, with its camera as the domain."""
     source.refuse("Robotics video", "observations", "images", "factors", "label", "domain", "id", "time", "window")
+    source.refuse("Robotics video, which is split by episode,", "group", "split")
     path = path.absolute()
     pixels_wanted = source.backbone or source.weights or source.image_size
     latents = [] if path == root and pixels_wanted else _latents(root, path)
@@ -167,7 +168,7 @@ def _read(path: Path, root: Path, source: Source, notes: list[str]) -> Rows:
         pictures,
         factors=np.concatenate([categories[:, None].repeat(frames.shape[1], axis=1), states], axis=-1),
         factor_names=robotics_factors.NAMES,
-        categorical=tuple(range(robotics_factors.OBJECTS)),
+        categories=dict.fromkeys(range(robotics_factors.OBJECTS), ()),
         domains=np.array([clip.camera for clip in clips]),
         groups=uuids,
         layout="time",

@@ -95,6 +95,7 @@ def test_labels_that_are_a_factor_supervise():
     assert not ps.Data.from_arrays(ROWS, Z, classes, classes).supervising
 
 
+@pytest.mark.filterwarnings("ignore:float32")
 def test_cautions():
     x = np.column_stack([ROWS, np.ones(60), 2 * Z[:, 0], 1e9 + 100 * Z[:, 1]])
     data = ps.Data.from_arrays(np.vstack([x, x[:2]]), np.vstack([Z, np.full((2, 3), np.nan)]))

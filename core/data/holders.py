@@ -1,0 +1,94 @@
+"""The same values, however NumPy, pandas, SciPy or torch users hold them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pairsmith.core._utils import limits
+from pairsmith.core._utils.errors import InputError
+
+
+def is_series(values: Any) -> bool:
+    return hasattr(values, "to_frame") and hasattr(values, "iloc")
+
+
+def as_frame(values: Any) -> Any:
+    """A pandas data frame if `values` has named columns, else None."""
+    if hasattr(values, "columns"):
+        return values.to_pandas() if hasattr(values, "to_pandas") else values
+    first = values[0] if isinstance(values, list | tuple) and values else None
+    records = bool(getattr(getattr(values, "dtype", None), "names", None))
+    if not (records or isinstance(values, Mapping) or isinstance(first, Mapping) or is_series(first)):
+        return None
+    import pandas as pd
+
+    try:
+        return pd.DataFrame(values)
+    except ValueError as error:
+        raise InputError(f"These named columns do not form a table: {error}.") from None
+
+
+def _require_room(name: str, shape: tuple[int, ...]) -> None:
+    limits.require_few_values(math.prod(shape), f"The sparse {name}, once made dense,")
+
+
+def _from_tensor(name: str, tensor: Any) -> np.ndarray:
+    tensor = tensor.detach().cpu()
+    if "sparse" in str(tensor.layout):
+        _require_room(name, tensor.shape)
+        tensor = tensor.to_dense()
+    # NumPy has no bfloat16.
+    narrow = tensor.is_floating_point() and tensor.element_size() < 4
+    return (tensor.dequantize() if tensor.is_quantized else tensor.float() if narrow else tensor).numpy(force=True)
+
+
+def _converted(name: str, values: Any) -> np.ndarray:
+    if hasattr(values, "detach"):
+        return _from_tensor(name, values)
+    if (frame := as_frame(values)) is not None:
+        return np.asarray(frame)
+    if hasattr(values, "toarray"):
+        _require_room(name, values.shape)
+        return np.asarray(values.toarray())
+    if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
+        return np.ma.filled(values.astype(np.float64 if values.dtype.kind in "biuf" else object), np.nan)
+    if not isinstance(values, list | tuple):
+        return np.asarray(values)
+    if any(hasattr(each, "detach") or np.ma.isMaskedArray(each) for each in values):
+        values = [_converted(name, each) for each in values]
+    array = np.asarray(values)
+    # Beside text, NumPy would turn a NaN into the word.
+    return np.array(values, dtype=object) if array.dtype.kind == "U" else array
+
+
+def as_array(name: str, values: Any) -> np.ndarray:
+    """A dense array, perhaps not a copy, with NaN for whatever is missing or masked."""
+    try:
+        array = _converted(name, values)
+    except InputError:
+        raise
+    except ValueError:
+        raise InputError(f"The rows of {name} differ in length. Give a rectangular array.") from None
+    except (TypeError, RuntimeError) as error:
+        raise InputError(f"{name} cannot be read as an array: {error}") from None
+    if array.dtype.kind != "O":
+        return array
+    import pandas as pd
+
+    return np.where(pd.isna(array), np.nan, array)
+
+
+def require_aligned(**given: Any) -> None:
+    """Rows go together by position, so pandas objects must not say otherwise by their indexes."""
+    indexes = {name: values.index for name, values in given.items() if hasattr(values, "iloc")}
+    own = {name: index for name, index in indexes.items() if not np.array_equal(index, np.arange(len(index)))}
+    for name, index in own.items():
+        for other, theirs in indexes.items():
+            # Plain row numbers contradict only the same numbers in another order.
+            if len(index) == len(theirs) and not index.equals(theirs) and (other in own or theirs.isin(index).all()):
+                raise InputError(
+                    f"{name} and {other} have different indexes, so it is not clear which rows go together. "
+                    f"Align them, as in {name}.loc[{other}.index], or pass .to_numpy() to go by position."
+                )
