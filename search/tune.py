@@ -27,8 +27,7 @@ from pairsmith.search.state.history import History
 from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Budget
 from pairsmith.search.state.planning import default_trials, make_plan
 from pairsmith.search.state.record import RECORD
-from pairsmith.search.state.resuming import check_code, resumed_pairs, space_for
-from pairsmith.search.state.resuming import resumed_data
+from pairsmith.search.state.resuming import check_code, resumed_data, resumed_pairs, space_for
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
 from pairsmith.trials.training import DEVICES, backbone_weights

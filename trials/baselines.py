@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 
-from pairsmith.core.data.truth import scorable
 from pairsmith.core.metrics.picking import pick
 from pairsmith.core.model.shared import MLPEncoder, Model
 from pairsmith.core.parts.ranges import Value, ends
@@ -133,7 +132,7 @@ class Baselines:
 
     def _candidates(self) -> Iterator[tuple[str, Baseline]]:
         # Without factors, only what has a seed can be compared by stability.
-        if self._judge.data.labelled.any() or (scorable(self._judge.data).any() and not self._judge.compares_seeds):
+        if self._judge.data.labelled.any() or (self._judge.data.scorable.any() and not self._judge.compares_seeds):
             for scaling in self.terms.scalings:
                 yield from (("raw", each) for each in self._raw(scaling))
                 yield from (

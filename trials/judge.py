@@ -9,7 +9,7 @@ import numpy as np
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import standardise
-from pairsmith.core.data.truth import EDITION, Truth, scorable, scored_rows
+from pairsmith.core.data.truth import EDITION, Truth, scored_rows
 from pairsmith.core.metrics import probe, scores
 from pairsmith.core.metrics.agreement import Agreement, PlainAgreement, informative
 from pairsmith.core.metrics.measure import Measure
@@ -102,7 +102,7 @@ class Judge:
     def on_test(self, coders: Sequence[Coder], graph: np.ndarray | None = None) -> dict[str, Any]:
         """Every score of the test split. Nothing that selects may call this."""
         with one_thread_everywhere():
-            scored = self._scored(coders[0], "test", graph) if scorable(self.data).any() else None
+            scored = self._scored(coders[0], "test", graph) if self.data.scorable.any() else None
             found = {} if graph is None else {"graph": graph.round(4).tolist()}
             found |= (scores.every_score(scored) | published_scores(scored.codes, self.data)) if scored else {}
             if self.metric.own or self.compares_seeds:

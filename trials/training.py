@@ -12,7 +12,6 @@ import torch
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core._utils.options import split_names
-from pairsmith.core.data.cautions import require_scorable
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.spelling import plain
 from pairsmith.core.datasets.reading import is_built_in, read_data, read_source

@@ -50,7 +50,7 @@ def require_learnable(data: Data) -> None:
 
 
 def _counted(data: Data, samples: np.ndarray) -> np.ndarray:
-    return samples[data.scorable[samples]] if data.scorable.any() else samples
+    return samples[data.scorable[samples].any(axis=1)] if data.scorable.any() else samples
 
 
 def _size(data: Data, samples: np.ndarray) -> tuple[int, int]:

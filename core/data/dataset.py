@@ -200,13 +200,13 @@ class Data:
 
     @cached_property
     def scorable(self) -> np.ndarray:
-        """Which samples can be scored: those with factors or, where none has any, those with a label."""
-        return (self.labelled if self.labelled.any() else self.has_label).max(axis=1)
+        """The rows that are scored, `[samples, slots]`: those with factors or, where none has any, with a label."""
+        return self.labelled if self.labelled.any() else self.has_label
 
     @cached_property
     def splits(self) -> Splits:
         if self.split is None:
-            return split_groups(self.scorable, self.owners)
+            return split_groups(self.scorable.max(axis=1), self.owners)
         return Splits(*(np.flatnonzero(self.split == number) for number in range(3)))
 
     @cached_property
@@ -230,14 +230,16 @@ class Data:
 
     @cached_property
     def supervising(self) -> frozenset[str]:
-        """The traits among labels and domains that are also a true factor."""
+        """The traits among labels and domains that are also a true factor. Test rows have no say in it."""
         if self.factors is None:
             return frozenset()
+        known = self.labelled.copy()
+        known[self.splits.test] = False
         return frozenset(
             trait
             for trait, values, rows in (
-                ("labels", self.labels, self.labelled & self.has_label),
-                ("domains", self.domains, self.labelled),
+                ("labels", self.labels, known & self.has_label),
+                ("domains", self.domains, known),
             )
             if values is not None and rows.any() and _gives_away(values[rows], self.factors[rows])
         )

@@ -45,14 +45,9 @@ class Truth:
         return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
 
-def scorable(data: Data) -> np.ndarray:
-    """The rows that are scored, `[samples, slots]`: those with factors or, where none has any, those with labels."""
-    return data.labelled if data.labelled.any() else data.has_label
-
-
 def scored_rows(data: Data, samples: np.ndarray, edition: int = EDITION) -> tuple[np.ndarray, Truth]:
     """The raw observations `[rows, features]` of the scorable rows of `samples`, and their truth."""
-    index, slots = np.nonzero(scorable(data)[samples])
+    index, slots = np.nonzero(data.scorable[samples])
     ids = samples[index]
     factors = np.zeros((len(ids), 0)) if data.factors is None else data.factors[ids, slots]
     kept = [column for column in data.scored if len(ids) and varies(factors[:, column])]

@@ -133,7 +133,7 @@ def _with_split(data: Data, rows: Rows) -> Data:
         np.stack([_stratum(data, name) for name in by], -1) if strata is None else strata, data.x.shape[:2]
     )
     called = [f"'{name}'" for name in by] if len(by) == strata.shape[-1] else ["what was given"] * strata.shape[-1]
-    return replace(data, split=splits.stratified(data.scorable, data.owners, strata, called))
+    return replace(data, split=splits.stratified(data.scorable.max(axis=1), data.owners, strata, called))
 
 
 def _wild_cautions(data: Data, rows: Rows) -> Iterator[str | None]:

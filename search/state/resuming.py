@@ -6,10 +6,10 @@ from pathlib import Path
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.datasets.reading import read_source
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.search.state.code import PYTHON
 from pairsmith.search.state.history import History
-from pairsmith.core.datasets.reading import read_source
 from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.record import RECORD, Record
 from pairsmith.spaces.notation import parse_settings

@@ -1,17 +1,20 @@
 """Groups, given splits and stratification, and the warnings about splits."""
 
-import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import PLAIN, search_here
 from hypothesis import given
 from hypothesis import strategies as st
 
 import pairsmith as ps
 from pairsmith.core.data.cautions import data_cautions, require_scorable
 from pairsmith.core.data.truth import scored_rows
-from pairsmith.core.metrics.selection import nonlinear_r2
+from pairsmith.core.metrics.scored import Scored
+from pairsmith.core.metrics.scores import nonlinear_r2
+from pairsmith.spaces.stored import DataCard
 
 N = 600
 RANDOM = np.random.default_rng(0)
@@ -57,14 +60,16 @@ def test_tables_arrays_and_npz_agree(tmp_path, roles, arrays):
 
 
 @pytest.mark.slow
-def test_what_was_stored_before_an_npz_could_hold_groups_goes_on_without_them(tmp_path):
+def test_what_was_stored_before_an_npz_could_hold_groups_goes_on_without_them(tmp_path, monkeypatch):
     np.savez(tmp_path / "t.npz", x=X, factors=Z, groups=TABLE.who.to_numpy(str))
     plain, options = ps.read_data(tmp_path / "t.npz", group=""), {"steps": 2, "confirm_seeds": 0, "backend": "local"}
     assert plain.fingerprint == read().fingerprint
-    space, record = ps.Space("reconstruction", "none"), tmp_path / "s" / "record.jsonl"
-    ps.tune(plain, space, out=record.parent, trials=1, **options)
-    record.write_text(re.sub(r', ?"own_names": ?false|, ?"group": ?""', "", record.read_text()))
-    result = ps.tune(tmp_path / "t.npz", space, out=record.parent, trials=2, **options)
+    space, folder = ps.Space("reconstruction", "none", params=PLAIN), tmp_path / "s"
+    then = DataCard.of(plain).model_copy(update={"own_names": None, "source": replace(plain.source, group=None)})
+    with monkeypatch.context() as patch:
+        patch.setattr(DataCard, "of", lambda data: then)
+        search_here(folder, plain, space, trials=1, seeds=0, steps=2)
+    result = ps.tune(tmp_path / "t.npz", space, out=folder, trials=2, **options)
     assert len(result.trials) == 2
     assert ps.train(result.best.export(tmp_path / "e")).config.data.fingerprint == plain.fingerprint
 
@@ -147,6 +152,14 @@ def test_few_held_out_groups_are_warned_of_and_still_scored():
     assert "too few to rank" not in said(ps.Data.from_arrays(np.arange(2000)[:, None], np.arange(2000) % 9))
     data = ps.Data.from_arrays(X, X, groups=np.arange(N) // 40)
     require_scorable(data)
-    assert "only 2 and 2 groups" in said(data) and nonlinear_r2(*scored_rows(data, data.splits.test)) > 0.9
+    assert "only 2 and 2 groups" in said(data) and nonlinear_r2(Scored(*scored_rows(data, data.splits.test))) > 0.9
     with pytest.raises(ps.InputError, match="validation split has only 60 samples with factors in 1 groups"):
         require_scorable(ps.Data.from_arrays(X, Z, groups=np.arange(N) // 60))
+
+
+def test_test_rows_do_not_decide_whether_labels_give_a_factor_away():
+    classes = np.arange(N) % 3
+    test = ps.Data.from_arrays(X, Z).splits.test
+    factors = classes.astype(float)
+    factors[test] = np.random.default_rng(0).normal(size=len(test))
+    assert ps.Data.from_arrays(X, factors, labels=classes, domains=classes).supervising == {"labels", "domains"}
