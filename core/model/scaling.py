@@ -85,11 +85,12 @@ class Scaler(nn.Module):
             self._fit_whitening((rows[some] - self.centre.numpy()) / self.spread.numpy())
 
     def _fit_quantiles(self, rows: Tensor) -> None:
+        """Each knot goes to the value that a normal variable has at the same rank."""
         shares = (torch.arange(KNOTS) + 0.5) / KNOTS
         self.knots.copy_(rows.sort(0).values[(shares * len(rows)).long()].T)
         # Equal knots, as of a count that is often 0, share their middle rank.
         first, beyond = (torch.searchsorted(self.knots, self.knots, right=side) for side in (False, True))
-        self.levels.copy_((first + beyond) / (2 * KNOTS))
+        self.levels.copy_(torch.special.ndtri((first + beyond) / (2 * KNOTS)))
 
     def _fit_whitening(self, rows: np.ndarray) -> None:
         from sklearn.utils.extmath import randomized_svd  # a slow import, which a search need not wait for

@@ -51,7 +51,7 @@ class ModelSettings(Part):
 
     name = "model"
     latent_dim = Param(LATENT_WITHOUT_FACTORS, about="scored width; the number of factors", at_least=1)
-    spare = Param(0, about="dimensions trained beyond the scored ones; searched as 0 or latent_dim", before=0)
+    spare = Param(0, about="dimensions trained beyond the scored ones; searched as 0, 1 or 2 × latent_dim", before=0)
     width = Param(64, about="hidden units; 64, or 128 above 16 features", at_least=1)
     depth = Param(
         3, about="encoder layers; the decoder has as many, counting its output", at_least=1, at_most=MOST_LAYERS
@@ -61,9 +61,10 @@ class ModelSettings(Part):
     def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
         # An angle takes two codes, as a circle does not fit on a line.
         latent = len(data.factor_names) + len(data.periods) or min(data.features, LATENT_WITHOUT_FACTORS)
+        scored = int(ends(self.settings.get("latent_dim", latent))[0])
         return {
             "latent_dim": latent,
-            "spare": choice(0, ends(self.settings.get("latent_dim", latent))[0]) if data.labelled.any() else 0,
+            "spare": choice(0, scored, 2 * scored) if data.labelled.any() else 0,
             "width": 64 if data.features <= 16 else 128,
             "lag": min(2, data.slots - 1) if data.layout == "time" else None,
         }

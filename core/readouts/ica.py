@@ -25,3 +25,13 @@ class ICA(Readout):
 
     def fit(self, codes: Codes) -> np.ndarray:
         return independent_axes(codes.rows)
+
+
+class LeadingICA(Readout):
+    """FastICA of the strongest directions alone, as many as are scored. Spare ones may hold noise that misleads it."""
+
+    name = "leading-ica"
+
+    def fit(self, codes: Codes) -> np.ndarray:
+        leading = np.eye(codes.z.shape[-1])[:, : codes.latent]
+        return leading @ independent_axes(codes.rows @ leading)

@@ -8,6 +8,7 @@ from pairsmith.core.data.cautions import data_cautions
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.measure import Measure
+from pairsmith.core.parts.base import Part
 from pairsmith.search.state.code import hashes
 from pairsmith.search.state.plan import METRIC_CODE, RULES, Plan, PlannedPair, SkippedPair
 from pairsmith.spaces.pair import Pair
@@ -15,6 +16,13 @@ from pairsmith.spaces.space import Space
 from pairsmith.spaces.stored import DataCard, versions
 
 ALLOCATIONS = ("joint", "equal")
+MOST_PASSES = 100
+
+
+def default_steps(pair: Pair, data: Data) -> int:
+    """What the slowest part needs; less on small data, of which further passes teach nothing new."""
+    passes = MOST_PASSES * len(data.splits.train) / int(pair.defaults(data)["optimizer.batch_size"])
+    return min(max(part.steps for part in pair.parts(data)), max(Part.steps, int(round(passes, -2))))
 
 
 def default_trials(plan: Plan) -> int:
@@ -38,7 +46,7 @@ def make_plan(
         raise unknown("allocation", allocation, ALLOCATIONS)
     pairs, skipped = space.pairs(data)
     steps_stated = steps is not None
-    steps = steps or max(part.steps for pair in pairs for part in pair.parts(data))
+    steps = steps or max(default_steps(pair, data) for pair in pairs)
     supervised = [pair.supervised(data, by_labels=metric.scores_labels(data.labelled.any())) for pair in pairs]
     # Supervised pairs stand apart, or they would set the bar for pruning and draw every proposal.
     keys = list(range(len(pairs))) if allocation == "equal" else [int(each) for each in supervised]
