@@ -8,20 +8,59 @@ from pairsmith.core.parts.ranges import Value
 from pairsmith.core.parts.shape import Shape
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 
+Names = tuple[str, ...]
+
+
+def _suited_tasks(data: Data) -> Names:
+    if data.layout != "single":
+        return ("reconstruction", "next-frame" if data.layout == "time" else "contrastive", "proximity")
+    if "images" in data.traits:
+        return ("reconstruction", "contrastive", "neighbours")
+    # Domains bring a third constraint, which takes the trials of a task.
+    return ("reconstruction", *["contrastive"] * ("domains" not in data.traits), "neighbours", "eigenmap")
+
+
+def _suited_constraints(data: Data) -> Names:
+    if data.layout != "single":
+        return _constraints_of_0_3(data)
+    if "domains" in data.traits:
+        return ("none", "conditional-prior", "conditional-prior+domain-classifier")
+    return ("none", "kl")
+
+
+def _tasks_of_0_3(data: Data) -> Names:
+    return {
+        "single": ("reconstruction", "denoising", "contrastive"),
+        "views": ("reconstruction", "multi-view", "contrastive"),
+        "time": ("reconstruction", "next-frame", "cpc"),
+    }[data.layout]
+
+
+def _constraints_of_0_3(data: Data) -> Names:
+    if data.layout == "time":
+        return ("kl", "tdrl")
+    if data.layout == "views":
+        return ("none", "kl", "intervention" if "interventions" in data.traits else "invariance")
+    if "domains" in data.traits:
+        return ("kl", "conditional-prior", "conditional-prior+jacobian-sparsity")
+    return ("none", "kl", "kl+jacobian-sparsity")
+
 
 @dataclass(frozen=True)
 class Preset:
-    """Tasks and constraints by name. Those left out follow the data's layout."""
+    """Tasks and constraints by name. Those that follow the data are a function of it."""
 
     about: str
-    tasks: tuple[str, ...] | None = None
-    constraints: tuple[str, ...] | None = None
+    tasks: Names | Callable[[Data], Names] = _suited_tasks
+    constraints: Names | Callable[[Data], Names] = _suited_constraints
     params: Mapping[str, Value] = field(default_factory=dict)
     allocation: str = "joint"
     #: Also confirm every task at its defaults, where all tasks share one constraint setting.
     shared_setting: bool = False
     #: Where searched numbers start, in place of the parts' defaults. One that depends on sizes is a function.
     defaults: Mapping[str, float | Callable[[Shape], float]] = field(default_factory=dict)
+    #: Whether the portfolio gives the first trials.
+    portfolio: bool = False
 
 
 #: The model as the paper has it, so that a score belongs to the pair alone.
@@ -33,10 +72,12 @@ AS_TRAINED: dict[str, Value] = {
 }
 
 PRESETS = {
-    "default": Preset("A few tasks and constraints that suit the data's layout."),
+    "default": Preset("A few tasks and constraints that suit the data's layout.", portfolio=True),
     "as-trained": Preset(
         "A few pairs with standard scaling, no readout and no spare width: the default space of release 0.3.",
-        params=AS_TRAINED,
+        _tasks_of_0_3,
+        _constraints_of_0_3,
+        AS_TRAINED,
     ),
     "all": Preset(
         "Every task with every constraint, and with the usual sums of a prior and a second term.",
@@ -50,6 +91,7 @@ PRESETS = {
             "kl+score-invariance",
             "tdrl+transition-invariance",
         ),
+        portfolio=True,
     ),
     "paper-image": Preset(
         "The paper's image setting (Table 4b): six tasks under imsda.",
@@ -80,21 +122,3 @@ PRESETS = {
         defaults={"kl.weight": 1.0, "jacobian-sparsity.weight": lambda shape: 1 / (shape.features * shape.window)},
     ),
 }
-
-
-def default_tasks(data: Data) -> tuple[str, ...]:
-    return {
-        "single": ("reconstruction", "denoising", "contrastive"),
-        "views": ("reconstruction", "multi-view", "contrastive"),
-        "time": ("reconstruction", "next-frame", "cpc"),
-    }[data.layout]
-
-
-def default_constraints(data: Data) -> tuple[str, ...]:
-    if data.layout == "time":
-        return ("kl", "tdrl")
-    if data.layout == "views":
-        return ("none", "kl", "intervention" if "interventions" in data.traits else "invariance")
-    if "domains" in data.traits:
-        return ("kl", "conditional-prior", "conditional-prior+jacobian-sparsity")
-    return ("none", "kl", "kl+jacobian-sparsity")

@@ -18,7 +18,7 @@ from pairsmith.spaces.catalog import CONSTRAINTS, OwnParts, find
 from pairsmith.spaces.config import NO_CONSTRAINT, constraint_label
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.pair import Pair
-from pairsmith.spaces.presets import PRESETS, default_constraints, default_tasks
+from pairsmith.spaces.presets import PRESETS
 
 P = TypeVar("P", bound=Part)
 TaskEntry = str | Task | type[Task]
@@ -101,8 +101,6 @@ class Space:
             raise unknown("preset", preset, PRESETS)
         self.preset, self._preset = preset, PRESETS[preset]
         self.stated = [name for name, given in (("tasks", tasks), ("constraints", constraints)) if given is not None]
-        tasks = self._preset.tasks if tasks is None else tasks
-        constraints = self._preset.constraints if constraints is None else constraints
         self._tasks = None if tasks is None else _tasks(tasks)
         self._constraints = None if constraints is None else _constraints(constraints)
         self._encoder = None if encoder is None else _part(Encoder, encoder)
@@ -121,6 +119,11 @@ class Space:
     def shared_setting(self) -> bool:
         return self._preset.shared_setting
 
+    @property
+    def uses_portfolio(self) -> bool:
+        """Among pairs that a user lists, it would give the built-in ones a head start."""
+        return self._preset.portfolio and not self.stated
+
     def unless_stated(self, params: Mapping[str, Value]) -> "Space":
         """A copy whose preset pins `params` too."""
         space = copy.copy(self)
@@ -137,8 +140,8 @@ class Space:
 
     def pairs(self, data: Data) -> tuple[list[Pair], list[tuple[Pair, str]]]:
         """The pairs that can train on `data`, and the others, each with its reason."""
-        tasks = self._tasks or _tasks(default_tasks(data))
-        sums = self._constraints or _constraints(default_constraints(data))
+        named = [each(data) if callable(each) else each for each in (self._preset.tasks, self._preset.constraints)]
+        tasks, sums = self._tasks or _tasks(named[0]), self._constraints or _constraints(named[1])
         encoder = self._encoder or (ConvEncoder() if data.frame else MLPEncoder())
         pairs = [Pair(task, terms, encoder, own_readouts=self._readouts) for task in tasks for terms in sums]
         _require_one_class_per_name([part for pair in pairs for part in pair.parts()])

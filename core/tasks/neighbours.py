@@ -39,7 +39,7 @@ class Proximity(Task):
     """Pick another view or time step of a sample out of the batch: InfoNCE on −‖z − z′‖² (Zimmermann et al. 2021)."""
 
     needs = ("slots",)
-    noise = Param(0.1, uniform(0.0, 0.7), "sd of the noise on the input, in feature sds")
+    noise = Param(0.1, uniform(0.0, 1.0), "sd of the noise on the input, in feature sds")
 
     def build(self, shape: Shape) -> None:
         self._in_time = shape.lag > 0

@@ -21,10 +21,11 @@ class Allocator:
         self._pairs = {pair.label: pair for pair in pairs}
         self.group_of = {pair.label: pair.group for pair in self._plan.pairs}
         self._defaults = {label: pair.defaults(data) | history.defaults(label) for label, pair in self._pairs.items()}
+        self._starts = {pair.label: pair.starts for pair in self._plan.pairs}
         self._order = list(self.group_of)
         if self._plan.allocation == "joint":
             # The likely winners go first: they answer sooner, and set the bar at which the others are pruned.
-            self._order.sort(key=lambda label: not _uses_structure(self._pairs[label], data))
+            self._order.sort(key=lambda label: (not self._starts[label], not _uses_structure(self._pairs[label], data)))
         groups = range(len(self._plan.first_rungs))
         self.proposers = [
             Proposer(
@@ -44,12 +45,14 @@ class Allocator:
                 self.tell(run)
 
     def propose(self, number: int) -> tuple[Config, bool]:
-        """The config of trial `number`, and whether it is a pair's defaults, which run first."""
+        """The config of trial `number`, and whether it is a pair's defaults. Those run first, or else its starts."""
         seed = self._plan.trial_seed(number)
-        label = min(self._order, key=self._tried.__getitem__)
-        is_default = not self._tried[label]
-        if is_default:
-            pair, params = self._pairs[label], self._defaults[label]
+        due = [label for label in self._order if self._tried[label] < max(len(self._starts[label]), 1)]
+        label = min(due or self._order, key=self._tried.__getitem__)
+        is_default = False
+        if due:
+            pair, params = self._pairs[label], (self._starts[label] or [self._defaults[label]])[self._tried[label]]
+            is_default = params == self._defaults[label]
             params = self.proposers[self.group_of[label]].adopt(number, label, params)
         else:
             group = self.group_of[label] if self._plan.allocation == "equal" else 0

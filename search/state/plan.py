@@ -47,8 +47,9 @@ class PlannedPair(NamedPair):
     settings: dict[str, str]
     #: The settings that the user chose. The rest were the defaults of the release that began the search.
     stated: list[str]
-    #: The values of the pair's first trial.
+    #: The values of the pair's first trial, unless the portfolio gave it `starts`.
     defaults: dict[str, Value] = {}
+    starts: list[dict[str, Value]] = []
     encoder: str
     supervised: bool
     #: Pairs of one group share an Optuna study and an ASHA ladder.

@@ -11,6 +11,7 @@ from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.parts.base import Part
 from pairsmith.search.state.code import hashes
 from pairsmith.search.state.plan import METRIC_CODE, RULES, Plan, PlannedPair, SkippedPair
+from pairsmith.spaces import portfolio
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.space import Space
 from pairsmith.spaces.stored import DataCard, versions
@@ -66,6 +67,7 @@ def make_plan(
                 settings={key: str(setting) for key, setting in pair.settings(data).items()},
                 stated=pair.stated,
                 defaults=pair.defaults(data),
+                starts=portfolio.starts(pair, data) if space.uses_portfolio and allocation == "joint" else [],
                 encoder=pair.encoder.name,
                 supervised=marked,
                 group=group,
