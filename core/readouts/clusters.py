@@ -12,7 +12,7 @@ class Clusters(Readout):
 
     def fit(self, codes: Codes) -> np.ndarray:
         rows = codes.rows
-        centres = rows[np.random.RandomState(0).permutation(len(rows))[: max(rows.shape[1], 2)]]
+        centres = rows[np.random.RandomState(0).permutation(len(rows))[: max(rows.shape[1], codes.latent, 2)]]
         for _ in range(ROUNDS):
             members = np.eye(len(centres))[(rows @ centres.T - np.square(centres).sum(1) / 2).argmax(1)]
             members = members[:, members.any(0)]

@@ -64,11 +64,10 @@ def space_for(folder: Path, space: Space, data: Data, metric: Measure) -> Space:
 
 def _has_results_of(history: History, name: str) -> bool:
     """Failed runs are tried again, so mending the part that failed them mixes nothing."""
-    configs = [
-        run.config for run in history.runs.values() if run.state != "failed" and (run.curve or run.state != "running")
-    ]
+    runs = [run for run in history.runs.values() if run.state != "failed" and (run.curve or run.state != "running")]
     paired = {each for pair in history.plan.pairs for each in (pair.task, *pair.constraint.split("+"))}
-    return any(name not in paired or name in (config.task, *config.constraints) for config in configs)
+    trained = {each for run in runs if run.kind != "baselines" for each in (run.config.task, *run.config.constraints)}
+    return name in trained if name in paired else bool(runs)
 
 
 def check_code(record: Record, wanted: Plan, allow_edits: bool) -> None:

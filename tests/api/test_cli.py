@@ -12,6 +12,7 @@ from helpers import SMALL, cli, search_here, views_npz
 import pairsmith as ps
 from pairsmith.core._utils.options import options_of
 from pairsmith.core.data.source import Source
+from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 from pairsmith.spaces.search_file import SearchFile
 
 
@@ -75,7 +76,7 @@ def test_inspect():
 def test_list():
     found = json.loads(cli("list", "--json").stdout)
     names = {section: {entry["name"] for entry in entries} for section, entries in found.items()}
-    assert (len(names["tasks"]), len(names["constraints"])) == (17, 24)
+    assert (names["tasks"], names["constraints"]) == ({*TASKS}, {"none", *CONSTRAINTS})
     assert "paper-video" in names["presets"] and "sim:temporal" in names["data"]
     assert "masked.ratio = 0.25" in cli("list").stdout
 
@@ -84,7 +85,7 @@ def test_show_in_every_format(searched):
     summary = json.loads(cli("show", searched, "--format", "json").stdout)
     best = summary["best"]
     assert best["interval"][0] <= best["test_mcc"] <= best["interval"][1]
-    assert set(summary["floors"]) == {"raw", "pca", "fastica", "untrained"} and len(summary["skipped"]) == 2
+    assert set(summary["floors"]) >= {"raw", "pca", "fastica", "untrained"} and len(summary["skipped"]) == 2
     rows = list(csv.DictReader(io.StringIO(cli("show", searched, "--format", "csv").stdout)))
     assert [float(row["test_mcc"]) for row in rows] == [pair["test_mcc"] for pair in summary["pairs"]]
     for format in ("table", "markdown", "latex"):

@@ -38,7 +38,8 @@ def test_pure_noise_scores_near_chance_however_wide_it_is():
     found = measured(
         ps.Data.from_arrays(random.normal(size=(300, 512)), random.normal(size=(300, 6))), PLAIN | {"model.spare": 6}
     )
-    assert max(found["ceiling"], *(each["mcc"] for each in found["floors"].values())) < 0.25
+    # Chance is about 0.21, for six codes matched with six factors on 45 rows.
+    assert max(found["ceiling"], *(each["mcc"] for each in found["floors"].values())) < 0.3
     assert found["choices"]["raw"]["validation"] > 0.4
 
 

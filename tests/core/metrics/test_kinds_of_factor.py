@@ -89,7 +89,8 @@ def test_disentanglement_of_codes_with_known_answers():
         return score.dci, score.dci_completeness, score.mig, score.sap
 
     assert found(-3 * Z[:, ::-1]) == pytest.approx((1, 1, 1, 1), abs=0.05)
-    assert found(Z[:, :2] @ [[1, 1], [1, -1]], Z[:, :2]) == pytest.approx((0, 0, 0, 0), abs=0.04)
+    uncorrelated = np.concatenate([Z[:, :2], Z[:, :2] * [1, -1]])
+    assert found(uncorrelated @ [[1, 1], [1, -1]], uncorrelated) == pytest.approx((0, 0, 0, 0), abs=0.04)
     assert found(Z[:, [0, 0, 1, 1, 2, 2]])[2:] == pytest.approx((0, 0), abs=1e-9)
     assert ps.score(Z[:, :2], Z).dci_informativeness == pytest.approx(2 / 3, abs=0.02)
 

@@ -4,7 +4,7 @@ import torch
 from helpers import SMALL, views_arrays
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import rankdata
+from scipy.stats import norm, rankdata
 
 import pairsmith as ps
 from pairsmith.core.model.scaling import SCALINGS
@@ -28,7 +28,7 @@ def whitened(x):
     ("kind", "naive", "within"),
     [
         ("standard", standard, 1e-4),
-        ("quantile", lambda x: standard(rankdata(x, axis=0)), 0.06),
+        ("quantile", lambda x: standard(norm.ppf((rankdata(x, axis=0) - 0.5) / len(x)).clip(-2.66, 2.66)), 0.3),
         ("whitened", whitened, 1e-3),
         ("log1p", lambda x: standard(np.log(1 + x)), 1e-4),
         ("none", lambda x: x, 0),
@@ -36,7 +36,8 @@ def whitened(x):
 )
 def test_each_scaling_is_the_naive_one(kind, naive, within):
     data = ps.Data.from_arrays(COUNTS)
-    np.testing.assert_allclose(Feed(data, scaling=kind).x[:, 0], naive(COUNTS[data.splits.train]), atol=within)
+    errors = np.abs(Feed(data, scaling=kind).x[:, 0].numpy() - naive(COUNTS[data.splits.train]))
+    assert errors.max() <= within and errors.mean() <= within / 10
 
 
 def test_log1p_is_searched_on_counts_only():

@@ -26,6 +26,11 @@ def sparse():
     return ps.Data.from_arrays(x, NOISE), lambda rows: rows[:, ::2] @ MIXING
 
 
+def weak_and_wild():
+    z = np.random.default_rng(1).laplace(size=(2000, 2))
+    return ps.Data.from_arrays(np.c_[z @ MIXING[:2, :2], NOISE[:, 0] ** 3 / 100], z), lambda rows: rows
+
+
 def one_slow():
     z = RANDOM.normal(size=(500, 4, 3))
     z[..., 0] = z[:, :1, 0]
@@ -39,7 +44,9 @@ def shares():
 
 CASES = {
     "ica": mixed(RANDOM.laplace(size=(2000, 3))),
+    "leading-ica": weak_and_wild(),
     "promax": sparse(),
+    "anchors": sparse(),
     "slow-features": one_slow(),
     "domain-means": mixed(
         NOISE + np.array([[2, 1, 0], [-2, 1, 0], [2, -1, 0], [-2, -1, 0], [0, 0, 0]])[DOMAINS], domains=DOMAINS
@@ -84,7 +91,15 @@ def test_a_trial_tries_all_that_apply_and_the_choice_joins_its_config(tmp_path):
         tmp_path, data, ps.Space("masked", "none", params=params, readouts=[Unmix]), trials=1, steps=2
     ).history
     result, best = ps.Result(tmp_path), shown(tmp_path)["best"]
-    assert set(history.trials[0].best.readouts) == {"none", "ica", "promax", "clusters", "unmix"}
+    assert set(history.trials[0].best.readouts) == {
+        "none",
+        "ica",
+        "leading-ica",
+        "promax",
+        "anchors",
+        "clusters",
+        "unmix",
+    }
     assert best["params"]["readout.kind"] == result.trials[0]["params"]["readout.kind"] == "unmix"
     assert Unmix.seen == {len(data.splits.train)} and best["as_trained"] < 0.9 and best["test_mcc"] > 0.98
     assert result.floors["unmix"] > 0.98 and "the unmix readout adds +0." in " ".join(result.table().split())

@@ -208,3 +208,43 @@ def test_transformation():
         return images.index(out.batch.shown[at].tolist())
 
     check(objective, out, mean(surprise(objective.task.head(out.z[at]), applied(at)) for at in cells(out)))
+
+
+def nearest_others(out, sample, slot, count):
+    others = [each for each in range(len(out.x)) if each != sample]
+    return sorted(others, key=lambda each: distance(out.x[each, slot], out.x[sample, slot]))[:count]
+
+
+@pytest.mark.parametrize("on", ["single", "time"])
+def test_neighbours(on):
+    objective, out = forward(T.Neighbours(count=3), on=on)
+
+    def cost(sample, slot):
+        others = nearest_others(out, sample, slot, len(out.x))
+        closeness = [1 / (1 + distance(out.z[sample, slot], out.z[each, slot])) for each in others]
+        return mean(-torch.log(each / sum(closeness)) for each in closeness[:3])
+
+    check(objective, out, mean(cost(*at) for at in cells(out)))
+
+
+def test_eigenmap():
+    objective, out = forward(T.Eigenmap(count=2, pull=0.7), on="single")
+    near = [distance(out.z[at], out.z[each, 0]) for at in cells(out) for each in nearest_others(out, *at, 2)]
+    excess = torch.cov(out.z[:, 0].T, correction=0) - torch.eye(out.z.shape[-1])
+    check(objective, out, 0.7 * mean(near) + (excess**2).sum())
+
+
+@pytest.mark.parametrize("on", ["views", "time"])
+def test_proximity(on):
+    objective, out = forward(T.Proximity(noise=0.2), on=on)
+    assert out.z.shape[1] == (2 if on == "views" else DATA[on].slots) and not out.batch.shown.equal(out.x)
+    torch.manual_seed(0)
+    order, half = torch.rand(out.z.shape[1]).argsort().tolist(), out.z.shape[1] // 2
+    both_ways = [way for slots in zip(order[:half], order[-half:], strict=True) for way in (slots, slots[::-1])]
+    naive = mean(
+        surprise([-distance(code, other) for other in out.z[:, second]], sample)
+        for first, second in both_ways
+        for sample, code in enumerate(out.z[:, first])
+    )
+    torch.manual_seed(0)
+    check(objective, out, naive)
