@@ -107,7 +107,8 @@ def logged(uri: str) -> list[Any]:
 
     client = MlflowClient(uri)
     experiment = client.get_experiment_by_name("pairsmith")
-    return list(client.search_runs([experiment.experiment_id])) if experiment else []
+    runs = client.search_runs([experiment.experiment_id]) if experiment else []
+    return [run for run in runs if "table" not in run.data.tags]
 
 
 class Ordeal:

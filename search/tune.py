@@ -3,6 +3,7 @@
 import math
 import os
 import time
+from collections.abc import Mapping
 from numbers import Integral, Real
 from pathlib import Path
 from shlex import quote
@@ -28,6 +29,7 @@ from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Budget
 from pairsmith.search.state.planning import default_trials, make_plan
 from pairsmith.search.state.record import RECORD
 from pairsmith.search.state.resuming import check_code, resumed_data, resumed_pairs, space_for
+from pairsmith.search.tracking.labels import checked_experiment, checked_tags, label
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
 from pairsmith.trials.training import DEVICES, backbone_weights
@@ -104,6 +106,8 @@ def tune(
     sampler: SamplerFactory | None = None,
     prune: bool = True,
     allow_edits: bool = False,
+    experiment: str | None = None,
+    tags: Mapping[str, object] | None = None,
 ) -> Result:
     """Search `space` on `data`, confirm the finalists and return the result. The same call again resumes.
 
@@ -128,6 +132,8 @@ def tune(
         sampler: A function from a seed to an Optuna sampler. By default TPE.
         prune: Stop the trials that ASHA finds behind.
         allow_edits: Go on with a search although your own parts or metric were edited since it began.
+        experiment: The MLflow experiment. By default "pairsmith", or the one that this search was given before.
+        tags: Tags for all of the search's MLflow runs.
 
     Raises:
         InputError: For bad input, before any trial starts.
@@ -145,6 +151,7 @@ def tune(
         raise unknown("device", device, DEVICES)
     address = address or (os.environ.get("RAY_ADDRESS") if backend == "ray" else None)
     hardware = Hardware(backend, device, workers, trials_per_gpu, None if address == "local" else address)
+    experiment, tags = checked_experiment(experiment), checked_tags(tags)
     began = time.monotonic()
     space, data = _space(space), _data(data)
     measure = metric_for(data, metric)
@@ -171,6 +178,7 @@ def tune(
         plan, data = resumed_data(record, plan, data)
         pairs = resumed_pairs(record, plan, pairs, data)
         check_code(record, plan, allow_edits)
+        label(record, experiment, tags)
         budget = Budget(trials or default_trials(record.history.plan), confirm_seeds, began + (time_budget or math.inf))
         if not backbone_path(folder).exists() and (weights := backbone_weights(data)):
             write_whole(backbone_path(folder), weights)

@@ -34,3 +34,4 @@ class TuneOptions:
     trials_per_gpu: int | None = option("Trials that share a GPU. Default: up to 4.", "N")
     address: str | None = option("A Ray cluster to join. Default: RAY_ADDRESS.", "HOST:PORT")
     tracking_uri: str | None = option("An MLflow server to log to as well. Default: MLFLOW_TRACKING_URI.", "URI")
+    experiment: str | None = option("The MLflow experiment. Default: pairsmith.")

@@ -122,13 +122,14 @@ def search_here(
         return run_session(record, pairs, data, measure, *setting, crash if crash_after else lambda: None, sampler)
 
 
-def mlflow_runs(folder=None, uri=None):
+def mlflow_runs(folder=None, uri=None, kinds=("search", "trial", "confirmation"), experiment="pairsmith"):
     from mlflow import MlflowClient
 
     from pairsmith.search.tracking.store import sqlite_uri
 
     client = MlflowClient(uri or sqlite_uri(folder / "mlflow.db"))
-    runs = client.search_runs([client.get_experiment_by_name("pairsmith").experiment_id])
+    runs = client.search_runs([client.get_experiment_by_name(experiment).experiment_id])
+    runs = [run for run in runs if run.data.tags["kind"] in kinds]
     by_name = {run.data.tags["pairsmith.run"]: run for run in runs}
     assert len(by_name) == len(runs), "a run was logged twice"
     return client, by_name

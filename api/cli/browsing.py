@@ -97,15 +97,20 @@ def ui(
 
     found = [search_folder(folder) for folder in folders]
     typer.echo("Starting MLflow...", err=True)
-    serve(found, port, lambda address: typer.echo(f"Open {address}\nCtrl-C stops it."))
+    serve(
+        found,
+        port,
+        lambda pairs, trials: typer.echo(f"Open {pairs}\nTrials: {trials}\nCtrl-C stops it."),
+        lambda text: typer.echo(text, err=True),
+    )
 
 
-@o.with_flags(TuneOptions, only=("tracking_uri",))
+@o.with_flags(TuneOptions, only=("tracking_uri", "experiment"))
 def sync(folder: o.Folder, **flags: Any) -> None:
     """Fill in what MLflow missed, or copy a search to a server."""
     from pairsmith.search.tracking import process
 
-    for destination in process.sync(folder, flags["tracking_uri"]):
+    for destination in process.sync(folder, flags["tracking_uri"], flags["experiment"]):
         typer.echo(f"{destination} is up to date.")
 
 

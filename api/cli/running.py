@@ -25,6 +25,7 @@ def run(
             help="Pin a parameter (kl.weight=0.1) or give its range ('masked.ratio=uniform(0.1,0.8)'). Repeatable.",
         ),
     ] = None,
+    tag: Annotated[list[str] | None, o.text("A tag for the search's MLflow runs. Repeatable.", "KEY=VALUE")] = None,
     **flags: Any,
 ) -> None:
     """Search for the best pair, or continue a search."""
@@ -39,10 +40,11 @@ def run(
     loaded = ps.read_data(chosen.get("data", DEFAULT_DATA), **given(chosen, Source))
 
     from pairsmith.search.results.wording import next_steps
+    from pairsmith.search.tracking.labels import checked_tags
     from pairsmith.search.tune import default_folder
 
     chosen["out"] = folder = Path(chosen.get("out") or default_folder(loaded))
-    result = ps.tune(loaded, space, **given(chosen, TuneOptions))
+    result = ps.tune(loaded, space, tags=stored.get("tags", {}) | checked_tags(tag), **given(chosen, TuneOptions))
     typer.echo(f"\n{result.table()}\n\n{next_steps(folder)}")
 
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.search.results import tables, wording
-from pairsmith.search.results.standings import Standing, standings
+from pairsmith.search.results.standings import standings
+from pairsmith.search.results.stored import stored_config
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import PairRow
 from pairsmith.search.state.folder import backbone_path, baseline_path, search_folder, weights_path
-from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.record import Record
 from pairsmith.spaces.config import pair_label
 from pairsmith.spaces.stored import StoredConfig
@@ -68,21 +68,6 @@ class PairResult:
         return self.load().export(folder, overwrite=overwrite)
 
 
-def _stored(row: Standing, entry: PairRow, plan: Plan) -> tuple[StoredConfig | None, str | None]:
-    run = row.exported
-    if run is None or run.best is None:
-        return None, None
-    scores: dict[str, Any] = {"validation": run.score} | ({"supervised": True} if row.pair.supervised else {})
-    if row.confirmed:
-        scores["test"] = run.test
-        scores["confirmation"] = {key: getattr(entry, key) for key in ("test_mcc", "interval", "test_r2")}
-        if plan.measure != plan.headline and entry.test_metric is not None:
-            scores["confirmation"] |= {"test_metric": entry.test_metric, "metric_interval": entry.metric_interval}
-        scores["confirmation"]["seeds"] = len(row.confirmed.counted)
-    config = run.at_best
-    return StoredConfig.of(config, metric=plan.metric, scores=scores, data=plan.data, versions=plan.versions), run.name
-
-
 class Result:
     """A search folder, finished or not. Opening one runs no code from it.
 
@@ -105,7 +90,7 @@ class Result:
         self.pairs: list[PairResult] = []
         shown = [each.name for each in fields(PairResult) if each.name in PairRow.model_fields]
         for row, entry in zip(standings(history), self._summary.pairs, strict=True):
-            config, run = _stored(row, entry, history.plan)
+            config, run = stored_config(row, entry, history.plan)
             weights = weights_path(self.folder, run) if run else None
             pair = PairResult(
                 **{key: getattr(entry, key) for key in shown}, config=config, _weights=weights, _parts=parts

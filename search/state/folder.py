@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -78,6 +78,19 @@ def search_folder(location: str | os.PathLike[str]) -> Path:
         raise InputError(f"'{folder}' holds no search: it has no {RECORD}. {hint}")
     _follow_a_move(folder)
     return folder
+
+
+def distinct_names(folders: Sequence[Path]) -> list[str]:
+    """For each of these different folders, the shortest end of its path that no other has."""
+    paths = [folder.resolve().parts for folder in folders]
+
+    def name(parts: tuple[str, ...]) -> str:
+        ends = (parts[-count:] for count in range(1, len(parts) + 1))
+        return Path(
+            *next((end for end in ends if sum(each[-len(end) :] == end for each in paths) == 1), parts)
+        ).as_posix()
+
+    return [name(parts) for parts in paths]
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from pairsmith.spaces.config import READOUT, Config
 Event = dict[str, Any]
 State = Literal["running", "complete", "pruned", "diverged", "failed"]
 BASELINES = "baselines"
+EXPERIMENT = "pairsmith"
 RUN_NAME = re.compile(r"baselines|trial-\d+|confirm-\d+-\d+")
 
 
@@ -118,8 +119,14 @@ class History:
         #: The hashes of the user's code that the latest runs had, and a warning for each edit among the runs.
         self.code = dict(self.plan.code)
         self.edits: list[str] = []
+        #: What the user calls the search in MLflow.
+        self.experiment = EXPERIMENT
+        self.tags: dict[str, str] = {}
 
     def apply(self, event: Event) -> None:
+        if event["event"] == "labelled":
+            self.experiment, self.tags = event["experiment"], self.tags | event["tags"]
+            return
         self.updated = event["time"]
         self.finished = event["event"] == "finished"
         if event["event"] == "proposed":

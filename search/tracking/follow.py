@@ -8,14 +8,14 @@ import os
 import sys
 import threading
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
 from pairsmith.search.state.record import Record
 from pairsmith.search.tracking.mirror import Mirror
-from pairsmith.search.tracking.process import DESTINATION, PRIVATE_STORE, without_credentials
+from pairsmith.search.tracking.process import DESTINATION, OTHER_EXPERIMENT, without_credentials
 from pairsmith.search.tracking.store import artifact_root, open_store
 
 SECONDS_BETWEEN_COPIES = 3.0
@@ -29,7 +29,7 @@ def beat() -> None:
         os.write(sys.stdout.fileno(), b"\n")
 
 
-def follow(folder: Path, server: str, ended: threading.Event) -> str:
+def follow(folder: Path, server: str, experiment: str, ended: threading.Event) -> str:
     """Mirror until `ended`, then return the experiment's id. A server that fails is tried again."""
     record, mirror = Record(folder), None
     beat()
@@ -37,11 +37,9 @@ def follow(folder: Path, server: str, ended: threading.Event) -> str:
         last = ended.is_set()
         try:
             record.refresh()
+            name = experiment or record.history.experiment
             mirror = mirror or Mirror(
-                record.history,
-                folder,
-                server or open_store(folder),
-                artifact_root(folder, server),
+                record.history, folder, server or open_store(folder, name), artifact_root(folder, server), name
             )
             mirror.sync(alive=not last, after_each=beat)
             beat()
@@ -73,10 +71,8 @@ def main() -> None:
         os.nice(5)
     destination = hashlib.sha256(without_credentials(server).encode()).hexdigest()[:8]
     try:
-        # A store that `ui` has just made for several searches has no other writer.
-        alone = bool(os.environ.get(PRIVATE_STORE))
-        with nullcontext() if alone else FileLock(folder / f".mlflow-{destination}.lock"):
-            print(follow(folder, server, ended))
+        with FileLock(folder / f".mlflow-{destination}.lock"):
+            print(follow(folder, server, os.environ.get(OTHER_EXPERIMENT, ""), ended))
     except Exception as error:
         sys.exit(" ".join(f"{type(error).__name__}: {error}".split()))
 

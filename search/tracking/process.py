@@ -23,9 +23,15 @@ from pairsmith.core._utils.errors import InputError, SearchError
 from pairsmith.search.execution.environment import QUIET_MLFLOW
 from pairsmith.search.state.folder import is_running, require_self_contained, search_folder
 from pairsmith.search.state.mlflow_internals import DATABASE
+from pairsmith.search.tracking.labels import checked_experiment
 
 DESTINATION = "PAIRSMITH_MLFLOW_DESTINATION"
-PRIVATE_STORE = "PAIRSMITH_MLFLOW_PRIVATE"
+OTHER_EXPERIMENT = "PAIRSMITH_MLFLOW_EXPERIMENT"
+SILENT = {
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
 # MLflow's own retries hold on to a dead server for minutes.
 IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
 # A server is waited for while it takes runs, but no longer than this.
@@ -53,19 +59,25 @@ def _without_secrets(text: str, server: str) -> str:
 
 
 class Follower:
-    """Mirrors a search into its folder's store, or to `server`."""
+    """Mirrors a search into its folder's store, or to `server`; by default in the experiment that it names."""
 
-    def __init__(self, folder: Path, server: str = "", *, private: bool = False) -> None:
+    def __init__(self, folder: Path, server: str = "", experiment: str = "") -> None:
         self.server = server
         self._output = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
-        quiet = {"MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true", "MLFLOW_LOGGING_LEVEL": "ERROR"}
         self._process = subprocess.Popen(
             # -P keeps the user's own modules in the working directory from shadowing any import.
             [sys.executable, "-P", "-m", "pairsmith.search.tracking.follow", str(folder.resolve())],
             stdin=subprocess.PIPE,
             stdout=self._output,
             stderr=subprocess.STDOUT,
-            env={**os.environ, **QUIET_MLFLOW, **IMPATIENT, **quiet, DESTINATION: server, PRIVATE_STORE: "1" * private},
+            env={
+                **os.environ,
+                **QUIET_MLFLOW,
+                **IMPATIENT,
+                **SILENT,
+                DESTINATION: server,
+                OTHER_EXPERIMENT: experiment,
+            },
             start_new_session=True,
         )
 
@@ -150,13 +162,18 @@ def tracked(folder: Path, server: str, warn: Callable[[str], None]) -> Iterator[
                 missed(error, follower.server)
 
 
-def sync(location: str, tracking_uri: str | None = None) -> list[str]:
-    """Bring the folder's store, and any server, up to date with the record. Returns where it wrote."""
+def sync(location: str, tracking_uri: str | None = None, experiment: str | None = None) -> list[str]:
+    """Bring the folder's store, and any server, up to date with the record. Returns where it wrote.
+
+    `experiment` is the one on the server.
+    """
     folder, server = search_folder(location), configured_server(tracking_uri)
+    if checked_experiment(experiment) and not server:
+        raise InputError("--experiment names the experiment on a server. Give --tracking-uri too.")
     require_self_contained(folder)
     if is_running(folder):
         raise InputError(f"The search in '{folder}' is running, and logs as it goes. Sync when it has ended.")
     Follower(folder).finish()
     if server:
-        Follower(folder, server).finish()
+        Follower(folder, server, experiment or "").finish()
     return [str(folder / DATABASE), *([without_credentials(server)] if server else [])]

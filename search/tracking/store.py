@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pairsmith.core._utils.files import cache_folder, write_whole
 from pairsmith.search.execution.environment import QUIET_MLFLOW, variables
+from pairsmith.search.state.history import EXPERIMENT
 from pairsmith.search.state.mlflow_internals import ARTIFACTS, DATABASE, point_at_artifacts
 
 
@@ -41,13 +42,13 @@ def _empty_store() -> bytes:
     return content
 
 
-def open_store(folder: Path) -> str:
+def open_store(folder: Path, experiment: str = EXPERIMENT) -> str:
     """The URI of the folder's store, which is created whole or not at all, and pointed at its artifacts."""
     database = folder / DATABASE
     if not database.exists():
         write_whole(database, _empty_store())
     try:
-        point_at_artifacts(folder)
+        point_at_artifacts(folder, experiment)
     except sqlite3.DatabaseError as error:
         raise OSError(f"{database} cannot be opened ({error}). Delete it: it is rebuilt from the record.") from None
     return sqlite_uri(database)

@@ -1,13 +1,20 @@
 """The winner as a logged model, which needs MLflow and torch but not pairsmith."""
 
+import re
 import tempfile
+import time
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 from mlflow import MlflowClient
-from mlflow.entities import LoggedModelOutput, LoggedModelStatus
+from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Metric
 
-from pairsmith.search.state.plan import Plan
+from pairsmith.search.tracking.ledger import plain_key, readings
+from pairsmith.spaces.stored import StoredConfig
+
+KEY = "pairsmith.model"
 
 # Stored as source, not as a pickle, which would name this package.
 LOADER = """import unicodedata
@@ -75,30 +82,62 @@ mlflow.models.set_model(Encoder())
 """
 
 
-def log_winner(client: MlflowClient, experiment: str, parent: str, plan: Plan, program: Path) -> str:
-    """Log `program` unless it is there already, and return its URI."""
+def _save(config: StoredConfig, program: Path, scratch: Path) -> Path:
     from mlflow import pyfunc
 
-    key = f"{plan.id} {program.stem}"
-    found = client.search_logged_models([experiment], f"tags.`pairsmith.model` = '{key}'")
-    model = found[0] if found else client.create_logged_model(experiment, "winner", parent, {"pairsmith.model": key})
+    assert config.data is not None
+    (loader := scratch / "loader.py").write_text(LOADER)
+    pyfunc.save_model(
+        folder := scratch / "model",
+        python_model=str(loader),
+        artifacts={"encoder": str(program)},
+        model_config={
+            "features": [] if config.data.backbone else config.data.features,
+            "own_names": config.data.goes_by_name,
+        },
+        signature=False,
+        pip_requirements=[f"torch>={config.versions['torch'].partition('+')[0]}", f"numpy=={np.__version__}"],
+    )
+    (folder / "config.json").write_text(config.model_dump_json(indent=2), "utf-8")
+    return folder
+
+
+def _scores(config: StoredConfig) -> dict[str, float]:
+    """This one model's, but for the mean over seeds."""
+    metric, over_seeds = config.metric.replace("-", "_"), config.scores.get("confirmation", {})
+    scores = {f"test_{key}": value for key, value in (config.scores.get("test") or {}).items()}
+    scores |= {} if over_seeds else {f"best_validation_{metric}": config.scores["validation"]}
+    return scores | {f"mean_test_{metric}": over_seeds.get("test_metric", over_seeds.get("test_mcc"))}
+
+
+def log_winner(
+    client: MlflowClient,
+    experiment: str,
+    source: str,
+    search: str,
+    tags: Mapping[str, str],
+    config: StoredConfig,
+    program: Path,
+) -> str:
+    """Make `program`, which the run `source` trained, the one model of `search`. Returns its URI."""
+    key = f"{search} {program.stem} {zlib.crc32(config.model_dump_json().encode()):08x}"
+    earlier = client.search_logged_models([experiment], f"tags.`{KEY}` LIKE '{search} %'")
+    name = re.sub(r"""[/:.%"']""", "_", f"{tags['search']} - {config.label}")[:250]
+    settings = {"task": config.task, "constraint": config.constraint, **config.params}
+    settings |= {"seed": config.seed, "steps": config.steps, "stop_step": config.last_step}
+    params = {plain_key(name): str(value) for name, value in settings.items()}
+    model = next((each for each in earlier if each.tags[KEY] == key), None) or client.create_logged_model(
+        experiment, name, source, {**tags, KEY: key}, params
+    )
     if model.status != LoggedModelStatus.READY:
         with tempfile.TemporaryDirectory() as scratch:
-            (loader := Path(scratch) / "loader.py").write_text(LOADER)
-            pyfunc.save_model(
-                Path(scratch) / "model",
-                python_model=str(loader),
-                artifacts={"encoder": str(program)},
-                model_config={
-                    "features": [] if plan.data.backbone else plan.data.features,
-                    "own_names": plan.data.goes_by_name,
-                },
-                signature=False,
-                pip_requirements=[f"torch>={plan.versions['torch'].partition('+')[0]}", f"numpy=={np.__version__}"],
-            )
-            client.log_model_artifacts(model.model_id, str(Path(scratch) / "model"))
-        outputs = client.get_run(parent).outputs
+            client.log_model_artifacts(model.model_id, str(_save(config, program, Path(scratch))))
+        scores = readings(_scores(config), time.time(), config.last_step)
+        client.log_batch(source, [Metric(*each, model_id=model.model_id) for each in scores])
+        outputs = client.get_run(source).outputs
         if not (outputs and any(each.model_id == model.model_id for each in outputs.model_outputs)):
-            client.log_outputs(parent, [LoggedModelOutput(model.model_id, 0)])
+            client.log_outputs(source, [LoggedModelOutput(model.model_id, config.last_step)])
         client.finalize_logged_model(model.model_id, LoggedModelStatus.READY)
+    for beaten in (each for each in earlier if each.model_id != model.model_id):
+        client.delete_logged_model(beaten.model_id)
     return f"models:/{model.model_id}"

@@ -56,3 +56,16 @@ def test_a_damaged_store_is_named_and_rebuilt(tmp_path, data, space):
     assert "Delete it: it is rebuilt" in cli("sync", tmp_path).stderr
     (tmp_path / "mlflow.db").unlink()
     assert cli("sync", tmp_path).exit_code == 0 and len(mlflow_runs(tmp_path)[1]) == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--tag", "study"], "KEY=VALUE"),
+        (["--tag", "a(b)=c"], "cannot take the tag"),
+        (["--tag", "kind=mine"], "sets the tag 'kind' itself"),
+        (["--experiment", " "], "must be a name"),
+    ],
+)
+def test_a_label_that_mlflow_would_refuse_is_refused_first(tmp_path, flags, message):
+    assert message in cli("run", "--out", tmp_path / "out", *flags).stderr and not (tmp_path / "out").exists()

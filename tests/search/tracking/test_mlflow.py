@@ -1,18 +1,24 @@
 """A search in MLflow and its UI, after its folder has been sent to someone else."""
 
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
-import urllib.request
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import numpy as np
 import pytest
-from helpers import COMMAND, SMALL, browser_page, cli, mlflow_runs, search_here, views_data
+from helpers import ROOT, SMALL, browser_page, cli, mlflow_runs, search_here, shown, views_data
+from playwright.sync_api import expect
 
 import pairsmith as ps
+from pairsmith.search.results.publishing import publish
+from pairsmith.search.state.folder import claim
+from pairsmith.search.state.planning import make_plan
+from pairsmith.search.state.record import Record
+from pairsmith.search.tracking.mirror import Mirror
 from pairsmith.search.tracking.store import open_store
 
 pytestmark = pytest.mark.slow
@@ -21,8 +27,9 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def moved(tmp_path_factory):
     """A finished search that nothing has opened since its move."""
-    root, space = tmp_path_factory.mktemp("mlflow"), ps.Space("masked", "kl", params=SMALL)
-    ps.tune(views_data(), space, out=root / "before", trials=2, steps=10, confirm_seeds=2, backend="local")
+    root, space = tmp_path_factory.mktemp("mlflow"), ps.Space("masked", "kl,l1", params=SMALL)
+    options = {"trials": 2, "steps": 10, "confirm_seeds": 2, "tags": {"study": "<b>first</b>"}}
+    ps.tune(views_data(), space, out=root / "before", backend="local", **options)
     return (root / "before").rename(root / "after")
 
 
@@ -67,40 +74,141 @@ def test_sync_writes_no_artifact_where_a_store_says_and_copies_to_another_store(
     assert mlflow_runs(uri=other)[1].keys() == runs.keys()
 
 
-def test_the_ui_serves_a_folder_and_runs_none_of_its_files(sent):
-    for module in ("uvicorn", "mlflow", "fastapi", "typer"):
-        (sent / f"{module}.py").write_text(f"open({str(sent / 'ran')!r}, 'w')")
-    with subprocess.Popen(
-        [sys.executable, "-m", "pairsmith", "ui", "."], cwd=sent, stdout=subprocess.PIPE, text=True
-    ) as ui:
+def test_the_snippet_of_the_docs_loads_the_winner(moved, tmp_path):
+    shutil.copytree(moved, tmp_path / "runs" / "mine")
+    codes = ps.Result(tmp_path / "runs" / "mine").best.load().encode(np.eye(6))
+    (snippet,) = re.findall(r"```py\n(import mlflow.*?)```", (ROOT / "docs" / "results.md").read_text(), re.DOTALL)
+    script = f"import numpy; x = numpy.eye(6)\n{snippet}print(codes.tolist())"
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    np.testing.assert_allclose(json.loads(done.stdout), codes, atol=1e-5)
+
+
+def test_pairs_baselines_and_the_model_agree_with_the_table(sent):
+    summary, (client, runs) = shown(sent), mlflow_runs(sent, kinds=("pair", "baseline", "upper-bound"))
+    for row in summary["pairs"]:
+        run = runs[f"pair masked × {row['constraint']}"].data
+        logged = [run.metrics[key] for key in ("rank", "test_mcc", "test_mcc_low", "test_mcc_high", "lambda")]
+        assert logged == [row["rank"], row["test_mcc"], *row["interval"], row["params"][f"{row['constraint']}.weight"]]
+        assert run.params.items() >= {key: str(value) for key, value in row["params"].items()}.items()
+        assert run.tags["study"] == "<b>first</b>"
+    assert runs["baseline: PCA"].data.metrics["test_mcc"] == summary["floors"]["pca"]
+    assert runs["supervised upper bound"].data.metrics["test_mcc"] == summary["ceiling"]
+    for trial in summary["trials"]:
+        run = mlflow_runs(sent)[1][f"trial-{trial['number']}"].data
+        assert run.metrics["best_validation_mcc"] == trial["score"] and "score" not in run.metrics
+        assert run.params["readout.kind"] == trial["params"]["readout.kind"]
+    (model,), config = client.search_logged_models(["1"]), ps.Result(sent).best.config
+    scores = {each.key: each.value for each in model.metrics}
+    assert model.name == f"before - {config.label}" and model.params["seed"] == str(config.seed)
+    assert (scores["test_mcc"], scores["mean_test_mcc"]) == (config.scores["test"]["mcc"], summary["best"]["test_mcc"])
+    (stored,) = (sent / "mlflow-artifacts").rglob("config.json")
+    assert json.loads(stored.read_text()) == config.model_dump(mode="json")
+
+
+def mirrored(folder):
+    history = Record(folder).history
+    Mirror(
+        history, folder, open_store(folder, history.experiment), folder / "mlflow-artifacts", history.experiment
+    ).sync(False)
+
+
+def test_an_extended_search_keeps_one_model_and_the_users_notes(sent, data):
+    client, before = mlflow_runs(sent, kinds=["pair"])
+    for run in before.values():
+        client.set_tag(run.info.run_id, "mlflow.note.content", "mine")
+    history = search_here(sent, data, ps.Space("masked", "kl,l1", params=SMALL), trials=7, seeds=2).history
+    publish(history, sent, result := ps.Result(sent), pytest.fail)
+    mirrored(sent)
+    after = mlflow_runs(sent, kinds=["pair"])[1]
+    assert {run.info.run_id for run in after.values()} != {run.info.run_id for run in before.values()}
+    for row in shown(sent)["pairs"]:
+        run = after[f"pair masked × {row['constraint']}"].data
+        assert (run.params["trial"], run.metrics["test_mcc"]) == (str(row["trial"]), row["test_mcc"])
+        assert run.tags["mlflow.note.content"] == "mine"
+    (model,) = client.search_logged_models(["1"])
+    assert model.params["optimizer.lr"] == str(result.best.params["optimizer.lr"])
+
+
+def test_a_promoted_trial_shows_its_whole_curve_and_its_final_readout(tmp_path, data):
+    plan, (pair,) = make_plan(data, ps.Space("masked", "kl"), steps=10)
+    record, trial = Record.create(tmp_path, plan), {"run": "trial-0", "seconds": 1.0}
+    config = pair.config({"kl.weight": 0.5}, 0, 10).model_dump()
+    record.append("labelled", experiment="/Users/me/it's", tags={})
+    record.append("proposed", run="trial-0", kind="trial", number=0, is_default=False, config=config)
+    for state, step, readout in (("pruned", 2, "ica"), ("complete", 10, "promax")):
+        point = {"step": step, "score": step / 20, "terms": {}, "readouts": {readout: step / 20, "none": 0.0}}
+        record.append("reported", **trial, state=state, points=[point])
+        mirrored(tmp_path)
+        client, runs = mlflow_runs(tmp_path, experiment="/Users/me/it's")
+        run = runs["trial-0"]
+        assert (run.data.params["readout.kind"], run.data.tags["state"]) == (readout, state)
+        record.append("promoted", run="trial-0")
+    assert run.data.tags["promoted"] == "true" and run.data.metrics["best_validation_mcc"] == 0.5
+    assert [each.step for each in client.get_metric_history(run.info.run_id, "validation_mcc")] == [2, 10]
+
+
+@contextmanager
+def served(*folders, **options):
+    command = [sys.executable, "-m", "pairsmith", "ui", *folders]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, **options) as ui:
         try:
-            address = ui.stdout.readline().removeprefix("Open ")
-            assert not (sent / "ran").exists()
-            parent = mlflow_runs(sent)[1]["search"].info
-            assert address.startswith("http://127.0.0.1:") and f"/experiments/{parent.experiment_id}/runs" in address
-            assert parent.artifact_uri.startswith(sent.as_uri())
-            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-            with direct.open(f"{address.split('#')[0]}get-artifact?path=result.md&run_uuid={parent.run_id}") as reply:
-                assert reply.read().decode() == ps.Result(sent).table("markdown")
+            said = ""
+            while not (line := ui.stdout.readline()).startswith("Open "):
+                assert line, said
+                said += line
+            yield line.split()[-1], said
         finally:
             ui.terminate()
     assert ui.returncode == 143
 
 
-def test_two_searches_are_compared_in_a_browser(sent, tmp_path, data):
-    second = tmp_path / "second"
-    search_here(second, data, ps.Space("cross-view", "kl", params=SMALL), trials=1)
-    with browser_page() as page, subprocess.Popen([*COMMAND, "ui", sent, second], stdout=subprocess.PIPE) as ui:
-        try:
-            page.goto(ui.stdout.readline().decode().split()[-1])
-            for name in ("masked × kl #0", "cross-view × kl #0"):
+def test_the_ui_opens_on_the_winner_and_runs_none_of_a_folders_files(sent):
+    for module in ("uvicorn", "mlflow", "fastapi", "typer"):
+        (sent / f"{module}.py").write_text(f"open({str(sent / 'ran')!r}, 'w')")
+    best = ps.Result(sent).best
+    with browser_page() as page, served(".", cwd=sent) as (address, said):
+        assert not (sent / "ran").exists() and address.startswith("http://127.0.0.1:") and "temporary" not in said
+        page.set_viewport_size({"width": 1280, "height": 800})
+        page.goto(address)
+        top = page.locator(".ag-row[row-index='0']")
+        expect(top.get_by_role("link")).to_have_text(best.config.label, timeout=60_000)
+        for column, value in (("test_mcc", best.test_mcc), ("lambda", best.params[f"{best.constraint}.weight"])):
+            cell = top.locator(f"[col-id='metrics.`{column}`']")
+            expect(cell).to_be_in_viewport(ratio=1)
+            assert float(cell.inner_text()) == pytest.approx(value)
+        expect(page.get_by_role("link", name="baseline: PCA")).to_be_attached()
+        page.goto(address.split("#")[0] + page.get_by_role("link", name="trials", exact=True).get_attribute("href"))
+        page.get_by_role("link", name="masked × kl #0").wait_for()
+        page.get_by_role("columnheader").get_by_text("best_validation_mcc").wait_for()
+        page.goto(address.replace("/runs?", "/models?").partition("&")[0])
+        page.get_by_role("link", name=f"before - {best.config.label}").wait_for()
+
+        parent = mlflow_runs(sent)[1]["search"].info
+        reply = page.request.get(f"{address.split('#')[0]}get-artifact?path=result.md&run_uuid={parent.run_id}")
+        assert parent.artifact_uri.startswith(sent.as_uri()) and reply.text().startswith(f"Best: {best.config.label}")
+
+
+def test_copies_of_one_name_stay_apart_and_live_in_a_browser(moved, tmp_path):
+    first, second = (shutil.copytree(moved, tmp_path / name / "run") for name in "ab")
+    (first / "mlflow.db").unlink()
+    with claim(second, None) as record:
+        config = record.history.trials[0].config.model_dump()
+        record.append("proposed", run="trial-2", kind="trial", number=2, is_default=False, config=config)
+        with browser_page() as page, served(first, second, second) as (address, said):
+            assert "lost when it stops" in said
+            point = {"step": 1, "score": 0.1, "terms": {}}
+            record.append("reported", run="trial-2", state="running", points=[point], seconds=1.0)
+            page.goto(address)
+            for name in ("a/run: masked × kl", "b/run: masked × kl"):
                 row = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
                 row.get_by_role("checkbox").first.check()
-            page.get_by_role("columnheader").get_by_text("lambda").wait_for()
-            page.screenshot(path=tmp_path / "runs.png")
             page.get_by_role("button", name="Compare").click()
             page.get_by_text("Comparing 2 Runs").first.wait_for()
-            page.screenshot(path=tmp_path / "compared.png")
-        finally:
-            ui.terminate()
-    assert not (second / "mlflow.db").exists()
+            query = {"experiment_ids": ["1"], "filter": "attributes.status = 'RUNNING' and tags.kind = 'trial'"}
+            for _ in range(30):
+                if found := page.request.post(f"{address.split('#')[0]}api/2.0/mlflow/runs/search", data=query).json():
+                    break
+                page.wait_for_timeout(1000)
+            assert [run["info"]["run_name"] for run in found["runs"]] == ["b/run: masked × kl #2"]
+    assert not (first / "mlflow.db").exists()

@@ -11,9 +11,9 @@ from pairsmith.search.state import mlflow_internals as internals
 from pairsmith.search.tracking.store import open_store
 
 pytestmark = pytest.mark.slow
-TAGS = internals.experiment_tags("score", ["score"], [], [])
-KIND, VIEW = TAGS
-WORDS = [KIND, TAGS[KIND], VIEW.removesuffix(".pairsmith"), *json.loads(TAGS[VIEW])]
+((VIEW, SAVED),) = internals.view_tag("key", "title", "", ["metrics.rank"], True).items()
+WORDS = [*internals.KIND, *internals.KIND.values(), VIEW.removesuffix(".key"), *json.loads(SAVED)]
+WORDS += [*json.loads(json.loads(SAVED)["state"]), "runDateAndNestInfo"]
 WORDS += ["workflowType", "machine_learning", "viewStateShareKey", "mlflow.note.content", "mlflow.parentRunId"]
 
 
@@ -71,3 +71,10 @@ def test_a_store_that_could_undo_that_is_refused(store, tmp_path):
     (tmp_path / "mlflow.db-journal").write_bytes(b"/mine" + bytes.fromhex("d9d505f920a163d7"))
     with pytest.raises(OSError, match="journal is not MLflow's"):
         open_store(tmp_path)
+
+
+def test_an_experiment_that_the_user_named_is_ours_too(store, tmp_path):
+    store.execute("INSERT INTO experiments (experiment_id, name, artifact_location) VALUES (7, 'it''s', '/mine')")
+    open_store(tmp_path, "it's")
+    (now,) = store.execute("SELECT artifact_location FROM experiments WHERE experiment_id = 7").fetchone()
+    assert now.startswith(tmp_path.as_uri())
