@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from pairsmith.core.parts.ranges import uniform as uniform
     from pairsmith.core.parts.readout import Readout as Readout
     from pairsmith.core.parts.shape import Shape as Shape
+    from pairsmith.search.results.comparing.comparison import compare as compare
     from pairsmith.search.results.result import Result as Result
     from pairsmith.search.tune import tune as tune
     from pairsmith.spaces.config import Config as Config
@@ -54,6 +55,7 @@ _HOMES = {
     "build": "trials.learner",
     "check": "trials.conformance",
     "choice": "core.parts.ranges",
+    "compare": "search.results.comparing.comparison",
     "load": "trials.representation",
     "loguniform": "core.parts.ranges",
     "read_data": "core.datasets.reading",

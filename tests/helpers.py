@@ -135,6 +135,15 @@ def mlflow_runs(folder=None, uri=None, kinds=("search", "trial", "confirmation")
     return client, by_name
 
 
+def compile_latex(table, folder):
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs pdflatex")
+    preamble = "\\documentclass{article}\\usepackage{booktabs}\\begin{document}\n"
+    (folder / "t.tex").write_text(f"{preamble}{table}\\end{{document}}")
+    done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=folder, capture_output=True, input=b"")
+    assert done.returncode == 0, done.stdout[-800:]
+
+
 @contextmanager
 def browser_page():
     """A page in a Chromium that can look up no outside name."""

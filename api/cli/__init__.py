@@ -58,6 +58,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": running.run,
     "inspect": browsing.inspect,
     "show": browsing.show,
+    "compare": browsing.compare,
     "report": browsing.report,
     "export": browsing.export,
     "encode": browsing.encode,

@@ -28,12 +28,31 @@ def inspect(
     typer.echo(json.dumps(description, indent=2) if as_json else description_text(description))
 
 
-def show(
-    folder: o.Folder,
-    format: Annotated[str, o.text("How to print it. Default: table.", "table|json|csv|markdown|latex")] = "table",
-) -> None:
+def show(folder: o.Folder, format: o.Format = "table") -> None:
     """Print a search's result, finished or not."""
     typer.echo(ps.Result(folder).table(format))
+
+
+def compare(
+    folders: o.Folders,
+    format: o.Format = "table",
+    figure: Annotated[str | None, o.text("Draw it too, into a .pdf, .svg or .png file.", "FILE")] = None,
+    name: Annotated[list[str] | None, o.text("A column's name. Give one for each DIR, in order.")] = None,
+    label: Annotated[
+        list[str] | None, o.text("What to call a pair (masked:kl), task or constraint. Repeatable.", "NAME=TEXT")
+    ] = None,
+) -> None:
+    """Print several searches as one table: pairs down, data sets across."""
+    if name and not len(name) == len({*name}) == len(folders):
+        raise ps.InputError(f"Give a different --name for each of the {len(folders)} folders, or none.")
+    for text in (text for text in label or [] if "=" not in text):
+        raise ps.InputError(f"--label takes NAME=TEXT, as in masked:kl=MAE, not '{text}'.")
+    labels = dict(text.split("=", 1) for text in label or [])
+    comparison = ps.compare(dict(zip(name, folders, strict=True)) if name else folders, labels=labels)
+    table = comparison.table(format)
+    if figure:
+        typer.echo(f"Wrote {comparison.figure(figure)}.", err=True)
+    typer.echo(table)
 
 
 def export(
@@ -88,7 +107,7 @@ def report(
 
 
 def ui(
-    folders: Annotated[list[str], typer.Argument(metavar="DIR...", help="Search folders.", show_default=False)],
+    folders: o.Folders,
     port: Annotated[int | None, o.text("Default: 5000, or a free one.", "N")] = None,
 ) -> None:
     """Open a search, or several side by side, in the MLflow UI on loopback."""

@@ -39,3 +39,5 @@ DATA_HELP = "A table, a file of arrays, a folder of them or of images or video, 
 Folder = Annotated[str, typer.Argument(metavar="DIR", help="A search folder.", show_default=False)]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an export that is already there.")]
+Folders = Annotated[list[str], typer.Argument(metavar="DIR...", help="Search folders.", show_default=False)]
+Format = Annotated[str, text("How to print it. Default: table.", "table|json|csv|markdown|latex")]

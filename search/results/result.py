@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.search.results import tables, wording
+from pairsmith.search.results.frames import FRAMES
 from pairsmith.search.results.standings import standings
 from pairsmith.search.results.stored import stored_config
 from pairsmith.search.results.summarising import summarise
@@ -19,6 +20,8 @@ from pairsmith.spaces.config import pair_label
 from pairsmith.spaces.stored import StoredConfig
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from pairsmith.spaces.catalog import OwnParts
     from pairsmith.trials.representation import Representation
 
@@ -164,6 +167,22 @@ class Result:
     def table(self, format: str = "table") -> str:
         """The result as "table", "json", "csv", "markdown" or "latex"."""
         return tables.render(self._summary, format)
+
+    def to_dataframe(self, of: str = "trials") -> "pd.DataFrame":
+        """The search as a pandas table.
+
+        Args:
+            of: "trials", each with its parameters and best validation score; "pairs", as in the CSV; or "curves",
+                with the validation score and loss terms at each evaluation of a trial or fresh seed.
+
+        Raises:
+            InputError: For any other name.
+        """
+        import pandas as pd
+
+        if of not in FRAMES:
+            raise unknown("table", of, FRAMES)
+        return pd.DataFrame(FRAMES[of](self._history, self._summary))
 
     def report(self, to: str | os.PathLike[str] | None = None) -> Path:
         """Write the report as one HTML file; by default `report.html` in the search's folder."""

@@ -1,38 +1,18 @@
 """A result as text: for the terminal, CSV, Markdown, LaTeX or JSON."""
 
-import csv
-import io
 import json
-import re
-import textwrap
 from collections.abc import Callable
 from typing import Any
 
 from pairsmith.core._utils.errors import printable, unknown
 from pairsmith.core.metrics.scores import SCORES
-from pairsmith.search.results import wording
+from pairsmith.search.results import markup, wording
 from pairsmith.search.results.intervals import Interval
+from pairsmith.search.results.markup import Rows
 from pairsmith.search.results.summary import PairRow, Scores, Summary
 
-Rows = list[list[str]]
-WIDTH = 100
 WIDEST_GRID = 5
-GREEK = "alpha beta gamma delta epsilon theta lambda mu pi rho sigma tau phi omega"
-LATEX = {
-    **{char: f"\\{char}" for char in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    **{char: f"$\\{name}$" for char, name in zip("αβγδεθλμπρστφω", GREEK.split(), strict=True)},
-    "[": "{[}",
-    "*": "{*}",
-    "²": "$^2$",
-    "–": "--",
-    "×": r"$\times$",
-}
+WHY_BOLD = "Bold: the winner. Validation data chose it and orders the rows, so another may score higher on test data."
 
 
 def _number(value: float | None) -> str:
@@ -94,19 +74,6 @@ def _grid(summary: Summary) -> Rows:
     ]
 
 
-def _aligned(rows: Rows) -> str:
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = [rows[0], ["─" * width for width in widths], *rows[1:]]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-
-
-def _wrapped(sentences: list[str]) -> str:
-    return "\n".join(
-        textwrap.fill(printable(each), WIDTH, subsequent_indent="  ", break_on_hyphens=False) for each in sentences
-    )
-
-
 def _notes(summary: Summary) -> list[str]:
     return [*wording.method(summary), *wording.troubles(summary), *(f"Warning: {each}" for each in summary.cautions)]
 
@@ -114,11 +81,11 @@ def _notes(summary: Summary) -> list[str]:
 def terminal(summary: Summary) -> str:
     opening = [wording.answer(summary), *(wording.details(summary, summary.best) if summary.best else [])]
     blocks = [
-        _wrapped(opening),
+        markup.wrapped(opening),
         "\n  ".join(map(printable, wording.better_baseline(summary))),
-        *(_aligned(rows) for rows in (_grid(summary), _ranking(summary)) if rows),
-        _wrapped(wording.baselines(summary)),
-        _wrapped(_notes(summary)),
+        *(markup.aligned(rows) for rows in (_grid(summary), _ranking(summary)) if rows),
+        markup.wrapped(wording.baselines(summary)),
+        markup.wrapped(_notes(summary)),
     ]
     return "\n\n".join(filter(None, blocks))
 
@@ -142,33 +109,23 @@ def _for_a_paper(summary: Summary) -> tuple[list[str], Rows, Rows]:
 
 
 def markdown(summary: Summary) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"([\\|*_`<>\[\]&$~])", r"\\\1", printable(text))
-
     header, rows, baselines = _for_a_paper(summary)
-    lines = (header, ["---"] * len(header), *rows, *baselines)
-    table = "\n".join(f"| {' | '.join(map(escaped, row))} |" for row in lines)
-    after = wording.better_baseline(summary) + ([] if baselines else wording.baselines(summary)) + _notes(summary)
-    return "\n\n".join([escaped(wording.answer(summary)), table, *map(escaped, after)])
+    answer, *after = map(
+        markup.markdown_text,
+        [
+            wording.answer(summary),
+            *wording.better_baseline(summary),
+            *([] if baselines else wording.baselines(summary)),
+            *_notes(summary),
+        ],
+    )
+    return "\n\n".join([answer, markup.markdown(header, rows + baselines), *after])
 
 
 def latex(summary: Summary) -> str:
-    def line(row: list[str], bold: bool = False) -> str:
-        cells = ["".join(LATEX.get(char, char) for char in printable(cell)) for cell in row]
-        return " & ".join(rf"\textbf{{{cell}}}" if bold and cell else cell for cell in cells) + r" \\"
-
     header, rows, baselines = _for_a_paper(summary)
-    has_winner = bool(summary.best and summary.best.lead)
-    return "\n".join(
-        [
-            *(f"% {printable(note)}" for note in ("Needs \\usepackage{booktabs}.", *_notes(summary))),
-            rf"\begin{{tabular}}{{{'l' * len(header)}}}",
-            *(r"\toprule", line(header), r"\midrule"),
-            *(line(row, bold=has_winner and not number) for number, row in enumerate(rows)),
-            *([r"\midrule", *map(line, baselines)] if baselines else []),
-            *(r"\bottomrule", r"\end{tabular}"),
-        ]
-    )
+    bold = {(0, across) for across in range(len(header)) if summary.best and summary.best.lead}
+    return markup.latex(header, rows, baselines, bold, [WHY_BOLD] * bool(bold), _notes(summary))
 
 
 def _baselines(summary: Summary) -> dict[str, float]:
@@ -180,7 +137,8 @@ def _ends(name: str, interval: Interval | None) -> dict[str, float | None]:
     return dict(zip((f"{name}_low", f"{name}_high"), interval or (None, None), strict=True))
 
 
-def _flat(summary: Summary, pair: PairRow) -> dict[str, Any]:
+def flat(summary: Summary, pair: PairRow) -> dict[str, Any]:
+    """A pair as one row, with a column for each score, baseline and parameter."""
     metric = {
         "metric": summary.metric,
         "test_metric": pair.test_metric,
@@ -206,23 +164,10 @@ def _flat(summary: Summary, pair: PairRow) -> dict[str, Any]:
     return row | pair.params
 
 
-def delimited(summary: Summary) -> str:
-    """One row for each pair, with a column for each score, baseline and parameter."""
-    rows = [_flat(summary, pair) for pair in summary.pairs]
-    file = io.StringIO()
-    writer = csv.DictWriter(file, list(dict.fromkeys(key for row in rows for key in row)), lineterminator="\n")
-    writer.writerow({key: f"'{key}" if key.startswith(tuple("=+-@\t\r")) else key for key in writer.fieldnames})
-    for row in rows:
-        # A spreadsheet would run text that starts like a formula.
-        risky = {key: f"'{v}" for key, v in row.items() if isinstance(v, str) and v.startswith(tuple("=+-@\t\r"))}
-        writer.writerow(row | risky)
-    return file.getvalue().rstrip("\n")
-
-
 FORMATS: dict[str, Callable[[Summary], str]] = {
     "table": terminal,
     "json": lambda summary: json.dumps(summary.document(), indent=2, allow_nan=False),
-    "csv": delimited,
+    "csv": lambda summary: markup.delimited([flat(summary, pair) for pair in summary.pairs]),
     "markdown": markdown,
     "latex": latex,
 }

@@ -1,11 +1,9 @@
 """The report's figures, as SVG."""
 
 import io
-import warnings
 from collections.abc import Callable
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -13,25 +11,12 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from pairsmith.core._utils.errors import printable
+from pairsmith.search.results.drawing import ACCENT, COLOURS, INK, MUTED, styled
 from pairsmith.search.results.report import analysis
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.symbols import SYMBOLS
 from pairsmith.search.state.history import History, Run
 
-INK, ACCENT, MUTED = "#1c2733", "#1f5fa8", "#b4bcc6"
-COLOURS = (ACCENT, "#d9730d", "#1a9170", "#b8478f", "#7a5cc2", "#8a6d1f")
-STYLE: dict[Any, Any] = {
-    "font.size": 9.5,
-    "font.family": "sans-serif",
-    "svg.fonttype": "none",
-    "svg.hashsalt": "pairsmith",
-    # Users' names are text, whatever dollar signs they hold.
-    "text.parse_math": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": MUTED,
-    **dict.fromkeys(("text.color", "axes.labelcolor", "xtick.color", "ytick.color"), INK),
-}
 WIDTH = 9.0
 MOST_CURVES = 300
 MOST_NUMBERED = 12
@@ -149,8 +134,7 @@ def _graph(history: History, summary: Summary) -> Figure | None:
 def figures(history: History, summary: Summary) -> dict[str, bytes]:
     """Those figures that there is something to draw in, by name."""
     drawn = {}
-    # Glyphs that matplotlib's font lacks are left to the browser.
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings(action="ignore"):
+    with styled():
         for draw in (_differences, _parameters, _curves, _correlations, _graph):
             if figure := draw(history, summary):
                 figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})

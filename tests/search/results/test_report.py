@@ -1,12 +1,10 @@
 """The report, and the tables for a paper."""
 
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
-from helpers import SMALL, Crash, browser_page, cli, search_here, views_arrays
+from helpers import SMALL, Crash, browser_page, cli, compile_latex, search_here, views_arrays
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import ttest_rel
@@ -123,14 +121,11 @@ def test_a_report_of_a_search_that_is_still_running(tmp_path, data, space):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_the_latex_compiles(searched, tmp_path):
     table = cli("show", searched, "--format", "latex").stdout
     assert "Task & Constraint & Test MCC & Test R$^2$" in table
-    preamble = "\\documentclass{article}\\usepackage{booktabs}\\begin{document}\n"
-    (tmp_path / "t.tex").write_text(f"{preamble}{table}\\end{{document}}")
-    done = subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, capture_output=True, input=b"")
-    assert done.returncode == 0, done.stdout[-800:]
+    assert "\\footnotesize Bold: the winner. Validation data chose it" in table
+    compile_latex(table, tmp_path)
 
 
 @pytest.mark.slow

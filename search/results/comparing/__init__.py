@@ -1,0 +1,1 @@
+"""Several searches in one table: pairs down, data sets across."""
