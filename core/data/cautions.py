@@ -146,6 +146,10 @@ def data_cautions(data: Data) -> list[str]:
     cautions += [*_size_cautions(data), *_split_cautions(data)]
     if data.labels is not None and (without := int((~data.has_label).sum())):
         cautions.append(f"{without:,} rows have no label. They train without one.")
+    cautions += [
+        f"The {trait} give away a {'label' if data.factors is None else 'factor'}, so pairs that read them are marked supervised and not ranked."
+        for trait in sorted(data.supervising)
+    ]
     if data.factors is None or not data.labelled.any():
         instead = "Only stability can be scored."
         if data.labels is not None:
@@ -167,8 +171,4 @@ def data_cautions(data: Data) -> list[str]:
     if len(leaks):
         pairs = listing(f"'{names[feature]}' of '{data.factor_names[factor]}'" for factor, feature in leaks)
         cautions.append(f"Some observations are copies of a factor, which gives the answer away: {pairs}.")
-    cautions += [
-        f"The {trait} give away a factor, so pairs that read them are marked supervised and not ranked."
-        for trait in sorted(data.supervising)
-    ]
     return cautions

@@ -230,11 +230,18 @@ class Data:
 
     @cached_property
     def supervising(self) -> frozenset[str]:
-        """The traits among labels and domains that are also a true factor. Test rows have no say in it."""
-        if self.factors is None:
-            return frozenset()
-        known = self.labelled.copy()
+        """The traits among labels and domains that give away a true factor or, without any, the labels.
+
+        Test rows have no say in it.
+        """
+        known = (self.has_label if self.factors is None else self.labelled).copy()
         known[self.splits.test] = False
+        if self.factors is None:
+            if self.labels is None or self.domains is None or not known.any():
+                return frozenset()
+            labels = self.labels[known]
+            columns = labels[:, None] == np.unique(labels) if self.class_count else labels
+            return frozenset({"domains"} if _gives_away(self.domains[known], columns.astype(np.float32)) else ())
         return frozenset(
             trait
             for trait, values, rows in (

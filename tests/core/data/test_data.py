@@ -105,21 +105,21 @@ def test_cautions():
 
 
 @pytest.mark.parametrize(
-    ("name", "shape", "factors", "domains"),
+    ("name", "shape", "factors", "domains", "size", "last"),
     [
-        ("multiview", (10_000, 4, 32), 5, 4),
-        ("domains", (67_500, 1, 4), 4, 9),
-        ("temporal", (100_000, 3, 8), 8, 0),
-        ("instantaneous", (20_000, 6, 5), 5, 0),
-        ("interventions", (20_000, 2, 6), 6, 0),
-        ("interventions-edges", (20_000, 2, 6), 6, 0),
-        ("additive", (20_000, 1, 64), 4, 0),
+        ("multiview", (10_000, 4, 32), 5, 4, 0.23349, -0.025837),
+        ("domains", (67_500, 1, 4), 4, 9, 0.78481, -0.316108),
+        ("temporal", (100_000, 3, 8), 8, 0, 0.45963, 0.052885),
+        ("instantaneous", (20_000, 6, 5), 5, 0, 0.24643, -0.427158),
+        ("interventions", (20_000, 2, 6), 6, 0, 0.2977, 0.916858),
+        ("interventions-edges", (20_000, 2, 6), 6, 0, 0.33925, 0.800497),
+        ("additive", (20_000, 1, 64), 4, 0, 0.65721, 0.858258),
     ],
 )
-def test_simulators(name, shape, factors, domains):
+def test_simulators_draw_what_release_0_3_1_drew(name, shape, factors, domains, size, last):
     data = ps.read_data(f"sim:{name}")
     assert (data.x.shape, len(data.factor_names), data.domain_count) == (shape, factors, domains)
-    assert data.fingerprint == ps.read_data(f"sim:{name}").fingerprint
+    assert (np.abs(data.x).mean(dtype=float), data.x[-1, -1, -1]) == pytest.approx((size, last), abs=2e-5)
 
 
 def test_multiview_follows_its_graph():

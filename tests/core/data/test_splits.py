@@ -163,3 +163,9 @@ def test_test_rows_do_not_decide_whether_labels_give_a_factor_away():
     factors = classes.astype(float)
     factors[test] = np.random.default_rng(0).normal(size=len(test))
     assert ps.Data.from_arrays(X, factors, labels=classes, domains=classes).supervising == {"labels", "domains"}
+
+
+def test_domains_that_give_the_labels_away_supervise():
+    classes = np.arange(N) % 3
+    assert ps.Data.from_arrays(X, labels=classes, domains=np.arange(N) % 6).supervising == {"domains"}
+    assert not ps.Data.from_arrays(X, labels=classes, domains=np.arange(N) % 4).supervising

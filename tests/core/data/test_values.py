@@ -196,6 +196,7 @@ def test_endless_files_are_refused_under_a_cap_on_memory_and_time(tmp_path):
             archive.writestr("x.npy", header.getvalue())
     commands = [[*start, name] for name in texts for start in (["run", "--config"], ["train", "--out", "o"])]
     commands += [["inspect", "wide.npz"], ["inspect", "heavy.npz"]]
+    commands += [["run", "sim:multiview", "--set", "model.width=2000000"]]
     script = (
         "import resource, pairsmith.cli\n"
         "resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31)); resource.setrlimit(resource.RLIMIT_CPU, (60, 60))\n"
