@@ -13,7 +13,6 @@ import torch
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.datasets.reading import read_data
 from pairsmith.core.metrics.choosing import metric_for
 from pairsmith.core.metrics.measure import Metric
 from pairsmith.search.execution.environment import Signals, one_at_a_time
@@ -32,7 +31,7 @@ from pairsmith.search.state.resuming import check_code, resumed_data, resumed_pa
 from pairsmith.search.tracking.labels import checked_experiment, checked_tags, label
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
-from pairsmith.trials.training import DEVICES, backbone_weights
+from pairsmith.trials.training import DEVICES, as_data, backbone_weights
 
 
 def _count(name: str, value: object, least: int, most: float = math.inf) -> int:
@@ -44,14 +43,6 @@ def _count(name: str, value: object, least: int, most: float = math.inf) -> int:
 
 def _optional_count(name: str, value: object, most: float = math.inf) -> int | None:
     return None if value is None else _count(name, value, 1, most)
-
-
-def _data(data: object) -> Data:
-    if isinstance(data, str | os.PathLike):
-        data = read_data(data)
-    if not isinstance(data, Data):
-        raise InputError(f"data must be a Data or a path, not {type(data).__name__}. Use Data.from_arrays(x, ...).")
-    return data
 
 
 def _space(space: object) -> Space:
@@ -153,7 +144,7 @@ def tune(
     hardware = Hardware(backend, device, workers, trials_per_gpu, None if address == "local" else address)
     experiment, tags = checked_experiment(experiment), checked_tags(tags)
     began = time.monotonic()
-    space, data = _space(space), _data(data)
+    space, data = _space(space), as_data(data)
     measure = metric_for(data, metric)
     if measure.name == "lambda":
         raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
@@ -189,7 +180,7 @@ def tune(
             follow()
             from pairsmith.search.results.publishing import publish  # matplotlib is not needed before
 
-            result = Result(folder, parts=[pairs[0].encoder])
+            result = Result(folder, parts=[part for pair in pairs for part in pair.parts()])
             publish(record.history, folder, result, display.warn)
     display.say(
         f"Done in {duration(time.monotonic() - began)}. `pairsmith show {quote(str(folder))}` prints the result."

@@ -89,6 +89,8 @@ class StoredConfig(Config):
     versions: dict[str, str] = Field(default_factory=dict)
     #: The name of the baseline that this is, in place of a pair.
     baseline: str | None = None
+    #: Whether the user's own loop trained the model, so that the steps, seed and optimiser here do not describe it.
+    own_loop: bool = False
 
     @property
     def label(self) -> str:

@@ -1,5 +1,6 @@
 """`check`: try a user's part on small data, the way a search will use it."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 
 from pairsmith.core import constraints, tasks
-from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.images import Images
 from pairsmith.core.data.source import BackboneCard
@@ -18,6 +19,7 @@ from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.measure import Measure, Metric
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scores import find_metric
+from pairsmith.core.model.convolution import ConvEncoder
 from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.ranges import Value
@@ -27,12 +29,13 @@ from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials import export
 from pairsmith.trials.coder import encode
-from pairsmith.trials.evaluation import validate
+from pairsmith.trials.evaluation import fit_readout
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.judge import Judge
 from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.representation import Representation
 from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training import as_data
 
 SMALL = {"optimizer.batch_size": 16, "model.width": 12}
 STEPS = 4
@@ -72,9 +75,9 @@ def _require(condition: object, problem: str) -> None:
         raise InputError(problem)
 
 
-def _pairs(part: Part) -> list[Pair]:
+def _pairs(part: Part, data: Data) -> list[Pair]:
     """Pairs that hold `part`, simplest first."""
-    task, encoder = tasks.Reconstruction(), MLPEncoder()
+    task, encoder = tasks.Reconstruction(), ConvEncoder() if data.frame else MLPEncoder()
     if isinstance(part, Task):
         return [Pair(part, company, encoder) for company in ((), (constraints.KL(),))]
     if isinstance(part, Constraint):
@@ -88,6 +91,19 @@ def _pairs(part: Part) -> list[Pair]:
 
 def _trainer(pair: Pair, feed: Feed, params: dict[str, Value] | None = None) -> Trainer:
     return Trainer(pair.config(pair.defaults(feed.data) | SMALL | (params or {}), 0, STEPS), feed, pair.parts())
+
+
+def _check_device(pair: Pair, feed: Feed, device: str) -> None:
+    """Without that device, torch's meta device stands in: it too refuses to mix with the CPU."""
+    if device == "cuda" and torch.cuda.is_available():
+        _trainer(pair, Feed(feed.data, device)).advance(1)
+        return
+    trainer = _trainer(pair, feed)
+    objective, batch = trainer.objective.to("meta"), trainer.feed.draw(16)
+    moved = {name: value.to("meta") for name, value in vars(batch).items() if isinstance(value, torch.Tensor)}
+    with torch.enable_grad():
+        out = objective.run(replace(batch, originals=None, **moved), progress=0.5)
+        (objective.loss(out) + (objective.critic_loss(out) if objective.critic_parameters() else 0)).backward()
 
 
 def _check_loss(trainer: Trainer, part: Part) -> None:
@@ -108,7 +124,12 @@ def _check_loss(trainer: Trainer, part: Part) -> None:
 
 
 def _check_readout(trainer: Trainer, part: Part) -> None:
-    first, second = (validate(trainer, Judge(trainer.feed.data)).map.matrix for _ in range(2))
+    def fitted() -> np.ndarray:
+        fit_readout(trainer, Judge(trainer.feed.data))
+        return trainer.model.readout.numpy().copy()
+
+    trainer.model.readout.zero_()
+    first, second = fitted(), fitted()
     _require(first.any(), "It gives no code that varies.")
     _require(np.array_equal(first, second), "The same codes gave another matrix. Seed its random numbers.")
 
@@ -136,18 +157,23 @@ def _check_export(trainer: Trainer, encoder: Encoder) -> None:
     _require(np.allclose(codes, encode(trainer.model, rows), atol=1e-5), "The exported encoder gives other codes.")
 
 
-def _check_part(part: Part) -> list[str]:
+def _with_banks(data: Data, pair: Pair) -> Data:
+    """Unaltered features stand in for those of altered images."""
+    if data.images is None:
+        return data
+    banks = dict.fromkeys(pair.alterations(data), data.x[data.splits.train])
+    return replace(data, images=replace(data.images, banks=banks))
+
+
+def _check_part(part: Part, own: Data | None, device: str) -> list[str]:
     layouts: list[str] = []
     reasons = []
-    for data in map(_as_images, small_data()) if "images" in part.needs else small_data():
-        pair = next((pair for pair in _pairs(part) if pair.invalid(data) is None), None)
+    for data in [own] if own else map(_as_images, small_data()) if "images" in part.needs else small_data():
+        pair = next((pair for pair in _pairs(part, data) if pair.invalid(data) is None), None)
         if pair is None:
-            reasons.append(_pairs(part)[-1].invalid(data))
+            reasons.append(_pairs(part, data)[-1].invalid(data))
             continue
-        if data.images:
-            banks = dict.fromkeys(pair.alterations(data), data.x[data.splits.train])
-            data = replace(data, images=replace(data.images, banks=banks))
-        feed = Feed(data)
+        feed = Feed(_with_banks(data, pair))
         with _trying(part.name, f"on layout '{data.layout}'"):
             (_check_readout if isinstance(part, Readout) else _check_loss)(_trainer(pair, feed), part)
         if not layouts:
@@ -158,32 +184,51 @@ def _check_part(part: Part) -> list[str]:
                 trained = _check_resume(pair, feed)
             with _trying(part.name, "to export"):
                 _check_export(trained, pair.encoder)
+        if device != "cpu":
+            with _trying(
+                part.name, f"on {device}, where it must create tensors on its input's device and read no values"
+            ):
+                _check_device(pair, feed, device)
         layouts.append(data.layout)
-    _require(layouts, f"{part.name} fits no layout: {listing(dict.fromkeys(reasons))}. Check its `needs`.")
+    verdict = "does not fit this data" if own else "fits no layout"
+    _require(layouts, f"{part.name} {verdict}: {listing(dict.fromkeys(reasons))}. Check its `needs`.")
     return list(dict.fromkeys(layouts))
 
 
-def _check_metric(metric: Measure) -> list[str]:
-    for data in small_data():
-        _, truth = scored_rows(data, data.splits.train)
-        noise = np.random.RandomState(1).standard_normal(truth.factors.shape).astype(np.float32)
+def _check_metric(metric: Measure, own: Data | None) -> list[str]:
+    every = [own] if own else small_data()
+    for data in every:
+        _, truth = scored_rows(data, data.splits.validation if own else data.splits.train)
+        _require(truth.names or truth.labels is not None, "This data has neither factors nor labels to score by.")
+        true = np.asarray(truth.factors if truth.names else truth.labels, np.float32)
+        true = np.nan_to_num(true).reshape(len(true), -1)
+        noise = np.random.RandomState(1).standard_normal(true.shape).astype(np.float32)
         with _trying(metric.title, f"on layout '{data.layout}'"):
-            perfect, random = (metric(Scored(codes, truth)) or 0.0 for codes in (truth.factors, noise))
+            perfect, random = (metric(Scored(codes, truth)) or 0.0 for codes in (true, noise))
             _require(np.isfinite([perfect, random]).all(), "Its score is not finite.")
             _require(perfect > random, "It scores noise as high as the true factors, but higher must be better.")
-    return ["single", "views", "time"]
+    return list(dict.fromkeys(data.layout for data in every))
 
 
-def check(part: Part | type[Part] | Metric) -> list[str]:
-    """Try a task, constraint, encoder, readout or metric on small data, and return the layouts that it works on.
+def check(
+    part: Part | type[Part] | Metric, data: Data | str | os.PathLike[str] | None = None, device: str = "cpu"
+) -> list[str]:
+    """Try a task, constraint, encoder, readout or metric as a search will use it, and return the layouts that it fits.
+
+    Args:
+        data: Your own data, or its path. By default, small made-up data of each layout.
+        device: With "cuda", also try a step on a GPU; without one, on a stand-in that finds misplaced tensors.
 
     Raises:
         InputError: Naming the first check that it fails.
     """
+    if device not in ("cpu", "cuda"):
+        raise unknown("device", device, ("cpu", "cuda"))
     made = part() if isinstance(part, type) else part
     _require(callable(made), f"{made!r} is not a task, a constraint, an encoder, a readout or a metric.")
+    own = None if data is None else as_data(data)
     name = made.name if isinstance(made, Part) else Measure.of_user(made).title
     with _trying(name, "to travel to a worker"):
         cloudpickle.dumps(made)
     with Randomness(0).active():
-        return _check_part(made) if isinstance(made, Part) else _check_metric(find_metric(made))
+        return _check_part(made, own, device) if isinstance(made, Part) else _check_metric(find_metric(made), own)

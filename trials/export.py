@@ -139,7 +139,9 @@ codes = encoder(torch.zeros(4, {model.shape.features}))
 
 With pairsmith, `pairsmith.load(folder).encode(x)` reads `{WEIGHTS}` and runs no code from this folder.
 """
-        + f"`pairsmith train {CONFIG} --out NEW` trains the model again.\n" * (not config.baseline)
+        + f"`pairsmith train {CONFIG} --out NEW` trains the model again.\n"
+        * (not config.baseline and not config.own_loop)
+        + f"It was trained in a loop of its maker's own, which `{CONFIG}` does not describe.\n" * config.own_loop
     )
 
 

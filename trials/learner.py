@@ -1,7 +1,10 @@
 """A config as a plain torch module with a loss, for someone's own training loop."""
 
 import os
+import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,18 +12,27 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data import arrays
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.holders import require_aligned
+from pairsmith.core.data.spelling import plain
+from pairsmith.core.metrics.choosing import metric_for
+from pairsmith.core.metrics.measure import Metric
+from pairsmith.core.model.objective import Objective
+from pairsmith.core.parts.base import Encoder
 from pairsmith.core.parts.forward import Batch
 from pairsmith.core.readers.matching import as_trained
-from pairsmith.spaces.catalog import OwnParts
+from pairsmith.spaces.catalog import OwnParts, of_kind
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
+from pairsmith.spaces.stored import StoredConfig
+from pairsmith.trials.adapter import Adapter, adapted
 from pairsmith.trials.feed import Feed, unchanged
 from pairsmith.trials.randomness import Randomness
-from pairsmith.trials.training import as_stored, data_for, pair_of
+from pairsmith.trials.representation import Representation, load
+from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training import as_stored, data_for, finished, judge_for, pair_of
 
 
 def _per_slot(name: str, given: Any, x: Tensor, columns: int) -> Tensor:
@@ -41,11 +53,18 @@ def _numbered(name: str, given: Any, x: Tensor, known: range) -> Tensor:
 
 
 class Learner(nn.Module):
-    """Maps raw observations `[..., features]` to codes. `loss` is the pair's `task loss + λ · constraint`."""
+    """Maps raw observations `[..., features]` to codes. `loss` is the pair's `task loss + λ · constraint`.
 
-    def __init__(self, pair: Pair, data: Data, seed: int) -> None:
+    Attributes:
+        terms: The parts of the latest `loss` by name, such as "task_loss" and "kl.penalty", without gradients.
+    """
+
+    def __init__(self, config: StoredConfig, pair: Pair, data: Data) -> None:
         super().__init__()
-        with Randomness(seed).active():
+        self.terms: dict[str, Tensor] = {}
+        # A copy that stays unbuilt, for scoring.
+        self._config, self._pair = config, pair.with_settings({})
+        with Randomness(config.seed).active():
             self.objective = pair.objective(data)
         Feed(data, scaling=pair.input.scaling).prepare(self.objective)
         self._needs, self._graph = pair.needs, data.graph
@@ -128,23 +147,125 @@ class Learner(nn.Module):
         finally:
             for parameter in critic:
                 parameter.requires_grad_(True)
+        self.terms = out.terms
         if not critic:
             return loss
         values = {each.name: getattr(out, each.name) for each in fields(out)}
         fixed = {name: value.detach() for name, value in values.items() if isinstance(value, Tensor)}
         return loss + objective.critic_loss(replace(out, **fixed))  # type: ignore[arg-type]
 
+    def _finished(self, data: Data, metric: str | Metric | None, must_score: bool = False) -> Representation:
+        if not isinstance(data, Data):
+            raise InputError(f"data must be a Data, not {type(data).__name__}. Use read_data or Data.from_arrays.")
+        _require_columns(data, self._names, self._own_names)
+        config, pair = self._config, self._pair
+        judge = judge_for(config, data, metric)
+        if judge and judge.compares_seeds:
+            if metric or must_score:
+                raise InputError(
+                    "Stability compares several seeds, so it cannot score one module. Give another metric."
+                )
+            judge = None
+        if judge is None and must_score:
+            metric_for(data, metric)  # says what the data lacks
+        config = config.model_copy(update={"params": pair.defaults(data) | config.params})
+        own = pair.parts()
+        trainer = Trainer(config, Feed(data.for_training(pair.alterations(data)), scaling=pair.input.scaling), own)
+        _take_weights(trainer.objective, self.objective.state_dict())
+        trained = finished(config, trainer, data, judge, metric, own)
+        trained.config = trained.config.model_copy(update={"own_loop": True})
+        for name in ("code_centre", "readout"):
+            self.objective.model.get_buffer(name).copy_(trainer.model.get_buffer(name))
+        return trained
+
+    def score(self, data: Data, metric: str | Metric | None = None) -> dict[str, Any]:
+        """Fit the config's readout on the training split, which this module then applies, and score the codes.
+
+        Args:
+            data: With the splits that your loop kept to.
+            metric: By default the config's.
+
+        Returns:
+            As in an export's config: "validation", the metric to choose by, and "test", every test score by name.
+
+        Raises:
+            InputError: If the data has other features, or lacks what the metric needs.
+        """
+        return self._finished(data, metric, must_score=True).config.scores
+
+    def export(
+        self, folder: str | os.PathLike[str], data: Data, *, metric: str | Metric | None = None, overwrite: bool = False
+    ) -> Path:
+        """Fit the readout and score as `score` does, where `data` allows it, then write an export and return its path.
+
+        Raises:
+            InputError: If `folder` holds other files, or another export and `overwrite` is not set.
+        """
+        return self._finished(data, metric).export(folder, overwrite=overwrite)
+
+
+def _require_columns(data: Data, names: Sequence[str], own_names: bool) -> None:
+    by_name = own_names and data.own_names
+    if data.features != len(names) or (by_name and [*map(plain, data.feature_names)] != [*map(plain, names)]):
+        raise InputError(
+            f"The weights are for the {len(names)} features {listing(names)}, but the data has "
+            f"{listing(data.feature_names)}. Give it those, in that order."
+        )
+
+
+def _take_weights(objective: Objective, tensors: Mapping[str, Tensor]) -> list[str]:
+    """Returns the names of those left as they were: other data may size a head otherwise, as by its classes."""
+    own = objective.state_dict()
+    fitting = {name: tensors[name] for name in own if name in tensors and tensors[name].shape == own[name].shape}
+    left: list[str] = objective.load_state_dict(fitting, strict=False).missing_keys
+    if wrong := [name for name in left if name.startswith("model.")]:
+        raise InputError(f"This data gives the encoder another shape ({listing(wrong, 3)}). Use data of the same kind.")
+    return left
+
 
 def build(
-    config: Config | str | os.PathLike[str], data: Data | str | os.PathLike[str] | None = None, *, parts: OwnParts = ()
+    config: Config | str | os.PathLike[str] | Representation,
+    data: Data | str | os.PathLike[str] | None = None,
+    *,
+    parts: OwnParts = (),
+    trained: bool = False,
+    encoder: nn.Module | type[Encoder] | None = None,
 ) -> Learner:
-    """An untrained module for `config`, sized and scaled for `data`.
+    """A module for your own training loop, sized and scaled for `data`, whose `loss` is that of `config`'s pair.
 
     Args:
-        config: A `Config`, a config file or an export folder.
+        config: A `Config`, a config file, an export folder or a loaded model.
         data: By default, the data that an exported config was trained on.
         parts: Your own tasks, constraints and encoder, if the config names any.
+        trained: Start from the weights, scaling and readout of the export or model. By default it is untrained.
+        encoder: In place of the config's: an `Encoder`, or any module from scaled rows `[n, features]` to
+            `[n, any width]`. Such a module keeps its weights, and is trained in place.
+
+    Raises:
+        InputError: If the pair, the weights or the encoder do not fit the data.
     """
-    stored = as_stored(config)
+    if trained and (encoder is not None or isinstance(config, Config)):
+        raise InputError("trained=True takes the weights of an export folder or a loaded model, with its own encoder.")
+    model = config if isinstance(config, Representation) else None
+    if trained and isinstance(config, str | os.PathLike):
+        model = load(config, parts=parts)
+    stored = config.config if isinstance(config, Representation) else as_stored(config)
+    if stored.baseline:
+        raise InputError(f"This is the {stored.baseline} baseline, which has no loss. Build from a pair.")
     data = data if isinstance(data, Data) else data_for(stored, data, {})
-    return Learner(pair_of(stored, data, parts), data, stored.seed)
+    if encoder is not None:
+        if not (found := of_kind(Encoder, adapted([encoder]))):  # type: ignore[list-item]
+            raise InputError(f"encoder must be a torch module or a pairsmith.Encoder, not {encoder!r}.")
+        params = {key: value for key, value in stored.params.items() if not key.startswith(f"{stored.encoder}.")}
+        stored, parts = stored.model_copy(update={"encoder": found[0].name, "params": params}), [*parts, found[0]]
+    pair = pair_of(stored, data, parts)
+    if isinstance(pair.encoder, Adapter) and isinstance(encoder, nn.Module):
+        pair.encoder.module = encoder
+    if not (trained and model):
+        return Learner(stored, pair, data)
+    if stored.data:
+        _require_columns(data, stored.data.features, stored.data.goes_by_name)
+    learner = Learner(stored, pair, data)
+    if fresh := _take_weights(learner.objective, model.state_dict()):
+        warnings.warn(f"These weights do not fit this data, so they start afresh: {listing(fresh)}.", stacklevel=2)
+    return learner

@@ -10,9 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL.Image import Image
 from safetensors import SafetensorError
+from torch import Tensor
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.text import existing
+from pairsmith.core.data import arrays
 from pairsmith.core.data.images import CHANNELS
 from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.base import Encoder
@@ -26,7 +28,9 @@ from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.stored import CONFIG_FORMAT, StoredConfig
 from pairsmith.trials import export
+from pairsmith.trials.adapter import adapted
 from pairsmith.trials.coder import encode
+from pairsmith.trials.decoding import Decoding
 from pairsmith.trials.randomness import Randomness
 from pairsmith.trials.tensor_files import under, unpack
 
@@ -49,20 +53,20 @@ class Representation:
     """
 
     def __init__(self, config: StoredConfig, weights: bytes, own: OwnParts = (), backbone: bytes | None = None) -> None:
-        tensors, about = unpack(weights)
+        (tensors, about), own = unpack(weights), adapted(own)
         try:
             encoder = find(Encoder, config.encoder, own)
         except InputError:
             raise InputError(
-                f"This model has its own encoder, '{config.encoder}'. Pass its class in Python, with "
-                f"parts=[...], or use an export's {export.ENCODER}, which needs no class."
+                f"This model has its own encoder, '{config.encoder}'. Pass its class, or a module like it, in "
+                f"Python with parts=[...], or use an export's {export.ENCODER}, which needs no class."
             ) from None
         with Randomness(0).active():
             self.module = Model(Shape(**about["shape"]), encoder.with_settings(under(encoder.name, config.params)))
         self.module.load_state_dict(under("model", tensors))
         self.module.eval()
         self.config = config.model_copy(update={"device": about["device"]})
-        self._weights, self._backbone_weights = weights, backbone
+        self._weights, self._backbone_weights, self._own = weights, backbone, own
 
     @cached_property
     def backbone(self) -> Backbone | None:
@@ -99,6 +103,38 @@ class Representation:
         names, own_names = (card.features, card.goes_by_name) if card else ([], False)
         rows = as_trained(self._features(x), shape.features, tuple(shape.frame), names, own_names)
         return encode(self.module, rows.reshape(-1, shape.features)).reshape(*rows.shape[:-1], shape.latent)
+
+    @cached_property
+    def _decoding(self) -> Decoding:
+        if self.config.baseline:
+            raise InputError("A baseline has no decoder, so its codes cannot be decoded.")
+        return Decoding(self.config, self.module.shape, self.state_dict(), self._own)
+
+    def decode(self, codes: ArrayLike) -> np.ndarray:
+        """What the task's decoder makes of `codes`, as raw observations `[..., features]`.
+
+        That is whatever the task trained it to give, such as the input, the other view or the next step. Dimensions
+        that the codes leave out are set to their best linear guess.
+
+        Args:
+            codes: `[..., latent]`, as `encode` gives them. On time data, `[samples, steps, latent]` are sequences;
+                a lone code is taken to have held still.
+
+        Raises:
+            InputError: If the task trains no decoder, or the codes have another width.
+        """
+        decoding, shape, codes = self._decoding, self.module.shape, arrays.numbers("codes", codes)
+        if codes.shape[-1:] != (shape.latent,):
+            raise InputError(f"This model has {shape.latent} codes, but those given have shape {codes.shape}.")
+        if shape.lag and codes.ndim > 2:
+            rows = decoding(codes.reshape(-1, *codes.shape[-2:]))
+        else:
+            rows = decoding(codes.reshape(-1, 1, shape.latent).repeat(shape.lag + 1, axis=1))[:, -1]
+        return rows.reshape(*codes.shape[:-1], shape.features)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        """Copies of all trained tensors by name: the encoder's, the decoder's, the task's and the constraints'."""
+        return unpack(self._weights)[0]
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write an export folder. Only another export can be overwritten, and only on request."""

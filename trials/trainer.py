@@ -10,6 +10,7 @@ from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.coder import Coder, Diverged
+from pairsmith.trials.decoding import code_moments
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.optimizers import Optimizer, rate_share
 from pairsmith.trials.randomness import Randomness
@@ -100,7 +101,8 @@ class Trainer:
 
     def weights(self) -> bytes:
         """Every learned tensor as a safetensors file, which also says how to build the model."""
-        return pack_weights(self.objective.state_dict(), self.model)
+        moments = code_moments(self.model, self.feed.data) if "decoder" in self.pair.task.gives else {}
+        return pack_weights(self.objective.state_dict() | moments, self.model)
 
     def save(self) -> bytes:
         """Everything that `restore` needs to continue exactly from here, as a safetensors file."""

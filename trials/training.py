@@ -25,10 +25,12 @@ from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import DataCard, StoredConfig, versions
 from pairsmith.trials import export
+from pairsmith.trials.adapter import adapted
 from pairsmith.trials.evaluation import fit_readout, scores_on_test, trainer_for, validate
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.judge import Judge
 from pairsmith.trials.representation import Representation, read_config
+from pairsmith.trials.trainer import Trainer
 
 DEVICES = ("auto", "cpu", "cuda")
 
@@ -102,6 +104,14 @@ def device_for(device: str, before: str = "cuda") -> str:
     return device
 
 
+def as_data(data: object) -> Data:
+    if isinstance(data, str | os.PathLike):
+        data = read_data(data)
+    if not isinstance(data, Data):
+        raise InputError(f"data must be a Data or a path, not {type(data).__name__}. Use Data.from_arrays(x, ...).")
+    return data
+
+
 def as_stored(config: Config | str | os.PathLike[str]) -> StoredConfig:
     if not isinstance(config, Config):
         return read_config(config)
@@ -110,7 +120,7 @@ def as_stored(config: Config | str | os.PathLike[str]) -> StoredConfig:
 
 def pair_of(config: StoredConfig, data: Data, own: OwnParts) -> Pair:
     """The pinned pair. A config that has been trained before says which release did it, and keeps its meaning."""
-    pair = Pair.named_in(config, own)
+    pair = Pair.named_in(config, adapted(own))
     return pair.stored(data, config.params) if config.versions else pair.pinned(data, config.params)
 
 
@@ -118,7 +128,7 @@ def backbone_weights(data: Data) -> bytes | None:
     return data.images.extractor.weights() if data.images and data.images.extractor else None
 
 
-def _judge(config: StoredConfig, data: Data, metric: str | Metric | None) -> Judge | None:
+def judge_for(config: StoredConfig, data: Data, metric: str | Metric | None) -> Judge | None:
     """By `metric`, else by the config's or the data's own. Data that cannot be scored can still be trained on."""
     if metric is None and config.metric in METRICS:
         with suppress(InputError):
@@ -126,6 +136,36 @@ def _judge(config: StoredConfig, data: Data, metric: str | Metric | None) -> Jud
     with suppress(*([] if metric or data.labelled.any() else [InputError])):
         return Judge(data, metric_for(data, metric))
     return None
+
+
+def finished(
+    stored: StoredConfig,
+    trainer: Trainer,
+    data: Data,
+    judge: Judge | None,
+    metric: str | Metric | None,
+    parts: OwnParts,
+) -> Representation:
+    """The trainer's model with its readout fitted, and with its scores if there is a judge."""
+    name = stored.metric
+    scores: dict[str, Any] = {}
+    if judge is None:
+        fit_readout(trainer, Judge(data))
+    else:
+        chosen = validate(trainer, judge)
+        scores = {"validation": chosen.score, "test": scores_on_test(trainer, judge, chosen)}
+        scores |= (
+            {"supervised": True}
+            if trainer.pair.supervised(data, judge.metric.scores_labels(data.labelled.any()))
+            else {}
+        )
+        if metric is None and name not in METRICS:
+            scores |= {"validation": None, f"validation_{judge.metric.key}": chosen.score}
+            warnings.warn(f"There is no {name} score without your function. Pass it as metric=.", stacklevel=3)
+        else:
+            name = str(judge.metric.name)
+    trained = StoredConfig.of(stored, metric=name, scores=scores, data=DataCard.of(data), versions=versions())
+    return Representation(trained, trainer.weights(), parts, backbone_weights(data))
 
 
 def train(
@@ -157,28 +197,14 @@ def train(
         raise export.refusal(folder)
     device = device_for(device, stored.device if stored.data else "cuda")
     data = data if isinstance(data, Data) else data_for(stored, data, {})
-    judge = _judge(stored, data, metric)
+    judge = judge_for(stored, data, metric)
 
     pair = pair_of(stored, data, parts)
     stored = stored.model_copy(update={"params": pair.defaults(data) | stored.params})
     feed = Feed(data.for_training(pair.alterations(data)), device, pair.input.scaling)
     trainer = trainer_for(stored, feed, judge or Judge(data), pair)
     trainer.advance(stored.last_step)
-    name = stored.metric
-    scores: dict[str, Any] = {}
-    if judge is None:
-        fit_readout(trainer, Judge(data))
-    else:
-        chosen = validate(trainer, judge)
-        scores = {"validation": chosen.score, "test": scores_on_test(trainer, judge, chosen)}
-        scores |= {"supervised": True} if pair.supervised(data, judge.metric.scores_labels(data.labelled.any())) else {}
-        if metric is None and name not in METRICS:
-            scores |= {"validation": None, f"validation_{judge.metric.key}": chosen.score}
-            warnings.warn(f"There is no {name} score without your function. Pass it to train as metric=.", stacklevel=2)
-        else:
-            name = str(judge.metric.name)
-    trained = StoredConfig.of(stored, metric=name, scores=scores, data=DataCard.of(data), versions=versions())
-    representation = Representation(trained, trainer.weights(), parts, backbone_weights(data))
+    representation = finished(stored, trainer, data, judge, metric, parts)
     if folder:
         representation.export(folder, overwrite=overwrite)
     return representation

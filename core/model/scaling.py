@@ -27,6 +27,15 @@ def _spread(rows: np.ndarray, data: Data) -> np.ndarray:
     return np.where(sds > 0, sds, np.inf)
 
 
+def _interpolated(values: Tensor, knots: Tensor, levels: Tensor) -> Tensor:
+    """Straight lines between the knots, and flat beyond them, so that a wild value is only the largest."""
+    columns = values.flatten(0, -2).T.contiguous()
+    above = torch.searchsorted(knots, columns, right=True).clamp(1, KNOTS - 1)
+    low, high = knots.gather(1, above - 1), knots.gather(1, above)
+    share = ((columns - low) / torch.where(high > low, high - low, 1.0)).clamp(0, 1)
+    return levels.gather(1, above - 1).lerp(levels.gather(1, above), share).T.reshape(values.shape)
+
+
 class Scaler(nn.Module):
     """A warp of each feature, if the kind has one; then (x − centre) / spread; then whitening, if the kind is that."""
 
@@ -54,22 +63,23 @@ class Scaler(nn.Module):
     def device(self) -> torch.device:
         return self.centre.device
 
-    def _quantiles(self, raw: Tensor) -> Tensor:
-        """Straight lines between the knots, and flat beyond them, so that a wild value is only the largest."""
-        columns = raw.flatten(0, -2).T.contiguous()
-        above = torch.searchsorted(self.knots, columns, right=True).clamp(1, KNOTS - 1)
-        low, high = self.knots.gather(1, above - 1), self.knots.gather(1, above)
-        share = ((columns - low) / torch.where(high > low, high - low, 1.0)).clamp(0, 1)
-        return self.levels.gather(1, above - 1).lerp(self.levels.gather(1, above), share).T.reshape(raw.shape)
-
     def _warp(self, raw: Tensor) -> Tensor:
         if self._kind == "quantile":
-            return self._quantiles(raw)
+            return _interpolated(raw, self.knots, self.levels)
         return raw.sign() * raw.abs().log1p() if self._kind == "log1p" else raw
 
     def scale(self, raw: Tensor) -> Tensor:
         x = (self._warp(raw) - self.centre) / self.spread
         return (x @ self.axes * self.gains) @ self.axes.T if self._kind == "whitened" else x
+
+    def unscale(self, x: Tensor) -> Tensor:
+        """The inverse of `scale`. What that drops comes back as the mean."""
+        if self._kind == "whitened":
+            x = (x @ self.axes * torch.where(self.gains > 0, 1 / self.gains, 0.0)) @ self.axes.T
+        warped = x * self.spread.nan_to_num(posinf=0.0) + self.centre
+        if self._kind == "quantile":
+            return _interpolated(warped, self.levels, self.knots)
+        return warped.sign() * warped.abs().expm1() if self._kind == "log1p" else warped
 
     def fit_scaling(self, data: Data) -> None:
         if self._kind == "none":
