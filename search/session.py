@@ -59,11 +59,14 @@ def run_session(
 
     def started(placement: Placement) -> None:
         display.slots = placement.slots
-        display.say(f"Trials run {placement}{', in this process' * (hardware.backend == 'local')}.")
+        display.say(
+            f"Trials run {placement}{', in this process' * (hardware.backend == 'local')}. {placement.note}".rstrip()
+        )
 
     with silenced("optuna"), _full_disk_explained(record):
         conductor = Conductor(record, pairs, data, budget, reported, display.warn, sampler)
         if not conductor.exhausted:
+            hardware.require_gpu_if_asked()
             banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
             trained_on = data.for_training(banks, display.enabled, signals.check)
             workload = Workload(trained_on, {pair.label: pair for pair in pairs}, metric, record.history.plan.rules)

@@ -8,9 +8,8 @@ from numbers import Integral, Real
 from pathlib import Path
 from shlex import quote
 
-import torch
-
-from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core._utils.devices import features_on
+from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.choosing import metric_for
@@ -31,7 +30,7 @@ from pairsmith.search.state.resuming import check_code, resumed_data, resumed_pa
 from pairsmith.search.tracking.labels import checked_experiment, checked_tags, label
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
-from pairsmith.trials.training import DEVICES, as_data, backbone_weights
+from pairsmith.trials.training import as_data, backbone_weights
 
 
 def _count(name: str, value: object, least: int, most: float = math.inf) -> int:
@@ -113,9 +112,9 @@ def tune(
         metric: What to maximise on validation data: a name, or a function of `(codes, truth)`.
             By default "mcc", or "linear-probe" on data with labels and no factors. "stability" needs neither.
         time_budget: Seconds after which this call stops searching and confirms what it has.
-        device: "auto", "cpu" or "cuda".
+        device: "cpu", "cuda", or "auto": GPUs for large models, and CPUs for small ones.
         workers: The most trials to run at once. By default, one for each CPU.
-        trials_per_gpu: How many trials share a GPU. By default up to 4.
+        trials_per_gpu: How many trials share a GPU. By default up to 4, as its memory allows.
         address: A Ray cluster to join. A Ray that this process already has comes first.
         tracking_uri: An MLflow server to log to as well. By default MLFLOW_TRACKING_URI, if set.
         progress: Show progress on standard error.
@@ -138,13 +137,12 @@ def tune(
     confirm_seeds, seed = _count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS), _count("seed", seed, 0, 2**32)
     if time_budget is not None and not (isinstance(time_budget, Real) and time_budget > 0):
         raise InputError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
-    if device not in DEVICES:
-        raise unknown("device", device, DEVICES)
     address = address or (os.environ.get("RAY_ADDRESS") if backend == "ray" else None)
     hardware = Hardware(backend, device, workers, trials_per_gpu, None if address == "local" else address)
     experiment, tags = checked_experiment(experiment), checked_tags(tags)
     began = time.monotonic()
-    space, data = _space(space), as_data(data)
+    with features_on(device):
+        space, data = _space(space), as_data(data)
     measure = metric_for(data, metric)
     if measure.name == "lambda":
         raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
@@ -160,12 +158,12 @@ def tune(
         sampler=sampler_name(sampler),
         prune=bool(prune),
     )
-    wants_gpu = (device == "cuda" or trials_per_gpu) and not (folder / RECORD).exists()
-    if wants_gpu and hardware.is_private and not torch.cuda.is_available():
-        raise InputError("A GPU was asked for, but torch finds none here. Leave that option out, or join a cluster.")
+    # A finished search needs no device, so one that exists is checked once it is known to have work left.
+    if not (folder / RECORD).exists():
+        hardware.require_gpu_if_asked()
 
     signals = Signals()
-    with claim(folder, plan) as record, signals.caught():
+    with claim(folder, plan) as record, signals.caught(), features_on(device):
         plan, data = resumed_data(record, plan, data)
         pairs = resumed_pairs(record, plan, pairs, data)
         check_code(record, plan, allow_edits)

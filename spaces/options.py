@@ -29,7 +29,7 @@ class TuneOptions:
     prune: bool | None = option("Stop weak trials early (the default), or run every trial to its end.")
     allow_edits: bool | None = option("Resume although your own parts or metric were edited.")
     backend: str | None = option("Run trials on Ray (the default), or in this process.", "ray|local")
-    device: str | None = option("Where to train. Default: a GPU if there is one.", "auto|cpu|cuda")
+    device: str | None = option("Where to train. By default a search uses GPUs for large models only.", "auto|cpu|cuda")
     workers: int | None = option("The most trials to run at once. Default: one per CPU.", "N")
     trials_per_gpu: int | None = option("Trials that share a GPU. Default: up to 4.", "N")
     address: str | None = option("A Ray cluster to join. Default: RAY_ADDRESS.", "HOST:PORT")

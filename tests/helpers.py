@@ -102,6 +102,7 @@ def search_here(
     sampler=None,
     allow_edits=False,
     backend="local",
+    device="cpu",
     **options,
 ):
     """What `tune(backend="local")` runs, without MLflow and the report. It can crash in the middle of a job."""
@@ -118,7 +119,7 @@ def search_here(
 
         pairs, display = resumed_pairs(record, plan, pairs, data), Display(record.history, trials, seeds, False)
         check_code(record, plan, allow_edits)
-        setting = Budget(trials, seeds, deadline), Hardware(backend, "cpu", workers=1), display, Signals()
+        setting = Budget(trials, seeds, deadline), Hardware(backend, device, workers=1), display, Signals()
         return run_session(record, pairs, data, measure, *setting, crash if crash_after else lambda: None, sampler)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,7 +12,8 @@ import numpy as np
 import torch
 
 from pairsmith.core import constraints, tasks
-from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core._utils.devices import known_device
+from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.images import Images
 from pairsmith.core.data.source import BackboneCard
@@ -24,7 +26,7 @@ from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.ranges import Value
 from pairsmith.core.parts.readout import Readout
-from pairsmith.spaces.config import READOUT
+from pairsmith.spaces.config import READOUT, Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials import export
@@ -33,6 +35,7 @@ from pairsmith.trials.evaluation import fit_readout
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.judge import Judge
 from pairsmith.trials.randomness import Randomness
+from pairsmith.trials.rehearsal import MixedDevices, rehearse
 from pairsmith.trials.representation import Representation
 from pairsmith.trials.trainer import Trainer
 from pairsmith.trials.training import as_data
@@ -89,21 +92,33 @@ def _pairs(part: Part, data: Data) -> list[Pair]:
     raise InputError(f"{part!r} is not a task, a constraint, an encoder, a readout or a metric.")
 
 
+def _config(pair: Pair, data: Data, params: dict[str, Value] | None = None) -> Config:
+    return pair.config(pair.defaults(data) | SMALL | (params or {}), 0, STEPS)
+
+
 def _trainer(pair: Pair, feed: Feed, params: dict[str, Value] | None = None) -> Trainer:
-    return Trainer(pair.config(pair.defaults(feed.data) | SMALL | (params or {}), 0, STEPS), feed, pair.parts())
+    return Trainer(_config(pair, feed.data, params), feed, pair.parts())
 
 
-def _check_device(pair: Pair, feed: Feed, device: str) -> None:
-    """Without that device, torch's meta device stands in: it too refuses to mix with the CPU."""
-    if device == "cuda" and torch.cuda.is_available():
-        _trainer(pair, Feed(feed.data, device)).advance(1)
-        return
-    trainer = _trainer(pair, feed)
-    objective, batch = trainer.objective.to("meta"), trainer.feed.draw(16)
-    moved = {name: value.to("meta") for name, value in vars(batch).items() if isinstance(value, torch.Tensor)}
-    with torch.enable_grad():
-        out = objective.run(replace(batch, originals=None, **moved), progress=0.5)
-        (objective.loss(out) + (objective.critic_loss(out) if objective.critic_parameters() else 0)).backward()
+def _mixing(part: Part, pair: Pair, data: Data) -> str | None:
+    """What a GPU would refuse, at the defaults or at one of the part's choices."""
+    choices = [
+        end
+        for end in pair.range_ends(data)
+        for key, value in end.items()
+        if key.startswith(f"{part.name}.") and isinstance(value, bool | str)
+    ]
+    for params in ({}, *choices):
+        try:
+            rehearse(_config(pair, data, params), data, pair.parts())
+        except MixedDevices as error:
+            return (
+                f"{part.name} fails on cuda. {error} Create tensors with device=out.z.device, or keep them in buffers."
+            )
+        except Exception as error:
+            # It works on the CPU, so this is the stand-in's limit.
+            warnings.warn(f"{part.name} could not be tried on a stand-in for a GPU: {error}", stacklevel=4)
+    return None
 
 
 def _check_loss(trainer: Trainer, part: Part) -> None:
@@ -167,7 +182,7 @@ def _with_banks(data: Data, pair: Pair) -> Data:
 
 def _check_part(part: Part, own: Data | None, device: str) -> list[str]:
     layouts: list[str] = []
-    reasons = []
+    reasons, mixing = [], None
     for data in [own] if own else map(_as_images, small_data()) if "images" in part.needs else small_data():
         pair = next((pair for pair in _pairs(part, data) if pair.invalid(data) is None), None)
         if pair is None:
@@ -184,14 +199,17 @@ def _check_part(part: Part, own: Data | None, device: str) -> list[str]:
                 trained = _check_resume(pair, feed)
             with _trying(part.name, "to export"):
                 _check_export(trained, pair.encoder)
-        if device != "cpu":
-            with _trying(
-                part.name, f"on {device}, where it must create tensors on its input's device and read no values"
-            ):
-                _check_device(pair, feed, device)
+        if device == "cuda" and torch.cuda.is_available():
+            with _trying(part.name, "on cuda"):
+                _trainer(pair, Feed(feed.data, device)).advance(1)
+        elif not mixing:
+            mixing = _mixing(part, pair, feed.data)
         layouts.append(data.layout)
     verdict = "does not fit this data" if own else "fits no layout"
     _require(layouts, f"{part.name} {verdict}: {listing(dict.fromkeys(reasons))}. Check its `needs`.")
+    if mixing:
+        _require(device != "cuda", mixing)
+        warnings.warn(mixing, stacklevel=3)
     return list(dict.fromkeys(layouts))
 
 
@@ -217,13 +235,12 @@ def check(
 
     Args:
         data: Your own data, or its path. By default, small made-up data of each layout.
-        device: With "cuda", also try a step on a GPU; without one, on a stand-in that finds misplaced tensors.
+        device: A part that mixes devices gets a warning, and with "cuda" an error. No GPU is needed for this.
 
     Raises:
         InputError: Naming the first check that it fails.
     """
-    if device not in ("cpu", "cuda"):
-        raise unknown("device", device, ("cpu", "cuda"))
+    known_device(device)
     made = part() if isinstance(part, type) else part
     _require(callable(made), f"{made!r} is not a task, a constraint, an encoder, a readout or a metric.")
     own = None if data is None else as_data(data)

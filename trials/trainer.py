@@ -53,19 +53,20 @@ class Trainer:
         if not self.step and self.pair.starts > 1:
             others = np.random.SeedSequence(self.config.seed).generate_state(self.pair.starts - 1).tolist()
             self._begin(min([self.config.seed, *others], key=self._early_loss))
-        return self._train(until)
+        return self.continue_to(until)
 
     def _early_loss(self, seed: int) -> float:
         """The training loss soon after a start from `seed`. It reads no factors and no held-out data."""
         steps = math.ceil(AUDITION_SHARE * self.config.steps)
         self._begin(seed)
         try:
-            self._train(steps * 3 // 4)
-            return self._train(steps)["loss"]
+            self.continue_to(steps * 3 // 4)
+            return self.continue_to(steps)["loss"]
         except Diverged:
             return math.inf
 
-    def _train(self, until: int) -> dict[str, float]:
+    def continue_to(self, until: int) -> dict[str, float]:
+        """`advance`, without the choice among several starts."""
         self.objective.train()
         totals: dict[str, Tensor] = {}
         first = self.step
@@ -105,7 +106,7 @@ class Trainer:
         return pack_weights(self.objective.state_dict() | moments, self.model)
 
     def save(self) -> bytes:
-        """Everything that `restore` needs to continue exactly from here, as a safetensors file."""
+        """Everything that `restore` needs to continue from here, on a CPU exactly, as a safetensors file."""
         tensors = {f"weights.{name}": value for name, value in self.objective.state_dict().items()}
         tensors |= {f"random.{index}": state for index, state in enumerate(self._randomness.states)}
         for index, optimizer in enumerate(self._optimizers):

@@ -8,9 +8,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core._utils.devices import device_for, features_on
+from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.options import split_names
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.spelling import plain
@@ -31,8 +30,6 @@ from pairsmith.trials.feed import Feed
 from pairsmith.trials.judge import Judge
 from pairsmith.trials.representation import Representation, read_config
 from pairsmith.trials.trainer import Trainer
-
-DEVICES = ("auto", "cpu", "cuda")
 
 
 def _alike(first: str, second: str) -> bool:
@@ -92,16 +89,6 @@ def _with_same_columns(
         return data
     note = f"No --observations given, so the config's {len(names)} columns are observed: {listing(names)}."
     return replace(data, notes=(note, *data.notes)) if names else data
-
-
-def device_for(device: str, before: str = "cuda") -> str:
-    if device not in DEVICES:
-        raise unknown("device", device, DEVICES)
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("torch finds no CUDA device here. Use the device 'cpu' or 'auto'.")
-    if device == "auto":
-        return before if torch.cuda.is_available() else "cpu"
-    return device
 
 
 def as_data(data: object) -> Data:
@@ -195,13 +182,13 @@ def train(
     folder = None if out is None else Path(out).expanduser()
     if folder and export.occupied(folder) and (folder / export.CONFIG).exists() and not overwrite:
         raise export.refusal(folder)
-    device = device_for(device, stored.device if stored.data else "cuda")
-    data = data if isinstance(data, Data) else data_for(stored, data, {})
-    judge = judge_for(stored, data, metric)
-
-    pair = pair_of(stored, data, parts)
+    trains_on = device_for(device, stored.device if stored.data else "cuda")
+    with features_on(device):
+        data = data if isinstance(data, Data) else data_for(stored, data, {})
+        judge = judge_for(stored, data, metric)
+        pair = pair_of(stored, data, parts)
+        feed = Feed(data.for_training(pair.alterations(data)), trains_on, pair.input.scaling)
     stored = stored.model_copy(update={"params": pair.defaults(data) | stored.params})
-    feed = Feed(data.for_training(pair.alterations(data)), device, pair.input.scaling)
     trainer = trainer_for(stored, feed, judge or Judge(data), pair)
     trainer.advance(stored.last_step)
     representation = finished(stored, trainer, data, judge, metric, parts)

@@ -29,6 +29,7 @@ def run(
     **flags: Any,
 ) -> None:
     """Search for the best pair, or continue a search."""
+    from pairsmith.core._utils.devices import features_on
     from pairsmith.core.datasets.reading import DEFAULT_DATA
     from pairsmith.spaces.notation import parse_assignments
     from pairsmith.spaces.search_file import read_search_file
@@ -37,7 +38,8 @@ def run(
     chosen = stored | {name: value for name, value in (flags | {"data": data}).items() if value is not None}
     params = stored.get("set", {}) | parse_assignments(settings or [])
     space = ps.Space(params=params, **given(chosen, SpaceOptions))
-    loaded = ps.read_data(chosen.get("data", DEFAULT_DATA), **given(chosen, Source))
+    with features_on(chosen.get("device", "auto")):
+        loaded = ps.read_data(chosen.get("data", DEFAULT_DATA), **given(chosen, Source))
 
     from pairsmith.search.results.wording import next_steps
     from pairsmith.search.tracking.labels import checked_tags
@@ -58,16 +60,18 @@ def train(
     **flags: Any,
 ) -> None:
     """Train one config, without Ray, and write an export folder."""
+    from pairsmith.core._utils.devices import features_on
     from pairsmith.core.data.cautions import data_cautions
     from pairsmith.core.metrics.scores import described, mcc, r2
     from pairsmith.trials.representation import read_config
     from pairsmith.trials.training import data_for
 
-    stored = read_config(config)
-    loaded = data_for(stored, data, given(flags, Source))
+    stored, device = read_config(config), flags["device"] or "auto"
+    with features_on(device):
+        loaded = data_for(stored, data, given(flags, Source))
     for caution in data_cautions(loaded):
         typer.echo(f"Warning: {printable(caution)}", err=True)
-    trained = ps.train(stored, loaded, out=out, device=flags["device"] or "auto", overwrite=overwrite)
+    trained = ps.train(stored, loaded, out=out, device=device, overwrite=overwrite)
     scores = trained.config.scores
     typer.echo(f"Trained {stored.label} for {stored.last_step:,} steps, with seed {stored.seed}.")
     if scores:

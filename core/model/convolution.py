@@ -1,8 +1,11 @@
 """The frame encoder and decoder for image-shaped observations, such as a video's `[4, 64, 64]` latents."""
 
 import math
+from functools import partial
 
+import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from pairsmith.core.model.networks import MLP, activate
 from pairsmith.core.parts.base import SLOPE, Encoder
@@ -11,6 +14,8 @@ from pairsmith.core.parts.shape import Shape
 
 # Two halvings of 64 × 64 then leave 2,048 values, as in CausalVerse's model.
 CHANNELS = (16, 8)
+# The most that are held at once.
+JACOBIAN_ENTRIES = 2**23
 
 
 def _coarse(shape: Shape) -> tuple[int, ...]:
@@ -44,6 +49,7 @@ class ConvDecoder(Decoder):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self._height, self._width = shape.frame[1:]
+        self._values = shape.features
         self.head = MLP(shape.window, *[shape.width] * max(shape.depth - 1, 1))
         self.output = nn.Sequential(
             nn.Linear(shape.width, math.prod(_coarse(shape))),
@@ -59,3 +65,11 @@ class ConvDecoder(Decoder):
 
     def frame(self, features: Tensor) -> Tensor:
         return self.output(activate(features))[..., : self._height, : self._width].flatten(1)
+
+    def jacobian_norm(self, window: Tensor) -> Tensor:
+        """A few rows at a time, each piece computed again for the gradient: all at once can take over 10 GB."""
+        pieces = window.split(max(1, JACOBIAN_ENTRIES // (window.shape[1] * self._values)))
+        if len(pieces) == 1:
+            return super().jacobian_norm(window)
+        of_piece = partial(checkpoint, super().jacobian_norm, use_reentrant=False, preserve_rng_state=False)
+        return torch.stack([of_piece(piece) * len(piece) for piece in pieces]).sum() / len(window)

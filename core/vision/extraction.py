@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from pairsmith.core._utils import limits
+from pairsmith.core._utils.devices import device_for_features
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.progress import tracked
 from pairsmith.core.data.images import CLEAN, Alteration
@@ -27,8 +28,8 @@ GLANCED_AT = 4
 
 
 @contextmanager
-def _on_best_device(backbone: Backbone) -> Iterator[torch.device]:
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+def _on_device(backbone: Backbone) -> Iterator[torch.device]:
+    device = device_for_features()
     try:
         backbone.network.to(device)
         yield device
@@ -89,7 +90,7 @@ def extract(
     title = card.name if list(alterations) == [CLEAN] else f"{card.name}, {len(alterations)} altered versions"
     with (
         cache.opened(card.fingerprint) as store,
-        _on_best_device(backbone) as device,
+        _on_device(backbone) as device,
         ThreadPoolExecutor(min(MOST_DECODERS, torch.get_num_threads())) as decoders,
         tracked(range(0, len(numbers), size), title, progress) as starts,
     ):

@@ -1,10 +1,14 @@
 """What a worker is asked to do, and how it does it."""
 
 import math
+import os
 import time
 import traceback
 from bdb import BdbQuit
 from dataclasses import dataclass
+from functools import cached_property
+
+import torch
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.measure import Measure
@@ -47,22 +51,28 @@ def _finite(value: object) -> bool:
     return not isinstance(value, float) or math.isfinite(value)
 
 
+def _out_of_memory(error: BaseException) -> bool:
+    """CUDA and its libraries say so in words of their own, when they fail to allocate outside torch's pool."""
+    words = ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
+    return isinstance(error, torch.OutOfMemoryError) or any(each in str(error) for each in words)
+
+
 class Work:
     """One job in progress. `advance` returns at every rung, and every few seconds between them."""
 
-    def __init__(self, job: Job, workload: Workload, feed: Feed, judge: Judge) -> None:
-        self._job, self._feed, self._judge, self._pairs = job, feed, judge, workload.pairs
+    def __init__(self, job: Job, bench: "Bench") -> None:
+        self._job, self._bench, self._judge, self._pairs = job, bench, bench.judge, bench.pairs
         self._trainer: Trainer | None = None
         self._best = job.best
         self._saved = time.monotonic()
 
     def advance(self) -> Report:
-        report, began = Report(), time.monotonic()
+        report, began = Report(worker={"pid": os.getpid(), "device": self._bench.device}), time.monotonic()
         try:
             if self._job.kind == "baselines":
                 pairs = list(self._pairs.values())
                 report.test, report.baselines = yardstick.measure(
-                    pairs, self._job.config.steps, self._feed, self._judge
+                    pairs, self._job.config.steps, self._bench.feed, self._judge
                 )
                 report.state = "complete"
             else:
@@ -73,18 +83,19 @@ class Work:
             report.state, report.error, report.test = "diverged", str(error), None
         except BdbQuit:
             raise
-        except (Exception, SystemExit):
+        except (Exception, SystemExit) as error:
             report.state, report.error = "failed", traceback.format_exc()
+            report.out_of_memory = _out_of_memory(error)
         report.seconds = time.monotonic() - began
         return report
 
     def _train(self, report: Report, began: float) -> None:
         job, pair = self._job, self._pairs[self._job.config.label]
         if self._trainer is None:
-            self._trainer = trainer_for(job.config, self._feed, self._judge, pair)
+            self._trainer = trainer_for(job.config, self._bench.feed, self._judge, pair)
             if job.checkpoint:
                 self._trainer.restore(job.checkpoint)
-        trainer, kinds = self._trainer, pair.readout_kinds(self._feed.data) if job.kind == "trial" else []
+        trainer, kinds = self._trainer, pair.readout_kinds(self._bench.feed.data) if job.kind == "trial" else []
         for step in [look for look in job.looks if look > trainer.step]:
             resumed = time.monotonic()
             terms = {name: value for name, value in trainer.advance(step).items() if math.isfinite(value)}
@@ -109,9 +120,13 @@ class Bench:
     """A workload on one device, which jobs use one after another."""
 
     def __init__(self, workload: Workload, device: str) -> None:
-        self._workload, self.device = workload, device
-        self._feed = Feed(workload.data, device)
-        self._judge = Judge(workload.data, workload.metric, workload.rules.scoring)
+        self._data, self.pairs, self.device = workload.data, workload.pairs, device
+        self.judge = Judge(workload.data, workload.metric, workload.rules.scoring)
+
+    @cached_property
+    def feed(self) -> Feed:
+        """Made within the first job, which can report that the device has no room for the data."""
+        return Feed(self._data, self.device)
 
     def begin(self, job: Job) -> Work:
-        return Work(job, self._workload, self._feed, self._judge)
+        return Work(job, self)

@@ -2,18 +2,18 @@
 
 from threadpoolctl import threadpool_limits
 
+from pairsmith.core._utils.devices import gpu_memories
 from pairsmith.search.execution.assignment import Assignment
 from pairsmith.search.execution.jobs import Bench
-from pairsmith.search.execution.placement import Placement
-from pairsmith.trials.training import device_for
 
 
 def run(assignment: Assignment) -> None:
-    conductor, device = assignment.conductor, device_for(assignment.hardware.device)
-    assignment.started(Placement(1, float(device == "cuda")))
+    conductor, first_gpu = assignment.conductor, gpu_memories()[:1]
+    placement = assignment.place([{"CPU": 1, "GPU": len(first_gpu)}], lambda: first_gpu)
+    assignment.started(placement)
     # As in a Ray worker, since sums depend on the number of threads in their last bits.
     with threadpool_limits(1):
-        bench = Bench(assignment.workload, device)
+        bench = Bench(assignment.workload, "cuda" if placement.gpus else "cpu")
         while job := conductor.next_job():
             work = bench.begin(job)
             while conductor.take(job.name, work.advance()):

@@ -85,6 +85,7 @@ def _trial(run: Run) -> TrialRow:
         seed=run.config.seed,
         default=run.is_default,
         seconds=round(run.seconds, 3),
+        device=run.device,
         error=run.error,
     )
 

@@ -78,6 +78,7 @@ class TrialRow(NamedPair):
     seed: int
     default: bool
     seconds: float
+    device: str | None
     error: str | None
 
 

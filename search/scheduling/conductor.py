@@ -155,7 +155,7 @@ class Conductor:
         try:
             unpack(content := path.read_bytes())
         except (SafetensorError, KeyError, ValueError):
-            self._warn(f"'{path}' is damaged, so {run.name} is trained again from its start, to the same result.")
+            self._warn(f"'{path}' is damaged, so {run.name} is trained again from its start.")
             return None
         return content
 
@@ -197,6 +197,10 @@ class Conductor:
         for beaten in (before, run):
             if beaten and beaten is not self._leaders.get(run.config.label):
                 weights_path(self._folder, beaten.name).unlink(missing_ok=True)
+
+    def recall(self) -> None:
+        """All workers were stopped. Their jobs are queued again, and go on from their checkpoints."""
+        self._waiting = deque(run for run in self.history.runs.values() if run.state == "running")
 
     def lose(self, name: str, reason: str) -> None:
         """A job's worker died. It is queued again, a few times."""

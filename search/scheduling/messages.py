@@ -36,4 +36,6 @@ class Report:
     #: The weights of each baseline.
     baselines: dict[str, bytes] = field(default_factory=dict)
     checkpoint: bytes | None = None
-    worker: dict[str, Any] | None = None
+    worker: dict[str, Any] = field(default_factory=dict)
+    #: Whether it failed for want of a GPU's memory.
+    out_of_memory: bool = False

@@ -57,8 +57,8 @@ class Run:
     error: str | None = None
     #: Scores on the test split. Search trials never have any.
     test: dict[str, Any] | None = None
-    #: The node, process and GPUs that last worked on it.
-    worker: dict[str, Any] | None = None
+    #: "cpu", "cuda", or "cpu+cuda" if it was resumed on the other. Older records may not say.
+    device: str | None = None
     #: The earliest best point of a trial; the last point of a confirmation, which has no choice.
     best: Point | None = None
     #: Whether this is a pruned trial that became a finalist, and so was taken up again and run to its end.
@@ -162,7 +162,9 @@ class History:
                 run.best = point
         run.state, run.updated = event["state"], event["time"]
         run.seconds += event["seconds"]
-        run.error, run.test, run.worker = event.get("error"), event.get("test"), event.get("worker")
+        run.error, run.test = event.get("error"), event.get("test")
+        if used := event.get("worker", {}).get("device"):
+            run.device = used if run.device in (None, used) else "cpu+cuda"
 
     def ended(self, name: str) -> bool:
         return name in self.runs and self.runs[name].state != "running"

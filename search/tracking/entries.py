@@ -30,6 +30,7 @@ def of_run(history: History, run: Run, state: str) -> Entry:
         metrics += readings({f"best_{score}": run.score, "best_step": run.best.step}, run.updated, run.step)
         metrics += readings(run.best.readouts, run.updated, run.step, f"best_{score}.")
     tags = {"kind": run.kind, "pair": config.label} | ({"promoted": "true"} if run.promoted else {})
+    tags |= {"device": run.device} if run.device else {}
     tags |= {"error": run.error[-4000:]} if run.error else {}
     which = f"#{run.number}" if run.kind == "trial" else f"confirm #{run.number} seed {config.seed}"
     return Entry(f"{config.label} {which}", state, run.began, run.updated, tags, params, metrics)

@@ -2,26 +2,32 @@
 
 from dataclasses import replace
 
+from pairsmith.core._utils.devices import gpu_memories
 from pairsmith.core._utils.release import VERSION
 from pairsmith.search.execution.assignment import Assignment
-from pairsmith.search.execution.placement import place
+from pairsmith.search.execution.ray.gpus import node_memories
 from pairsmith.search.execution.ray.shipping import packed
 from pairsmith.search.execution.ray.start import connected, live_nodes
-from pairsmith.search.execution.ray.watch import Watch
+from pairsmith.search.execution.ray.watch import Crowded, Watch
 
 
 def run(assignment: Assignment) -> None:
     conductor, workload, hardware = assignment.conductor, assignment.workload, assignment.hardware
     code = packed(replace(workload, data=None), carrying_code_of=() if hardware.is_private else workload.code)  # type: ignore[arg-type]
+    memories = (lambda: gpu_memories() or [0]) if hardware.is_private else node_memories
     with connected(hardware.address):
         # Only now, since what Tune needs loads while Ray starts.
         from pairsmith.search.execution.ray.loop import run_jobs
         from pairsmith.search.execution.ray.worker import Shipment
 
         assignment.signals.check()
-        trials = conductor.budget.trials
-        placement = place(live_nodes(), hardware.device, hardware.workers, hardware.trials_per_gpu, trials)
-        assignment.started(placement)
-        watch = Watch(placement, live_nodes, assignment.warn)
-        shipment = Shipment(workload.data, code, VERSION)
-        run_jobs(conductor, shipment, placement, watch, stop=lambda: assignment.signals.received is not None)
+        placement, shipment = assignment.place(live_nodes(), memories), Shipment(workload.data, code, VERSION)
+        while not assignment.signals.received:
+            assignment.started(placement)
+            watch = Watch(placement, live_nodes, assignment.warn, hardware.device)
+            try:
+                return run_jobs(conductor, shipment, placement, watch, lambda: assignment.signals.received is not None)
+            except Crowded:
+                assignment.warn("A trial ran out of GPU memory. It is tried again, with fewer trials on each GPU.")
+                conductor.recall()
+                placement = placement.roomier()

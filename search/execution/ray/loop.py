@@ -119,7 +119,7 @@ class _Scheduler(FIFOScheduler):
         with link.guarded():
             if job and not link.failure:
                 report = result["parcel"].open()
-                link.watch.heard(report.worker)
+                link.watch.heard(report)
                 goes_on = link.conductor.take(job.name, report)
             elif not link.failure:
                 goes_on = link.holds_workers
@@ -155,7 +155,9 @@ def run_jobs(
     with variables(settings), silenced("ray", "ray.tune"), warnings.catch_warnings(), swept_folder() as scratch:
         # The libraries' warnings, some of which name this module. The search's own must get through.
         warnings.filterwarnings("ignore", module=rf"(?!pairsmith\.)|{__name__}")
-        trainable = tune.with_resources(tune.with_parameters(Worker, shipment=shipment), placement.resources)
+        trainable = tune.with_resources(
+            tune.with_parameters(Worker, shipment=shipment, placement=placement), placement.resources
+        )
         tune.Tuner(
             trainable,
             tune_config=tune.TuneConfig(

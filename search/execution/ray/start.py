@@ -5,6 +5,7 @@ import os
 import secrets
 import signal
 import socket
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir, contextmanager, nullcontext, suppress
@@ -71,7 +72,7 @@ def _init(**options: Any) -> None:
 
 
 @contextmanager
-def local_ray(cpus: int | None = None) -> Iterator[None]:
+def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
     """A private Ray on loopback, which contacts nothing outside this machine."""
     with internals.patched(internals.OWN_RAY), silenced("ray"), ExitStack() as stack:
         stack.callback(internals.reread_settings)
@@ -82,7 +83,7 @@ def local_ray(cpus: int | None = None) -> Iterator[None]:
         with ThreadPoolExecutor(1) as meanwhile:
             # Most of the time that Tune takes to load, spent while Ray waits for its processes.
             meanwhile.submit(import_module, "pandas")
-            _init(address="local", num_cpus=cpus, include_dashboard=False, _temp_dir=folder)
+            _init(address="local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False, _temp_dir=folder)
         yield
 
 
@@ -120,5 +121,6 @@ def connected(address: str | None) -> Iterator[None]:
                 raise InputError(f"Cannot join the Ray cluster at '{address}': {error}") from None
             yield
     else:
-        with local_ray():
+        # Ray would count Apple's GPU, on which trials cannot run.
+        with local_ray(gpus=0 if sys.platform == "darwin" else None):
             yield

@@ -13,6 +13,7 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith import tasks as T
 from pairsmith.core.constraints.imsda import DomainFlow
+from pairsmith.core.model import convolution
 from pairsmith.core.model.networks import MLPDecoder
 from pairsmith.core.parts.decoder import Decoder
 from pairsmith.trials.feed import Feed
@@ -196,6 +197,13 @@ def test_a_jacobians_norm_in_pieces_is_that_of_the_whole(depth):
     decoder = MLPDecoder(replace(forward(T.Reconstruction(), C.KL())[1].shape, features=600, depth=depth)).double()
     window = torch.randn(200, decoder.head.layers[0].in_features, dtype=torch.double)
     assert_same(decoder.jacobian_norm(window), Decoder.jacobian(decoder, window).abs().sum() / 200, decoder)
+
+
+def test_a_frame_decoders_jacobian_in_pieces_is_that_of_the_whole(monkeypatch):
+    shape = replace(forward(T.Reconstruction(), C.KL())[1].shape, features=4 * 6 * 7, frame=(4, 6, 7))
+    monkeypatch.setattr(convolution, "JACOBIAN_ENTRIES", 3 * shape.window * shape.features)
+    decoder, window = convolution.ConvDecoder(shape).double(), torch.randn(7, shape.window, dtype=torch.double)
+    assert_same(decoder.jacobian_norm(window), decoder.jacobian(window).abs().sum() / 7, decoder)
 
 
 def test_l1():

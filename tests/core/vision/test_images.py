@@ -299,3 +299,14 @@ def test_a_unit_that_seldom_fires_is_not_blown_up(tiny):
     data.x[..., 0] = 1e-9 * RANDOM.normal(size=(48, 1))
     rows = data.x[data.splits.train, 0]
     np.testing.assert_allclose(Feed(data).scaler("standard").spread, np.sqrt(rows.var(0).mean()), rtol=1e-4)
+
+
+@pytest.mark.slow
+def test_the_cpu_is_not_only_for_trials_when_it_is_asked_for(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("pairsmith.core._utils.devices.device_for", lambda device: pytest.fail("It looked for a GPU."))
+    images = np.random.default_rng(7).integers(256, size=(30, 16, 16, 3), dtype=np.uint8)
+    np.savez(tmp_path / "images.npz", x=images)
+    (tmp_path / "config.json").write_text('{"format_version": 2, "task": "masked", "steps": 1}')
+    flags = "--backbone", tiny["backbone"], "--weights", tiny["weights"], "--out", tmp_path / "out", "--device", "cpu"
+    done = cli("train", tmp_path / "config.json", tmp_path / "images.npz", *flags)
+    assert done.exit_code == 0 and ps.load(tmp_path / "out").config.device == "cpu", done.stderr

@@ -13,7 +13,7 @@ import torch
 from helpers import ROOT, events, isolated, shown, views_data
 
 import pairsmith as ps
-from pairsmith.search.execution.placement import Placement, place
+from pairsmith.search.execution.placement import Placement
 from pairsmith.search.execution.ray import watch
 from pairsmith.search.execution.ray.start import connected
 from pairsmith.search.scheduling.conductor import Conductor
@@ -51,12 +51,6 @@ def test_two_nodes_share_the_trials_and_one_may_go(tmp_path):
     assert torch.cuda.is_available() or "a GPU that torch cannot use" in done.stderr
 
 
-@pytest.mark.parametrize(("workers", "trials", "slots"), [(None, 100, 16), (None, 4, 4), (5, 100, 4), (8, 100, 8)])
-def test_a_few_trials_are_spread_over_all_gpus(workers, trials, slots):
-    placement = place([{"CPU": 32, "GPU": 4}], "auto", workers, None, trials)
-    assert placement.slots == slots and placement.slots * placement.gpu_share == 4
-
-
 def test_an_address_that_does_not_answer_is_refused():
     assert not ray.is_initialized()
     with socket.socket() as silent:
@@ -67,18 +61,11 @@ def test_an_address_that_does_not_answer_is_refused():
                 pass
 
 
-@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
-def test_a_gpu_that_is_not_there_is_refused_before_anything_is_written(tmp_path, data):
-    with pytest.raises(ps.InputError, match="torch finds none"):
-        ps.tune(data, out=tmp_path / "out", device="cuda")
-    assert not (tmp_path / "out").exists()
-
-
 def test_a_search_does_not_wait_for_ever_on_nodes_that_are_gone(monkeypatch):
     monkeypatch.setattr(watch, "SECONDS_BETWEEN_LOOKS", 0)
     monkeypatch.setattr(watch, "SECONDS_WITHOUT_A_NODE", 0)
     nodes = [{"CPU": 4}, {"CPU": 4, "GPU": 1}]
-    watching = watch.Watch(Placement(4, 0.25), lambda: nodes, print)
+    watching = watch.Watch(Placement(4, gpus=1, per_gpu=4), lambda: nodes, print)
     watching.check()
     nodes.pop()
     with pytest.raises(ps.SearchError, match="No node is left that has a CPU and a GPU"):

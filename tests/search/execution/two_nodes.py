@@ -84,7 +84,7 @@ def main(scratch, out):
 
     threading.Thread(target=remove_the_second_node, daemon=True).start()
     space = ps.Space(mine.Slow, "kl", params=SMALL)
-    ps.tune(views_data(), space, out=folder, trials=16, steps=100, confirm_seeds=1, address=HEAD)
+    ps.tune(views_data(), space, out=folder, trials=16, steps=100, confirm_seeds=1, address=HEAD, trials_per_gpu=1)
 
 
 if __name__ == "__main__":

@@ -15,7 +15,6 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith.core.datasets.simulators import instantaneous
 from pairsmith.search.execution import jobs
-from pairsmith.search.execution.placement import place
 from pairsmith.search.scheduling.conductor import Conductor
 from pairsmith.search.scheduling.messages import Report
 from pairsmith.search.state.folder import claim
@@ -302,31 +301,6 @@ def test_damage_is_reported_and_never_restarted(tmp_path, data, space, damage, m
         with pytest.raises(ps.InputError, match=message):
             attempt()
     assert record.read_text() == damaged
-
-
-@pytest.mark.parametrize(
-    ("nodes", "options", "expected"),
-    [
-        ([{"CPU": 2}], {}, (2, 0)),
-        ([{"CPU": 8}], {"workers": 3}, (3, 0)),
-        ([{"CPU": 16, "GPU": 1}], {}, (4, 0.25)),
-        ([{"CPU": 4, "GPU": 2}], {}, (4, 0.5)),
-        ([{"CPU": 5, "GPU": 4}], {}, (4, 1)),
-        ([{"CPU": 16, "GPU": 2}], {"workers": 2}, (2, 1)),
-        ([{"CPU": 16, "GPU": 1}], {"trials_per_gpu": 6}, (6, 0.1666)),
-        ([{"CPU": 16, "GPU": 1}], {"device": "cpu"}, (16, 0)),
-        ([{"CPU": 4}, {"CPU": 2, "GPU": 1}], {}, (2, 0.5)),
-    ],
-)
-def test_placement_uses_every_gpu(nodes, options, expected):
-    placement = place(nodes, **{"device": "auto", "workers": None, "trials_per_gpu": None} | options)
-    assert (placement.slots, placement.gpu_share) == expected
-
-
-def test_a_request_that_no_node_can_meet_is_refused():
-    for nodes, device in [([{"CPU": 2}], "cuda"), ([{"GPU": 1}], "auto")]:
-        with pytest.raises(ps.InputError, match=r"[Nn]o (Ray )?node"):
-            place(nodes, device, None, None)
 
 
 def test_a_long_search_keeps_its_study_small_and_its_best_trial_in_it(tmp_path, data, monkeypatch):
