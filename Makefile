@@ -42,6 +42,6 @@ $(RUNNABLE): pyproject.toml constraints.txt $(VENV)/pyvenv.cfg
 	touch $@
 
 $(INSTALLED): pyproject.toml constraints.txt $(VENV)/pyvenv.cfg
-	$(PIP) --editable ".[dev,vision,vae]"
+	$(PIP) --editable ".[dev,formats,vision,vae]"
 	rm -f build/installed-*
 	touch $@

@@ -73,7 +73,7 @@ def read_document(location: str | Path) -> dict[str, Any]:
     if path.suffix.lower() not in PARSERS:
         raise InputError(f"Cannot read '{path}' as a config. Give a .toml, .yaml or .json file.")
     limits.require_within(path.stat().st_size, limits.CONFIG_BYTES, "bytes", f"'{path}'", "Is it really a config?")
-    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    text = read_text(path)
     try:
         document = PARSERS[path.suffix.lower()](text)
         _require_small(document)

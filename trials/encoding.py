@@ -13,13 +13,15 @@ from pairsmith.core.data.source import Source
 from pairsmith.core.datasets.reading import read_rows, read_source
 from pairsmith.core.readers.columns import UnknownColumn
 from pairsmith.core.readers.matching import order_of
-from pairsmith.core.readers.registry import flags_name
+from pairsmith.core.readers.registry import flags_name, format_of
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
 from pairsmith.core.vision.pictures import SUFFIXES, Album
 from pairsmith.trials.representation import Representation, refuse_ambiguous
 
 FORMATS = (".npy", ".npz", ".csv", ".parquet")
+#: A file of the kind that the model was trained on is taken to be laid out as that was.
+LAID_OUT = ("header", "transpose")
 
 
 def _image_files(path: Path) -> list[Path]:
@@ -31,9 +33,11 @@ def _image_files(path: Path) -> list[Path]:
 def _rows(model: Representation, source: Source, notes: list[str]) -> Rows:
     """What the model was trained to see. New data need have no factors."""
     card, kind = model.config.data, flags_name(source.location)
+    before = (card and card.source) or Source("")
+    if (found := format_of(source.location)) and found is format_of(before.location):
+        source = replace(source, **{key: getattr(before, key) for key in LAID_OUT if getattr(source, key) is None})
     if source.observations or source.images or card is None:
         return read_rows(source, notes)
-    before = card.source or Source("")
     if kind == "keys" == flags_name(before.location):
         return read_rows(replace(source, observations=before.observations, images=before.images), notes)
     if kind != "columns" or card.backbone:
@@ -59,9 +63,12 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
     if rows.pictures and rows.x.ndim == 1 and flags_name(location) != "columns":
         refuse_ambiguous(model.config, read_rows(replace(rows.roles, layout="views"), []).x.shape)
     x: Any = Album(rows.pictures, rows.x) if rows.pictures else rows.x
-    if model.config.data and rows.feature_names and len(rows.feature_names) == len(model.config.data.features):
-        own = model.config.data.goes_by_name or bool(rows.roles.observations)
-        x = x[..., order_of(rows.feature_names, model.config.data.features)] if own else x
+    card, names = model.config.data, rows.feature_names
+    if card and names and (card.goes_by_name or rows.roles.observations):
+        if len(names) == len(card.features):
+            x = x[..., order_of(names, card.features)]
+        elif card.goes_by_name and x.ndim == 2:
+            x = pd.DataFrame(x, columns=names)
     return model.encode(x), dict(rows.written)
 
 

@@ -79,7 +79,7 @@ def export(
         typer.echo(f"Exported {what} to {path}. Its README shows how to use it.")
 
 
-@o.with_flags(Source, only=("images", "id", "view", "time"))
+@o.with_flags(Source, only=("images", "id", "view", "time", "header", "sheet", "transpose"))
 def encode(
     export: Annotated[str, typer.Argument(help="An export folder.", show_default=False)],
     data: Annotated[str, typer.Argument(help=f"{o.DATA_HELP} It needs no factors.", show_default=False)],

@@ -6,6 +6,7 @@ CONFIG_BYTES = 16 * 2**20
 CONFIG_VALUES = 2**20
 NESTING = 32
 TEXT_TABLE_BYTES = 2**30
+SHEET_CELLS = 2**26
 VALUES = 2**32
 # As much as the most values take in float32.
 ARRAY_BYTES = 4 * VALUES

@@ -1,5 +1,6 @@
 """Reading a user's text file."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from charset_normalizer import from_bytes
@@ -20,12 +21,15 @@ def existing(path: str | Path, what: str) -> Path:
     raise InputError(f"There is no {what} '{path}'.{guess(found.name, siblings)}")
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, read: Callable[[Path], bytes | bytearray] = Path.read_bytes) -> str:
+    """The file's text, in which a line feed ends each line."""
     try:
-        content = path.read_bytes()
+        readings = from_bytes(read(path), cp_isolation=ENCODINGS, threshold=1.0)
     except OSError as error:
         raise InputError(f"Cannot read '{path}': {error.strerror}.") from None
-    decoded = from_bytes(content, cp_isolation=ENCODINGS, threshold=1.0).best()
-    if decoded is None or "\0" in str(decoded):
+    # The library can rank Windows-1252 above valid UTF-8, as for a lone "−" among digits.
+    texts = map(str, sorted(readings, key=lambda each: each.encoding != "utf_8"))
+    if (text := next((each for each in texts if "\0" not in each), None)) is None:
         raise InputError(f"'{path}' is not a text file. Save it as UTF-8 text.")
-    return str(decoded).removeprefix("\ufeff")
+    del readings, texts  # the file's bytes, before any further copy
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -30,6 +30,9 @@ def numbers(name: str, values: Any, *, allow_nan: bool = False, dtype: type = np
         raise InputError(f"{name} must hold numbers only: {error}.") from None
     if array.dtype.kind in "mM":
         result[np.isnat(array)] = np.nan
+    result += 0.0  # -0.0 becomes 0.0
+    if result.size and max(result.max(), -result.min()) <= np.finfo(np.float32).max:
+        return result
     missing = np.isnan(result)
     bad = (np.abs(result) > np.finfo(np.float32).max) | (missing & (not allow_nan))
     if bad.any():
@@ -38,7 +41,6 @@ def numbers(name: str, values: Any, *, allow_nan: bool = False, dtype: type = np
         raise InputError(
             f"{name}{list(first)} is {what} ({bad.sum():,} such in all). Remove those samples or fill them in."
         )
-    result += 0.0  # -0.0 becomes 0.0
     result[missing] = np.nan
     return result
 

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data.images import Alteration, Images
+from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.precision import as_hashed
 from pairsmith.core.data.source import Source
 from pairsmith.core.data.splits import Splits, split_groups
@@ -148,7 +149,7 @@ class Data:
 
     def scoring(self, names: Sequence[str]) -> "Data":
         """The same data, scored on the named factors only. The model keeps its width."""
-        wanted = [names] if isinstance(names, str) else list(names)
+        wanted = spelt_out([names] if isinstance(names, str) else [*map(str, names)], self.factor_names)
         for name in wanted:
             if name not in self.factor_names:
                 raise unknown("factor", name, self.factor_names)

@@ -6,6 +6,7 @@ from typing import Any
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core._utils.options import split_names
+from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.spelling import plain
 
 
@@ -41,9 +42,10 @@ def declared(
         categorical: `["shape", 3]` or `"shape,3"`.
         worded: The columns that are categorical already, as they hold words.
     """
-    categories = {*worded, *(factor_column(name, names) for name in split_names(categorical))}
+    categories = {*worded, *(factor_column(name, names) for name in spelt_out(split_names(categorical), names))}
     periods: dict[int, float] = {}
-    for name, period in map(_period, split_names(periodic)):
+    given = map(_period, split_names(periodic))
+    for name, period in ((name, period) for entry, period in given for name in spelt_out([entry], names)):
         column = factor_column(name, names)
         if column in categories:
             raise InputError(f"Factor '{name}' is categorical, so it cannot be periodic too. Leave it out of one.")

@@ -1,4 +1,4 @@
-"""The same values, however NumPy, pandas, SciPy or torch users hold them."""
+"""The same values, however NumPy, pandas, SciPy, AnnData or torch users hold them."""
 
 import math
 from collections.abc import Mapping
@@ -14,8 +14,15 @@ def is_series(values: Any) -> bool:
     return hasattr(values, "to_frame") and hasattr(values, "iloc")
 
 
+def is_anndata(values: Any) -> bool:
+    return hasattr(values, "var_names") and hasattr(values, "obsm") and not hasattr(values, "iloc")
+
+
 def as_frame(values: Any) -> Any:
     """A pandas data frame if `values` has named columns, else None."""
+    if is_anndata(values):
+        _require_room("X", values.shape, values.X.dtype.itemsize)
+        return values.to_df()
     if hasattr(values, "columns"):
         return values.to_pandas() if hasattr(values, "to_pandas") else values
     first = values[0] if isinstance(values, list | tuple) and values else None
@@ -30,14 +37,23 @@ def as_frame(values: Any) -> Any:
         raise InputError(f"These named columns do not form a table: {error}.") from None
 
 
-def _require_room(name: str, shape: tuple[int, ...]) -> None:
-    limits.require_few_values(math.prod(shape), f"The sparse {name}, once made dense,")
+def _require_room(name: str, shape: tuple[int, ...], itemsize: int) -> None:
+    import psutil
+
+    # Checking an array takes a copy of it.
+    room = min(limits.VALUES * itemsize, limits.ARRAY_BYTES, psutil.virtual_memory().total // 2)
+    if (size := math.prod(shape) * itemsize) > room:
+        raise InputError(
+            f"The sparse {name} is too large to make dense: {' × '.join(f'{side:,}' for side in shape)} values would "
+            f"take {size / 1e9:,.1f} GB, where the limit is {room / 1e9:.1f}. Keep fewer columns, such as the most "
+            "variable genes, or fewer rows."
+        )
 
 
 def _from_tensor(name: str, tensor: Any) -> np.ndarray:
     tensor = tensor.detach().cpu()
     if "sparse" in str(tensor.layout):
-        _require_room(name, tensor.shape)
+        _require_room(name, tensor.shape, tensor.element_size())
         tensor = tensor.to_dense()
     # NumPy has no bfloat16.
     narrow = tensor.is_floating_point() and tensor.element_size() < 4
@@ -50,7 +66,7 @@ def _converted(name: str, values: Any) -> np.ndarray:
     if (frame := as_frame(values)) is not None:
         return np.asarray(frame)
     if hasattr(values, "toarray"):
-        _require_room(name, values.shape)
+        _require_room(name, values.shape, values.dtype.itemsize)
         return np.asarray(values.toarray())
     if np.ma.isMaskedArray(values) and np.ma.is_masked(values):
         return np.ma.filled(values.astype(np.float64 if values.dtype.kind in "biuf" else object), np.nan)

@@ -12,6 +12,9 @@ from pairsmith.core._utils.text import existing
 from pairsmith.core.data.spelling import plain
 
 DOMAIN_PER_FILE = "@file"
+NO_BACKBONE = "none"
+#: The options that say how a file is laid out, which only some formats have a use for.
+LAYOUT_OPTIONS = ("header", "sheet", "transpose")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,9 @@ class Source:
     """
 
     location: str
-    observations: tuple[str, ...] = names_option("Columns or keys that the model sees. Default: all others.")
+    observations: tuple[str, ...] = names_option(
+        "Columns or keys that the model sees, also as gene_* or first:last. Default: all others."
+    )
     factors: tuple[str, ...] = names_option("Columns or keys of the true factors.")
     label: tuple[str, ...] = names_option("Classes or values for the target task.")
     domain: str | None = option("Each row's domain; @file makes each file of a folder one.")
@@ -44,6 +49,9 @@ class Source:
         "Factors that wrap around, each with its period: yaw=360.", "A=PERIOD,B=PERIOD", Names | dict[str | int, float]
     )
     categorical: tuple[str, ...] = names_option("Factors whose numbers only name categories.")
+    header: int | None = option("How many rows name a table's columns; 0 for none. Default: 1.", "N")
+    sheet: str | None = option("The sheet of a workbook. Default: the first.")
+    transpose: bool | None = option("The file has a column for each sample, as genes by cells.")
 
     @classmethod
     def of(cls, location: str, **options: Any) -> "Source":
@@ -52,7 +60,7 @@ class Source:
         for name in options.keys() - known:
             raise TypeError(f"There is no data option '{name}'.{guess(name, known)}")
         options |= {name: split_names(value) for name, value in options.items() if getattr(unset, name) == ()}
-        for name, least in (("window", 2), ("subset", 1)):
+        for name, least in (("window", 2), ("subset", 1), ("header", 0)):
             if (count := options.get(name)) is not None and not (isinstance(count, Integral) and int(count) >= least):
                 raise InputError(f"--{name} must be a whole number of at least {least}, not {count!r}.")
             options[name] = None if count is None else int(count)
@@ -71,6 +79,12 @@ class Source:
             options["weights"] = str(existing(os.fspath(weights), "weights file").resolve())
         return cls(location, **options)
 
+    @property
+    def keys(self) -> list[str]:
+        """The columns whose cells may be names, and not quantities."""
+        single = (self.domain, self.id, self.view, self.time, self.group, self.split)
+        return [*filter(None, single), *self.label, *self.stratify, *self.categorical]
+
     def check_roles(self) -> None:
         """Refuse columns whose roles cannot go together."""
         factors = {plain(name) for name in self.factors}
@@ -88,7 +102,7 @@ class Source:
 
     def refuse(self, data: str, *options: str) -> None:
         for name in options:
-            if getattr(self, name):
+            if getattr(self, name) or (name == "header" and self.header == 0):
                 raise InputError(f"{data} has no use for --{name.replace('_', '-')}. Leave it out.")
 
 

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core._utils.options import options_of
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.holders import is_anndata
 from pairsmith.core.data.source import Source
 from pairsmith.core.datasets import causalverse
 from pairsmith.core.datasets.simulators import SIMULATORS
+from pairsmith.core.readers.annotated import read_anndata
 from pairsmith.core.readers.assembly import assemble
 from pairsmith.core.readers.frames import read_frame
 from pairsmith.core.readers.registry import read_path
@@ -28,16 +30,17 @@ def is_built_in(location: str) -> bool:
 
 
 def read_data(location: "str | os.PathLike[str] | DataFrame" = DEFAULT_DATA, **options: Any) -> Data:
-    """Read a built-in data set, a table, a data frame, NumPy files, or images or video as CausalVerse stores them.
+    """Read a built-in data set, a file or folder, a pandas DataFrame or an AnnData object, and return it as `Data`.
 
-    Several names are a list, or text with commas between them.
+    Several names are a list, or text with commas between them. Bad input raises `InputError`.
 
     Args:
     """
     if isinstance(location, str | os.PathLike):
         return read_source(Source.of(os.fspath(location), **options))
     notes: list[str] = []
-    return assemble(read_frame(location, Source.of("", **options), notes), notes)
+    read = read_anndata if is_anndata(location) else read_frame
+    return assemble(read(location, Source.of("", **options), notes), notes)
 
 
 def _spell_out_options() -> None:

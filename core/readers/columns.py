@@ -1,15 +1,18 @@
 """A table's named columns, read as numbers or as keys."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from shlex import quote
 
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data.spelling import MISSING, NUMBER, plain
+from pairsmith.core.data.patterns import spelt_out
+from pairsmith.core.data.spelling import MISSING, NUMBER, as_number, plain
 
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}\b|\d{1,2}:\d\d")
 
 
 class UnknownColumn(InputError):
@@ -26,8 +29,14 @@ class Columns:
     def __len__(self) -> int:
         raise NotImplementedError
 
-    def cells(self, name: str) -> list[str]:
+    def cells_at(self, index: int) -> list[str]:
         raise NotImplementedError
+
+    def line(self, row: int) -> list[str]:
+        raise NotImplementedError
+
+    def cells(self, name: str) -> list[str]:
+        return self.cells_at(self.index(name))
 
     def first(self, name: str) -> str:
         raise NotImplementedError
@@ -53,9 +62,9 @@ class Columns:
     def has(self, name: str) -> bool:
         return plain(name) in self._places
 
-    def expanded(self, names: Sequence[str]) -> tuple[str, ...]:
-        """`names`, with a column of lists replaced by the columns of its entries."""
-        return tuple(names)
+    def expanded(self, names: Sequence[str], taken: Iterable[str] = ()) -> tuple[str, ...]:
+        """The columns that `names` stand for. Patterns and ranges pass over those that are `taken`."""
+        return spelt_out(names, self.names, taken)
 
     def index(self, name: str) -> int:
         alike = self._places.get(plain(name), [])
@@ -77,7 +86,7 @@ class Columns:
         values = np.full(len(cells), np.nan)
         for row, cell in enumerate(cells):
             if NUMBER.fullmatch(cell):
-                values[row] = float(cell.replace(",", ".").replace("−", "-"))
+                values[row] = as_number(cell)
             elif cell.lower() in ("true", "false"):
                 values[row] = cell.lower() == "true"
             elif cell.lower() not in MISSING:
@@ -87,10 +96,11 @@ class Columns:
         return values
 
     def not_a_number(self, row: int, name: str) -> InputError:
-        return InputError(
-            f"{self.at(row, name)}: '{self.cells(name)[row]}' is not a finite number. "
-            "Correct it, or leave the column out."
-        )
+        cell = self.cells(name)[row]
+        fix = "Correct it, or leave the column out."
+        if row == 0 and DATE_OR_TIME.match(cell):
+            fix = f"If the column is each row's time, give --time {quote(name)}. Otherwise, leave it out."
+        return InputError(f"{self.at(row, name)}: '{cell}' is not a finite number. {fix}")
 
     def missing(self, row: int, name: str) -> InputError:
         cell = self.cells(name)[row]

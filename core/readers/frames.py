@@ -1,6 +1,7 @@
 """A pandas data frame as named columns. pandas loads on first use, as most formats do without."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,12 +20,14 @@ if TYPE_CHECKING:
 class Frame(Columns):
     """Rows count from 0. A named index is a column, and a column of equally long lists is several."""
 
-    def __init__(self, frame: "pd.DataFrame", origin: str = "the data frame") -> None:
+    def __init__(self, frame: "pd.DataFrame", origin: str = "the data frame", row_names: bool = False) -> None:
+        """With `row_names`, an index of text is the first column even if it has no name."""
         self.origin, self.notes = origin, []
         if not len(frame):
             raise InputError(f"There are no rows in {origin}.")
         levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        frame = frame.reset_index(levels) if levels else frame
+        if levels or (row_names and frame.index.dtype.kind == "O"):
+            frame = frame.reset_index(levels or None)
         self._length = len(frame)
         self._columns: list[pd.Series] = []
         self._bundles: dict[str, list[str]] = {}
@@ -50,15 +53,22 @@ class Frame(Columns):
     def __len__(self) -> int:
         return self._length
 
-    def expanded(self, names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(each for name in names for each in self._bundles.get(plain(name), [name]))
+    def expanded(self, names: Sequence[str], taken: Iterable[str] = ()) -> tuple[str, ...]:
+        return super().expanded([each for name in names for each in self._bundles.get(plain(name), [name])], taken)
 
     def at(self, row: int, name: str) -> str:
         return f"{self.origin}, row {row}, column '{name}'"
 
-    def cells(self, name: str) -> list[str]:
-        column = self._columns[self.index(name)]
+    def cells_at(self, index: int) -> list[str]:
+        column = self._columns[index]
         return ["" if gap else str(cell).strip() for cell, gap in zip(column, column.isna(), strict=True)]
+
+    @cached_property
+    def _cells(self) -> list[list[str]]:
+        return [self.cells_at(index) for index in range(len(self.header))]
+
+    def line(self, row: int) -> list[str]:
+        return [column[row] for column in self._cells]
 
     def first(self, name: str) -> str:
         return str(self._columns[self.index(name)].iloc[0]).strip()
@@ -94,5 +104,8 @@ def read_frame(frame: object, source: Source, notes: list[str]) -> Rows:
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"Give a path or a pandas DataFrame, not {type(frame).__name__}. Arrays go to from_arrays.")
-    return read_opened([Frame(frame)], source, notes)
+        raise InputError(
+            f"Give a path, a pandas DataFrame or an AnnData, not {type(frame).__name__}. Arrays go to from_arrays."
+        )
+    source.refuse("A data frame", "header", "sheet")
+    return read_opened([Frame(frame, row_names=bool(source.transpose))], source, notes)

@@ -32,7 +32,8 @@ def _by_name(x: Any, names: Sequence[str], own_names: bool) -> Any:
             raise InputError(f"Some of {listing(names)} differ in letter case alone. Give each its exact name.")
         return np.stack([table.numbers(name) for name in names], axis=1)
     if own_names and arrays.are_own(frame.columns, stem=""):
-        spare = [name for name in table.names if plain(name) not in set(map(plain, names))]
+        trained = set(map(plain, names))
+        spare = [name for name in table.names if plain(name) not in trained]
         raise InputError(
             f"x has no column '{missing[0]}', which the model was trained on.{guess(missing[0], spare)} "
             f"Rename or add {listing(missing)}, or pass an array in the order {listing(names)}."

@@ -8,7 +8,7 @@ from typing import ClassVar, Literal
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.text import existing
-from pairsmith.core.data.source import Source
+from pairsmith.core.data.source import LAYOUT_OPTIONS, Source
 from pairsmith.core.readers.rows import Rows
 
 Named = Literal["columns", "keys", "files", "nothing"]
@@ -22,9 +22,14 @@ class Format:
     flags_name: ClassVar[Named] = "columns"
     #: Of the formats that recognise a path, the one of the lowest rank reads it.
     rank: ClassVar[int] = 1
+    #: Those of `LAYOUT_OPTIONS` that it reads.
+    takes: ClassVar[tuple[str, ...]] = ()
 
     def recognises(self, path: Path) -> bool:
         return path.name.lower().endswith(self.suffixes) and not path.is_dir()
+
+    def refuse_unused(self, path: Path, source: Source) -> None:
+        source.refuse(f"'{path}'", *(name for name in LAYOUT_OPTIONS if name not in self.takes))
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
         """The rows at `path`. What the user should know about them goes in `notes`."""
@@ -64,4 +69,5 @@ def read_path(location: str | Path, source: Source, notes: list[str]) -> Rows:
         existing(location, "file or folder")
     if found is None:
         raise InputError(f"Cannot read '{path}'. Give a folder, or a file that ends in one of {known_suffixes()}.")
+    found.refuse_unused(path, source)
     return found.read(path, source, notes)

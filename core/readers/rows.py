@@ -53,7 +53,7 @@ class Rows:
     numbers: np.ndarray | None = None
 
     def __len__(self) -> int:
-        return len(self.x)
+        return int(np.shape(self.x)[0])
 
     def per_row(self) -> dict[str, Any]:
         return {name: values for name in PER_ROW if (values := getattr(self, name)) is not None}

@@ -11,6 +11,10 @@ from pairsmith.core.readers.columns import Columns
 from pairsmith.core.readers.registry import Format, format_of
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.tables import read_tables
+from pairsmith.core.readers.transposed import Transposed
+
+#: From this `folder_rank` on, a table beside npy files, or above a folder of other tables, is taken to be an aside.
+SELDOM_DATA = 3
 
 
 class TableFormat(Format):
@@ -19,7 +23,7 @@ class TableFormat(Format):
     #: In a folder, only the tables of the lowest such rank are read, as the others are often copies. None never is.
     folder_rank: ClassVar[int | None] = 1
 
-    def open(self, path: Path) -> Columns:
+    def open(self, path: Path, source: Source) -> Columns:
         raise NotImplementedError
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
@@ -28,27 +32,31 @@ class TableFormat(Format):
 
 def folder_ranks(folder: Path) -> dict[Path, int]:
     """Every table in `folder`."""
-    found = {file: format_of(file) for file in sorted(folder.glob("[!.]*")) if not file.is_dir()}
+    # Excel keeps ~$name.xlsx beside a workbook that is open.
+    files = [file for file in sorted(folder.glob("[!.]*")) if not (file.is_dir() or file.name.startswith("~$"))]
+    found = {file: format_of(file) for file in files}
     return {
         file: kind.folder_rank for file, kind in found.items() if isinstance(kind, TableFormat) and kind.folder_rank
     }
 
 
-def table_files(folder: Path) -> list[Path]:
+def table_files(folder: Path, asides: bool = False) -> list[Path]:
     """The tables that are read of `folder`."""
     ranks = folder_ranks(folder)
     lowest = min(ranks.values(), default=0)
-    return [file for file, rank in ranks.items() if rank == lowest]
+    return [file for file, rank in ranks.items() if rank == lowest and (asides or rank < SELDOM_DATA)]
 
 
 def read_files(files: Sequence[Path], source: Source, notes: list[str]) -> Rows:
     causalverse_images.check_shards(files, notes)
-    tables = [kind.open(file) for file in files if isinstance(kind := format_of(file), TableFormat)]
-    return read_opened(tables, source, notes)
+    kinds = {file: kind for file in files if isinstance(kind := format_of(file), TableFormat)}
+    kinds[files[0]].refuse_unused(files[0], source)
+    return read_opened([kind.open(file, source) for file, kind in kinds.items()], source, notes)
 
 
 def read_opened(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
     source.check_roles()
+    tables = [Transposed(table) for table in tables] if source.transpose else tables
     if (source.window or source.time) and not source.id and tables[1:]:
         # No window may join the end of one file to the start of the next.
         source = replace(source, id=DOMAIN_PER_FILE, window=source.window or windows.DEFAULT_WINDOW)

@@ -79,9 +79,11 @@ def _whole_rows(tables: Sequence[Columns], names: tuple[str, ...], values: np.nd
 
 
 def _numbers(tables: Sequence[Columns], names: tuple[str, ...], optional: bool = False) -> np.ndarray:
-    return np.concatenate(
-        [np.stack([t.numbers(name, allow_missing=optional) for name in names], axis=1) for t in tables]
-    )
+    # Column by column in memory too, as filling it across rows would be several times slower.
+    values = np.empty((len(names), sum(map(len, tables))))
+    for column, name in zip(values, names, strict=True):
+        np.concatenate([table.numbers(name, allow_missing=optional) for table in tables], out=column)
+    return values.T
 
 
 def _labels(tables: Sequence[Columns], names: tuple[str, ...], notes: list[str]) -> np.ndarray:
@@ -92,8 +94,8 @@ def _labels(tables: Sequence[Columns], names: tuple[str, ...], notes: list[str])
     return read_keys(tables, names[0], notes, optional=True, most_names=few)
 
 
-def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
-    """One row for each line."""
+def annotations(tables: Sequence[Columns], source: Source, notes: list[str]) -> tuple[Rows, set[str]]:
+    """One row for each line, with its number in place of observations; and the columns that have a role."""
 
     def keys(name: str | None, **how: Any) -> np.ndarray | None:
         if name != DOMAIN_PER_FILE:
@@ -104,7 +106,7 @@ def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
             )
         return np.repeat(np.arange(len(tables)), [len(table) for table in tables])
 
-    observations, factors, label = map(tables[0].expanded, (source.observations, source.factors, source.label))
+    factors, label = (tables[0].expanded(names) for names in (source.factors, source.label))
     # Factors come first: a misspelt one would otherwise be met as a stray observation.
     truth, categories = _factors(tables, factors, source, notes) if factors else (None, {})
     split = keys(source.split)
@@ -131,15 +133,17 @@ def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
         written={name: np.array([cell for table in tables for cell in table.cells(name)]) for name in identifying},
     )
     notes += [note for table in tables for note in table.notes]
+    taken = (*factors, *label, *stratify, source.domain, source.id, slot, source.group, source.split)
+    return rows, {plain(name) for name in taken if name}
 
-    taken = {
-        plain(name)
-        for name in (*factors, *label, *stratify, source.domain, source.id, slot, source.group, source.split)
-        if name
-    }
+
+def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
+    """One row for each line."""
+    rows, taken = annotations(tables, source, notes)
+    observations = tables[0].expanded(source.observations, taken)
     if images := source.images or (None if observations else image_column(tables[0], taken)):
         return replace(rows, pictures=table_pictures(tables, images))
     observations = observations or _unnamed_observations(tables, taken, notes)
-    for name in {*map(plain, observations)} & {*map(plain, factors)}:
+    for name in {*map(plain, observations)} & {*map(plain, rows.factor_names or ())}:
         raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
     return replace(rows, x=_numbers(tables, observations), feature_names=observations)

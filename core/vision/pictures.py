@@ -129,13 +129,13 @@ def in_range(album: Album, white: int) -> Album:
     return Album(pictures, album.numbers)
 
 
-def leading_axes(shape: tuple[int, ...], slotted: bool) -> int:
-    """How many axes of an array of pictures count them: 1, or 2 where samples have slots."""
+def leading_axes(shape: tuple[int, ...], slotted: bool, banded: bool = False) -> int:
+    """How many axes of an array of pictures count them: 1, or 2 with slots. `banded` ones have any channels."""
     if not 3 <= len(shape) <= 5 or 0 in shape:
         raise InputError(
             f"Images must be [samples, height, width, channels], or [samples, slots, ...] with a layout, not {shape}."
         )
-    grey_slots = len(shape) == 4 and shape[-1] not in CHANNELS and (slotted or shape[1] not in CHANNELS)
+    grey_slots = len(shape) == 4 and shape[-1] not in CHANNELS and (slotted or not (banded or shape[1] in CHANNELS))
     return 2 if len(shape) == 5 or grey_slots else 1
 
 

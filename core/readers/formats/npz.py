@@ -12,15 +12,13 @@ from typing import IO, ClassVar
 import numpy as np
 from numpy.lib import format as npy
 
-from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data.images import is_latent
 from pairsmith.core.data.source import Source
-from pairsmith.core.readers.archives import Archive, read_archive
+from pairsmith.core.readers.archive import Archive
+from pairsmith.core.readers.archive_roles import read_archive
 from pairsmith.core.readers.registry import Format, Named
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
-from pairsmith.core.vision import pictures
 
 DAMAGED = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, TokenError)
 
@@ -33,33 +31,31 @@ class _NumpyArchive(Archive):
     """A lone npy file is `x`, and there any other key names a file. Nothing is unpickled."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._zipped = path, path.suffix.lower() == ".npz" and not path.is_dir()
+        self._zipped = path.suffix.lower() == ".npz" and not path.is_dir()
         if self._zipped:
             try:
                 with zipfile.ZipFile(path) as archive:
-                    self.members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+                    members = {name.removesuffix(".npy"): name for name in archive.namelist()}
             except DAMAGED:
                 raise InputError(f"{path} is damaged or is not an npz file. Write it with numpy.savez.") from None
         elif path.is_dir():
-            self.members = {file.stem: str(file) for file in sorted(path.glob("[!.]*.npy"))}
+            members = {file.stem: str(file) for file in sorted(path.glob("[!.]*.npy"))}
         else:
-            self.members = {"x": str(path)}
-        self.unread = set(self.members)
-        self._bytes: dict[str, int] = {}
+            members = {"x": str(path)}
+        super().__init__(path, members)
 
-    def _member(self, key: str) -> str:
+    def member(self, key: str) -> str:
         name = key if key in self.members else key.removesuffix(".npy")
-        self.unread.discard(name)
-        if name in self.members:
-            return self.members[name]
-        for file in () if self._zipped else (self.path.parent / f"{name}.npy", Path(f"{name}.npy").expanduser()):
+        if name in self.members or self._zipped:
+            return super().member(name)
+        for file in (self.path.parent / f"{name}.npy", Path(f"{name}.npy").expanduser()):
             if file.is_file() and not file.samefile(self.path):
                 return str(file)
-        raise unknown("key" if self._zipped else "npy file", key, self.members, f"for {self.path}")
+        raise unknown("npy file", key, self.members, f"for {self.path}")
 
     @contextmanager
     def _opened(self, key: str) -> Iterator[IO[bytes]]:
-        member = self._member(key)
+        member = self.member(key)
         try:
             if self._zipped:
                 with zipfile.ZipFile(self.path) as archive, archive.open(member) as file:
@@ -74,55 +70,32 @@ class _NumpyArchive(Archive):
                 f"Cannot read '{key}' from {self.path}: {error}. Save it again as a plain numeric or text array."
             ) from None
 
-    def header(self, key: str) -> tuple[tuple[int, ...], bool, np.dtype]:
+    def form(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
         with self._opened(key) as file:
-            return _header(file)
+            return _header(file)[::2]
 
-    def shape(self, key: str) -> tuple[int, ...]:
-        return self.header(key)[0]
-
-    def array(self, key: str) -> np.ndarray:
-        shape, _, dtype = self.header(key)
-        limits.require_few_values(math.prod(shape), f"'{key}' of {self.path}")
-        self._bytes[key] = math.prod(shape) * dtype.itemsize
-        what = (
-            f"'{key}' of {self.path}, unpacked with the arrays before it,"
-            if len(self._bytes) > 1
-            else f"'{key}' of {self.path}"
-        )
-        limits.require_within(
-            sum(self._bytes.values()), limits.ARRAY_BYTES, "bytes", what, "Save fewer or smaller values."
-        )
+    def load(self, key: str) -> np.ndarray:
         with self._opened(key) as file:
             return npy.read_array(file, allow_pickle=False)
 
-    def images(self, key: str, slotted: bool) -> tuple[np.ndarray, pictures.Pictures | None]:
-        shape, by_column, dtype = self.header(key)
-        leading = pictures.leading_axes(shape, slotted)
-        grid, frame = shape[:leading], shape[leading:]
-        if by_column or dtype.kind not in "buif" or is_latent(frame, dtype):
-            return self.array(key), None
-        limits.require_within(math.prod(frame), 4 * limits.PIXELS, "values", f"An image of {self.path}", "Scale down.")
-        limits.require_within(
-            8 * math.prod(grid), limits.ARRAY_BYTES, "bytes", f"The index of {self.path}", "Save fewer."
-        )
-        size = math.prod(frame) * dtype.itemsize
+    def streams(self, key: str) -> bool:
+        with self._opened(key) as file:
+            by_column = _header(file)[1]
+        return not by_column
 
-        def streamed(wanted: np.ndarray) -> Iterator[pictures.Picture]:
-            with self._opened(key) as file:
-                _header(file)
-                start = file.tell()
-                for number in wanted.tolist():
-                    file.seek(start + number * size)
-                    pixels = np.frombuffer(file.read(size), dtype).reshape(frame)
-                    yield pictures.from_array(pixels, f"Image {number} of '{key}'")
-
-        return np.arange(math.prod(grid)).reshape(grid), streamed
+    def entries(self, key: str, leading: int, wanted: np.ndarray) -> Iterator[np.ndarray]:
+        with self._opened(key) as file:
+            shape, _, dtype = _header(file)
+            start, size = file.tell(), math.prod(shape[leading:]) * dtype.itemsize
+            for number in wanted.tolist():
+                file.seek(start + number * size)
+                yield np.frombuffer(file.read(size), dtype).reshape(shape[leading:])
 
 
 class Npz(Format):
     suffixes: ClassVar[tuple[str, ...]] = (".npz",)
     flags_name: ClassVar[Named] = "keys"
+    takes = ("transpose",)
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
         return read_archive(_NumpyArchive(path), source, notes)

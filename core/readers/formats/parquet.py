@@ -9,6 +9,7 @@ import numpy as np
 
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.source import Source
 from pairsmith.core.readers.frames import Frame
 from pairsmith.core.readers.table_files import TableFormat
 
@@ -38,7 +39,7 @@ def _holds_bytes(kind: Any) -> bool:
 class ParquetTable(Frame):
     """Columns of bytes, which hold images, stay on disk."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, row_names: bool) -> None:
         self.path = path
         with _parquet(path) as file:
             self.embedded = [field.name for field in file.schema_arrow if _holds_bytes(field.type)]
@@ -46,7 +47,7 @@ class ParquetTable(Frame):
             count = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
             limits.require_few_values(count, f"'{path}'")
             frame = file.read([name for name in file.schema_arrow.names if name not in self.embedded]).to_pandas()
-        super().__init__(frame, str(path))
+        super().__init__(frame, str(path), row_names)
 
     def contents(self, name: str, rows: np.ndarray) -> Iterator[bytes | None]:
         """The bytes in `rows`, which ascend, of an embedded column."""
@@ -65,7 +66,8 @@ class ParquetTable(Frame):
 
 class Parquet(TableFormat):
     suffixes = (".parquet",)
+    takes = ("transpose",)
     folder_rank = 2
 
-    def open(self, path: Path) -> Frame:
-        return ParquetTable(path)
+    def open(self, path: Path, source: Source) -> Frame:
+        return ParquetTable(path, row_names=bool(source.transpose))

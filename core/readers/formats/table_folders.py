@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core.data.source import Source
+from pairsmith.core.data.source import LAYOUT_OPTIONS, Source
 from pairsmith.core.readers.causalverse_images import shards_of
 from pairsmith.core.readers.registry import Format, known_suffixes
 from pairsmith.core.readers.rows import Rows
@@ -16,6 +16,9 @@ def _holder(folder: Path) -> Path:
         return folder
     below = [each for pattern in ("[!.]*/", "[!.]*/[!.]*/") for each in sorted(folder.glob(pattern)) if each.is_dir()]
     holders = [each for each in below if table_files(each)]
+    if not holders and table_files(folder, asides=True):
+        return folder
+    holders = holders or [each for each in below if table_files(each, asides=True)]
     if len(holders) > 1:
         raise InputError(f"'{folder}' holds several data sets: {listing(holders, 4)}. Name one of them.")
     if not holders:
@@ -28,13 +31,14 @@ def _holder(folder: Path) -> Path:
 
 class TableFolder(Format):
     rank = 2
+    takes = LAYOUT_OPTIONS
 
     def recognises(self, path: Path) -> bool:
         return path.is_dir()
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
         folder = _holder(path)
-        files = table_files(folder)
+        files = table_files(folder, asides=True)
         if copies := sorted(file.name for file in folder_ranks(folder).keys() - files):
             notes.append(f"The {files[0].suffix} files are read, and not {listing(copies, 3)}.")
         return read_files(files, source, notes)
@@ -44,6 +48,7 @@ class Shards(Format):
     """`FOLDER/slope` stands for `FOLDER/slope-00000-of-00012.parquet` and the rest."""
 
     rank = 2
+    takes = LAYOUT_OPTIONS
 
     def recognises(self, path: Path) -> bool:
         return not path.exists() and bool(shards_of(path))

@@ -1,66 +1,38 @@
-"""Files that hold arrays by key, and the role of each key."""
+"""The role of each key of an archive."""
 
-from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core.data.source import Source
+from pairsmith.core.data.patterns import spelt_out
+from pairsmith.core.data.source import NO_BACKBONE, Source
+from pairsmith.core.readers.archive import Archive, Turned
+from pairsmith.core.readers.disentanglement import read_published
 from pairsmith.core.readers.rows import Rows
-from pairsmith.core.vision.pictures import Pictures
 
 PLAIN_KEYS = ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", "nuisance", "groups", "split")
 TDRL_KEYS = {"x": "xt", "factors": "yt", "domains": "ct"}
 
 
-class Archive:
-    """What a format of this kind gives to `read_archive`."""
-
-    path: Path
-    #: Each key, and where it is stored.
-    members: Mapping[str, str]
-    unread: set[str]
-
-    def shape(self, key: str) -> tuple[int, ...]:
-        raise NotImplementedError
-
-    def array(self, key: str) -> np.ndarray:
-        raise NotImplementedError
-
-    def images(self, key: str, slotted: bool) -> tuple[np.ndarray, Pictures | None]:
-        """An array of pictures; or their numbers, if they can stay on disk."""
-        return self.array(key), None
-
-    def joined(self, keys: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:
-        """Several keys side by side, and a name for each column."""
-        arrays = [np.atleast_1d(self.array(key)) for key in keys]
-        arrays = [array[:, None] if array.ndim == 1 else array for array in arrays]
-        if len({array.shape[:-1] for array in arrays}) > 1:
-            shapes = listing(f"{key} {array.shape}" for key, array in zip(keys, arrays, strict=True))
-            raise InputError(f"Keys of {self.path} that go together differ in length: {shapes}.")
-        stems = [Path(key).stem if key.endswith(".npy") else key for key in keys]
-        names = [
-            stem if array.shape[-1] == 1 else f"{stem}{column}"
-            for stem, array in zip(stems, arrays, strict=True)
-            for column in range(array.shape[-1])
-        ]
-        return np.concatenate(arrays, axis=-1), names
+def _spelt_out(source: Source, keys: list[str]) -> Source:
+    source = replace(source, **{role: spelt_out(getattr(source, role), keys) for role in ("factors", "label")})
+    # No pattern makes an observation of a key that has a role by its name alone.
+    taken = [*source.factors, *source.keys, *PLAIN_KEYS[1:], "yt", "ct", "layout"]
+    return replace(source, observations=spelt_out(source.observations, keys, taken))
 
 
 def _observed(archive: Archive, source: Source, usual: str) -> Rows:
     named = source.images or (source.observations[0] if len(source.observations) == 1 else None)
-    key = named or next((key for key in (usual, "images") if key in archive.members), None)
+    key = named or next((key for key in (usual, "images", "X") if key in archive.members), None)
     if key is None and not source.observations:
         raise InputError(
             f"{archive.path} has no key 'x', 'xt' or 'images'. Name the observations with --observations; "
             f"its keys are: {listing(archive.members, 30)}."
         )
     if key and not source.observations[1:]:
-        if source.images or (key == "images" and not named) or len(archive.shape(key)) > 3:
-            return Rows(source, *archive.images(key, slotted=bool(source.layout or "layout" in archive.members)))
+        banded = source.backbone == NO_BACKBONE
+        if source.images or (key == "images" and not named) or len(archive.shape(key)) > (2 if banded else 3):
+            return Rows(source, *archive.images(key, bool(source.layout or "layout" in archive.members), banded))
         if not named:
             return Rows(source, archive.array(key))
     x, names = archive.joined(source.observations)
@@ -68,8 +40,11 @@ def _observed(archive: Archive, source: Source, usual: str) -> Rows:
 
 
 def read_archive(archive: Archive, source: Source, notes: list[str]) -> Rows:
+    archive, present = Turned(archive) if source.transpose else archive, archive.members
+    source = _spelt_out(source, list(present))
     source.check_roles()
-    present = archive.members
+    if published := read_published(archive, source, notes):
+        return published
     sequences = "xt" in present and "x" not in present
     usual = {key: key for key in PLAIN_KEYS} | (TDRL_KEYS if sequences else {})
     if usual["factors"] in source.observations and not source.factors:

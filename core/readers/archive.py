@@ -1,0 +1,109 @@
+"""A file that holds arrays by key."""
+
+import math
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pairsmith.core._utils import limits
+from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core.data.holders import as_array
+from pairsmith.core.data.images import is_latent
+from pairsmith.core.vision import pictures
+
+
+class Archive:
+    """A format of this kind gives `form` and `load`, and `entries` if it can read part of an array."""
+
+    def __init__(self, path: Path, members: Mapping[str, str]) -> None:
+        #: Each key, and where it is stored.
+        self.path, self.members = path, members
+        self.unread = set(members)
+        self._bytes: dict[str, int] = {}
+
+    def form(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
+        """The shape and type of an array, without reading it."""
+        raise NotImplementedError
+
+    def load(self, key: str) -> Any:
+        """An array, which may be sparse."""
+        raise NotImplementedError
+
+    def streams(self, key: str) -> bool:
+        return False
+
+    def entries(self, key: str, leading: int, wanted: np.ndarray) -> Iterator[np.ndarray]:
+        """Where it `streams`: the entries of the first `leading` axes that have these ascending numbers."""
+        raise NotImplementedError
+
+    def member(self, key: str) -> str:
+        if key not in self.members:
+            raise unknown("key", key, self.members, f"for {self.path}")
+        self.unread.discard(key)
+        return self.members[key]
+
+    def shape(self, key: str) -> tuple[int, ...]:
+        return self.form(key)[0]
+
+    def array(self, key: str) -> np.ndarray:
+        shape, dtype = self.form(key)
+        what = f"'{key}' of {self.path}"
+        limits.require_few_values(math.prod(shape), what)
+        self._bytes[key] = math.prod(shape) * dtype.itemsize
+        what += ", unpacked with the arrays before it," * (len(self._bytes) > 1)
+        limits.require_within(
+            sum(self._bytes.values()), limits.ARRAY_BYTES, "bytes", what, "Save fewer or smaller values."
+        )
+        return as_array(f"'{key}'", self.load(key))
+
+    def images(self, key: str, slotted: bool, banded: bool) -> tuple[np.ndarray, pictures.Pictures | None]:
+        """An array of pictures; or their numbers, if they can stay on disk. `banded` ones have any channels."""
+        shape, dtype = self.form(key)
+        leading = pictures.leading_axes(shape, slotted, banded)
+        grid, frame = shape[:leading], shape[leading:]
+        if not self.streams(key) or dtype.kind not in "buif" or (is_latent(frame, dtype) and not banded):
+            return self.array(key), None
+        limits.require_within(math.prod(frame), 4 * limits.PIXELS, "values", f"An image of {self.path}", "Scale down.")
+        limits.require_within(
+            8 * math.prod(grid), limits.ARRAY_BYTES, "bytes", f"The index of {self.path}", "Save fewer."
+        )
+
+        def streamed(wanted: np.ndarray) -> Iterator[pictures.Picture]:
+            for number, pixels in zip(wanted, self.entries(key, leading, wanted), strict=True):
+                yield pictures.from_array(pixels, f"Image {number} of '{key}'")
+
+        return np.arange(math.prod(grid)).reshape(grid), streamed
+
+    def joined(self, keys: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:
+        """Several keys side by side, and a name for each column."""
+        arrays = [np.atleast_1d(self.array(key)) for key in keys]
+        arrays = [array[:, None] if array.ndim == 1 else array for array in arrays]
+        if len({array.shape[:-1] for array in arrays}) > 1:
+            shapes = listing(f"{key} {array.shape}" for key, array in zip(keys, arrays, strict=True))
+            raise InputError(f"Keys of {self.path} that go together differ in length: {shapes}.")
+        stems = [Path(key).stem if key.endswith(".npy") else key for key in keys]
+        names = [
+            stem if array.shape[-1] == 1 else f"{stem}{column}"
+            for stem, array in zip(stems, arrays, strict=True)
+            for column in range(array.shape[-1])
+        ]
+        return np.concatenate(arrays, axis=-1), names
+
+
+class Turned(Archive):
+    """Another archive, in whose matrices each column is a sample."""
+
+    def __init__(self, archive: Archive) -> None:
+        super().__init__(archive.path, archive.members)
+        self._archive, self.unread = archive, archive.unread
+
+    def form(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
+        shape, dtype = self._archive.form(key)
+        if len(shape) > 2 and key != "graph":
+            raise InputError(f"--transpose turns matrices, but '{key}' of {self.path} has {len(shape)} axes.")
+        return shape if key == "graph" else shape[::-1], dtype
+
+    def load(self, key: str) -> Any:
+        return self._archive.load(key) if key == "graph" else self._archive.load(key).T

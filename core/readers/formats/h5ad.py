@@ -1,0 +1,77 @@
+"""AnnData's files. The package anndata would read every layer, and holds pandas to older releases."""
+
+import math
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pairsmith.core._utils import limits
+from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.source import Source
+from pairsmith.core.readers.annotated import Matrix, read_annotated
+from pairsmith.core.readers.formats.hdf5 import opened, values_of
+from pairsmith.core.readers.registry import Format, Named
+from pairsmith.core.readers.rows import Rows
+
+
+def _values(dataset: Any) -> np.ndarray:
+    limits.require_few_values(math.prod(dataset.shape), f"'{dataset.name[1:]}' of {dataset.file.filename}")
+    return values_of(dataset)
+
+
+def _column(element: Any) -> Any:
+    import pandas as pd
+
+    if "categories" in element.attrs:  # as anndata 0.7 wrote them
+        return pd.Categorical.from_codes(_values(element), _values(element.file[element.attrs["categories"]]))
+    if hasattr(element, "dtype"):
+        return _values(element)
+    if "codes" in element:
+        return pd.Categorical.from_codes(_values(element["codes"]), _column(element["categories"]))
+    return pd.Series(pd.array(_values(element["values"]))).mask(_values(element["mask"])).array
+
+
+def _index(table: Any) -> Any:
+    return _column(table[table.attrs["_index"]])
+
+
+def _table(table: Any) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame({name: _column(table[name]) for name in table.attrs["column-order"]}, index=_index(table))
+
+
+def _matrix(file: Any, key: str) -> Matrix:
+    from scipy import sparse
+
+    element = file[key]
+    if "column-order" in element.attrs:
+        return (table := _table(element)).to_numpy(), table.columns
+    names = None if key.startswith("obsm/") else _index(file["raw/var" if key == "raw/X" else "var"])
+    if hasattr(element, "dtype"):
+        return _values(element), names
+    kind = {"csr_matrix": sparse.csr_array, "csc_matrix": sparse.csc_array}[element.attrs["encoding-type"]]
+    matrix = kind(
+        tuple(_values(element[part]) for part in ("data", "indices", "indptr")), tuple(element.attrs["shape"])
+    )
+    matrix.check_format()
+    return matrix, names
+
+
+class H5ad(Format):
+    suffixes = (".h5ad",)
+    flags_name: ClassVar[Named] = "keys"
+
+    def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
+        with opened(path) as file:
+            if "obs" not in file or "_index" not in file["obs"].attrs:
+                raise InputError(
+                    f"'{path}' is not an AnnData file, or is from before anndata 0.7. Open it with "
+                    "anndata.read_h5ad, and write it again."
+                )
+            keys = [key for key in ("X", "raw/X") if key in file]
+            keys += [f"{group}/{name}" for group in ("layers", "obsm") for name in file.get(group, ())]
+            matrices = {key: partial(_matrix, file, key) for key in keys}
+            return read_annotated(str(path), _table(file["obs"]), matrices, source, notes)

@@ -1,0 +1,84 @@
+"""HDF5 files, whose keys are the paths of their data sets."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.extras import optional
+from pairsmith.core.data.source import Source
+from pairsmith.core.readers.archive import Archive
+from pairsmith.core.readers.archive_roles import read_archive
+from pairsmith.core.readers.registry import Format, Named
+from pairsmith.core.readers.rows import Rows
+
+SLAB_BYTES = 2**28
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    h5py = optional("h5py", "formats")
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except InputError:
+        raise
+    except (OSError, KeyError, ValueError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"'{path}' is damaged, open in another program, or not the HDF5 file that its name says ({error})."
+        ) from None
+
+
+def values_of(dataset: Any) -> np.ndarray:
+    """With text as text, where HDF5 has bytes."""
+    if optional("h5py", "formats").check_string_dtype(dataset.dtype):
+        return np.array(dataset.asstr("utf-8", "replace")[()], str)
+    return np.asarray(dataset[()])
+
+
+class _Hdf5Archive(Archive):
+    def __init__(self, path: Path) -> None:
+        with opened(path) as file:
+            names: list[str] = []
+            file.visit(names.append)
+            super().__init__(path, {name: name for name in names if getattr(file[name], "shape", None) is not None})
+
+    def member(self, key: str) -> str:
+        return super().member(key.lstrip("/"))
+
+    def form(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
+        with opened(self.path) as file:
+            dataset = file[self.member(key)]
+            return dataset.shape, dataset.dtype
+
+    def load(self, key: str) -> np.ndarray:
+        with opened(self.path) as file:
+            return values_of(file[self.member(key)])
+
+    def streams(self, key: str) -> bool:
+        return True
+
+    def entries(self, key: str, leading: int, wanted: np.ndarray) -> Iterator[np.ndarray]:
+        with opened(self.path) as file:
+            dataset = file[self.member(key)]
+            # A chunk is unpacked whole, and those of Shapes3D span thousands of images.
+            most = SLAB_BYTES // (math.prod(dataset.shape[1:]) * dataset.dtype.itemsize) + 1
+            samples = min(dataset.chunks[0] if dataset.chunks else 1, most)
+            length = samples * math.prod(dataset.shape[1:leading])
+            for slab, numbers in groupby(wanted.tolist(), lambda number: number // length):
+                held = dataset[slab * samples : (slab + 1) * samples].reshape(-1, *dataset.shape[leading:])
+                yield from (held[number % length].copy() for number in numbers)
+
+
+class Hdf5(Format):
+    suffixes = (".h5", ".hdf5")
+    flags_name: ClassVar[Named] = "keys"
+    takes = ("transpose",)
+
+    def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
+        return read_archive(_Hdf5Archive(path), source, notes)
