@@ -8,7 +8,7 @@ INSTALLED := build/installed-$(STAMP)
 RUNNABLE := build/runnable-$(STAMP)
 PIP := $(BIN)/pip install --quiet --constraint constraints.txt --config-settings editable_mode=strict
 
-.PHONY: run test test-ray quick lint install
+.PHONY: run test test-ray quick lint docs install
 
 # A first search needs neither the vision extra nor the tools.
 run: $(if $(wildcard build/installed-*),$(INSTALLED),$(RUNNABLE))
@@ -31,6 +31,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/mkdocs build --strict --quiet
 
 install: $(INSTALLED)
 

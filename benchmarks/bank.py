@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 from recovery import SENSORS
+from suite_data import FOLDER
 from threadpoolctl import threadpool_limits
 
 import pairsmith as ps
@@ -141,5 +142,5 @@ def bank_options(about: str) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=about)
     parser.add_argument("--configs", type=int, default=36)
     parser.add_argument("--out", type=Path, default=Path("runs/bank"))
-    parser.add_argument("--tunnel", type=Path, default=Path("../shared/data/light_tunnel"))
+    parser.add_argument("--tunnel", type=Path, default=FOLDER / "light_tunnel")
     return parser.parse_args()

@@ -23,6 +23,7 @@ import numpy as np
 from arms import STEPS, Ended
 from bank import feed_of
 from offline import local_environment
+from suite_data import FOLDER
 from threadpoolctl import threadpool_limits
 from timing import heading, row, spread
 
@@ -182,7 +183,7 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=30)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--out", type=Path, default=Path("runs/race"))
-    parser.add_argument("--tunnel", type=Path, default=Path("../shared/data/light_tunnel"))
+    parser.add_argument("--tunnel", type=Path, default=FOLDER / "light_tunnel")
     options = parser.parse_args()
     third = str(options.tunnel.resolve()) if options.tunnel.exists() else "sim:multiview"
     locations = ["sim:interventions", "sim:domains", third]

@@ -1,6 +1,6 @@
-"""Does each constraint recover what theory says it can? Prints the tables of docs/benchmarks.md.
+"""Does each constraint recover what theory says it can? Prints the tables of benchmarks/README.md.
 
-    python benchmarks/recovery.py [--tunnel DIR] [ROW ...]
+    python benchmarks/recovery.py [ROW ...]
 
 Every search is a folder under --out, so a run that was stopped continues where it was.
 """
@@ -20,7 +20,6 @@ from pairsmith.core.datasets import simulators
 from pairsmith.core.metrics import regression
 
 Summary = dict[str, Any]
-SENSORS = "current,ir_1,ir_2,ir_3,vis_1,vis_2,vis_3,angle_1,angle_2"
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,6 @@ ROWS = {
         [("block_r2", ">=", 0.95), ("across_block_r2", "<=", 0.10)],
         metric="block-gap",
     ),
-    "tunnel": Row("light tunnel", ps.Space(preset="all"), [("mcc", ">=", 0.82)], {"trials": 200, "steps": 1000}),
 }
 
 
@@ -156,7 +154,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"any of: {', '.join([*ROWS, *EXTRAS])}")
     parser.add_argument("--out", type=Path, default=Path("runs/recovery"))
-    parser.add_argument("--tunnel", type=Path, default=Path("../shared/data/light_tunnel"))
     arguments = parser.parse_args()
     if wrong := {*arguments.rows} - {*ROWS, *EXTRAS}:
         parser.error(f"unknown rows: {', '.join(wrong)}")
@@ -165,17 +162,9 @@ def main() -> None:
     for name in arguments.rows or [*ROWS, *EXTRAS]:
         if name in EXTRAS:
             print(f"\n{EXTRAS[name](arguments.out)}", flush=True)
-        elif name != "tunnel":
-            print(
-                line(name, ROWS[name], ps.read_data(ROWS[name].data, score=ROWS[name].score), arguments.out), flush=True
-            )
-        elif arguments.tunnel.exists():
-            data = ps.read_data(
-                arguments.tunnel, observations=SENSORS, factors="red,green,blue,pol_1,pol_2", domain="@file"
-            )
-            print(line(name, ROWS[name], data, arguments.out), flush=True)
         else:
-            print(f"| light tunnel | skipped: no data in {arguments.tunnel} |")
+            data = ps.read_data(ROWS[name].data, score=ROWS[name].score)
+            print(line(name, ROWS[name], data, arguments.out), flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How much MCC is lost by choosing without all the true factors? Prints the table of docs/unlabelled.md.
+"""How much MCC is lost by choosing without all the true factors? Prints the table of benchmarks/README.md.
 
     python benchmarks/selection.py [--configs 36]
 

@@ -1,9 +1,11 @@
 """The suite's data sets. benchmarks/README.md says where each is published."""
 
+import os
 from pathlib import Path
 
 import pairsmith as ps
 
+FOLDER = Path(os.environ.get("PAIRSMITH_DATA", "data"))
 FILES = ("icebeem_tcl_l4", "gas_drift", "samson", "sarcos", "pendulum", "imu_orientation", "rat_place")
 SUITE = ("light_tunnel", *FILES)
 TUNNEL = {

@@ -23,9 +23,14 @@ def pair_label(task: str, constraint: str) -> str:
 
 
 class Config(BaseModel):
-    """A pair with a value for each parameter; those left out take their defaults.
+    """A pair with a value for each parameter: all that it takes to train one model.
 
-    Schedules span `steps`. Training ends at `stop_step`, where that is given.
+    Attributes:
+        task, constraints, encoder: The parts, by name.
+        params: Values by `<part>.<name>`. Those left out take their defaults.
+        seed: Decides the first weights and every random draw.
+        steps: The step budget, which schedules span.
+        stop_step: Where training ends, if that is before `steps`.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -85,6 +85,9 @@ class Space:
         encoder: Your own encoder, in place of the MLP, or of the convolutions on latent frames.
         readouts: Your own readouts. Each trial tries them beside the built-in ones.
         preset: The preset that fills in whatever is left out.
+
+    Raises:
+        InputError: For an unknown or repeated name, or a value that its parameter cannot take.
     """
 
     def __init__(

@@ -33,10 +33,10 @@ COMMAND = [sys.executable, "-P", "-m", "pairsmith"]
 
 
 def shared(name):
-    path = ROOT.parent / "shared" / "data" / name
-    if not path.exists():
-        pytest.skip(f"needs the reference data in ../shared/data/{name}")
-    return path
+    folder = os.environ.get("PAIRSMITH_DATA")
+    if not folder or not (ROOT / folder / name).exists():
+        pytest.skip(f"needs {name} in the folder that PAIRSMITH_DATA names; see CONTRIBUTING.md")
+    return ROOT / folder / name
 
 
 def views_arrays(samples=300, seed=0):

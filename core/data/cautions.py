@@ -146,8 +146,9 @@ def data_cautions(data: Data) -> list[str]:
     cautions += [*_size_cautions(data), *_split_cautions(data)]
     if data.labels is not None and (without := int((~data.has_label).sum())):
         cautions.append(f"{without:,} rows have no label. They train without one.")
+    truth = "label" if data.factors is None else "factor"
     cautions += [
-        f"The {trait} give away a {'label' if data.factors is None else 'factor'}, so pairs that read them are marked supervised and not ranked."
+        f"The {trait} give away a {truth}, so pairs that read them are marked supervised and not ranked."
         for trait in sorted(data.supervising)
     ]
     if data.factors is None or not data.labelled.any():

@@ -28,6 +28,9 @@ class Part(nn.Module):
 
     Keyword arguments set parameters: a value pins one, a range replaces its search range. An instance
     only describes; each trial gets its own copy through `with_settings`, and then calls `build`.
+
+    Raises:
+        InputError: For an unknown parameter, or a value that it cannot take.
     """
 
     name: ClassVar[str]

@@ -18,9 +18,14 @@ Setting = Value | Range
 class Param(Generic[T]):
     """A parameter, declared on a part's class. On a built part it reads as its value.
 
-    Its type is that of `default`. Without a `search` range it stays at the default unless a user sets it.
-    `only_if` names a parameter of the same part that makes this one pointless when it is 0.
-    `before` is the value that does what the part did until it had this parameter, if that is not the default.
+    Attributes:
+        default: Its value in a pair's first trial. Every value must be of this type.
+        search: Its range. Without one it stays at the default, unless a user sets it.
+        about: A few words for `pairsmith list`.
+        at_least, above, below, at_most: The limits of a legal number.
+        options: The legal texts.
+        only_if: A parameter of the same part that makes this one pointless when it is 0.
+        before: The value that does what the part did until it had this parameter, if that is not the default.
     """
 
     default: T

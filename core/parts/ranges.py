@@ -62,17 +62,29 @@ Range = Interval | Choice
 
 
 def uniform(low: float, high: float) -> Interval:
-    """Search evenly from `low` to `high`."""
+    """A range that is searched evenly from `low` to `high`.
+
+    Raises:
+        InputError: Unless both are finite, and `low` is below `high`.
+    """
     return Interval(low, high)
 
 
 def loguniform(low: float, high: float) -> Interval:
-    """Search from `low` to `high`, giving each order of magnitude the same room."""
+    """A range from `low` to `high` that gives each order of magnitude the same room.
+
+    Raises:
+        InputError: Unless both are finite, and `low` is between 0 and `high`.
+    """
     return Interval(low, high, log=True)
 
 
 def choice(*options: Value) -> Choice:
-    """Search among the given values."""
+    """A range of the given values.
+
+    Raises:
+        InputError: If there are none.
+    """
     if len(options) == 1 and isinstance(options[0], list | tuple):
         options = tuple(options[0])
     return Choice(tuple(dict.fromkeys(options)))
