@@ -15,6 +15,8 @@ from pairsmith.core.datasets.scenes.writing import write_scene
 
 SCENES: dict[str, dict[str, Any]] = {"slope": {"count": 2000}, "arm": {"count": 600, "cameras": 1}}
 SCENE_OF = {"paper-image": "slope", "paper-sparsity": "slope", "paper-video": "arm"}
+# One frame from the front shows neither speeds, nor the wrist's turn, nor which object is listed first.
+VISIBLE = {"arm": "joint_pos0,joint_pos1,joint_pos2,joint_pos3,eef_pos0,eef_pos1,eef_pos2"}
 # 32 ids are the 128 images of CausalVerse's batch. Each image costs a Jacobian.
 PARAMS = {"paper-sparsity": {"optimizer.batch_size": 32}}
 #: MCC and R² in the paper's Tables 4b, A2 and 4a.
@@ -59,8 +61,8 @@ def table(preset: str, found: dict[str, Any]) -> str:
     for pair in (pair for pair in found["pairs"] if pair["seeds"]):
         scores = f"{with_interval(pair['shared'])} | {with_interval(pair)} | {others(pair['test_scores'])}"
         lines.append("| `{}` | {} | {:.2f} / {:.2f} |".format(pair["task"], scores, *PUBLISHED[preset][pair["task"]]))
-    lines += [f"| floor: {name} | | {s['mcc']:.2f} | {others(s)} | |" for name, s in found["floor_scores"].items()]
-    return "\n".join([*lines, f"| supervised probe | | {found['ceiling']:.3f} | | | | |"])
+    lines += [f"| baseline: {name} | | {s['mcc']:.2f} | {others(s)} | |" for name, s in found["floor_scores"].items()]
+    return "\n".join([*lines, f"| supervised upper bound | | {found['ceiling']:.3f} | | | | |"])
 
 
 def main() -> None:
@@ -79,9 +81,9 @@ def main() -> None:
             write_scene(scene.name, scene, **SCENES[scene.name])
         trials = arguments.trials_per_task * len(PUBLISHED[preset])
         budget = {"trials": trials, "steps": arguments.steps, "confirm_seeds": arguments.seeds}
-        result = ps.tune(
-            scene, ps.Space(preset=preset, params=PARAMS.get(preset)), out=arguments.out / preset, **budget
-        )
+        data = ps.read_data(scene, score=VISIBLE.get(scene.name))
+        space = ps.Space(preset=preset, params=PARAMS.get(preset))
+        result = ps.tune(data, space, out=arguments.out / preset, backend="local", **budget)
         print(f"\n{preset}\n\n{table(preset, json.loads(result.table('json')))}", flush=True)
 
 

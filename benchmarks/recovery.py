@@ -1,12 +1,11 @@
 """Does each constraint recover what theory says it can? Prints the tables of benchmarks/README.md.
 
-    python benchmarks/recovery.py [ROW ...]
+    python benchmarks/recovery.py [ROW ...] [--plain-kl]
 
 Every search is a folder under --out, so a run that was stopped continues where it was.
 """
 
 import argparse
-import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,16 +17,18 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith.core.datasets import simulators
 from pairsmith.core.metrics import regression
-
-Summary = dict[str, Any]
+from pairsmith.search.results.summarising import summarise
+from pairsmith.search.results.summary import Summary
+from pairsmith.search.results.wording import baseline_title, span
+from pairsmith.search.state.record import Record
 
 
 @dataclass(frozen=True)
 class Row:
     data: str
     space: ps.Space
-    #: Bounds on mean test scores, as (score, ">=" or "<=", value).
-    targets: list[tuple[str, str, float]]
+    #: The test scores that say whether theory's promise is kept.
+    shown: tuple[str, ...] = ("mcc",)
     options: dict[str, Any] = field(default_factory=lambda: {"allocation": "equal", "trials": 8})
     score: str | None = None
     metric: str = "mcc"
@@ -38,76 +39,66 @@ class Row:
 FAST_AT_LAG_ONE = {"model.lag": 1, "optimizer.kind": "soap", "optimizer.lr": ps.loguniform(0.025, 0.04)}
 CHANGING = "changing0,changing1"
 ROWS = {
-    "temporal": Row("sim:temporal", ps.Space("reconstruction", "tdrl"), [("mcc", ">=", 0.97)]),
-    "domains": Row(
-        "sim:domains", ps.Space("reconstruction", "conditional-prior"), [("mcc", ">=", 0.95)], score=CHANGING
-    ),
+    "temporal": Row("sim:temporal", ps.Space("reconstruction", "tdrl")),
+    "domains": Row("sim:domains", ps.Space("reconstruction", "conditional-prior"), score=CHANGING),
     "domains-imsda": Row(
         "sim:domains",
         ps.Space("reconstruction", C.IMSDA(score_style=True, flow_kind="affine", starts=3)),
-        [("mcc", ">=", 0.95)],
         score=CHANGING,
     ),
     "multiview": Row(
         "sim:multiview",
         ps.Space("contrastive", "invariance"),
-        [("nonlinear_r2", ">=", 0.95), ("nuisance_r2", "<=", 0.10)],
+        ("nonlinear_r2", "nuisance_r2"),
         {"trials": 12},
         metric="nonlinear-r2",
     ),
     "instantaneous": Row(
         "sim:instantaneous",
         ps.Space("reconstruction", "mechanism-sparsity", params=FAST_AT_LAG_ONE),
-        [("mcc", ">=", 0.9)],
         model=FAST_AT_LAG_ONE,
     ),
-    "interventions": Row("sim:interventions", ps.Space("reconstruction", "kl+intervention"), [("mcc", ">=", 0.95)]),
-    "interventions-edges": Row("sim:interventions-edges", ps.Space("reconstruction", "kl+intervention"), []),
+    "interventions": Row("sim:interventions", ps.Space("reconstruction", "kl+intervention")),
+    "interventions-edges": Row("sim:interventions-edges", ps.Space("reconstruction", "kl+intervention")),
     "additive": Row(
         "sim:additive",
         ps.Space("reconstruction", "additive-decoder"),
-        [("block_r2", ">=", 0.95), ("across_block_r2", "<=", 0.10)],
+        ("block_r2", "across_block_r2"),
         metric="block-gap",
     ),
 }
 
 
 def search(data: ps.Data, space: ps.Space, out: Path, **options: Any) -> Summary:
-    return json.loads(ps.tune(data, space, out=out, **options).table("json"))
+    ps.tune(data, space, out=out, backend="local", progress=False, **options)
+    return summarise(Record(out).history)
 
 
-def cell(scores: dict[str, float], names: list[str]) -> str:
-    return " / ".join(f"{scores[name]:.3f}" for name in names)
-
-
-def line(name: str, row: Row, data: ps.Data, out: Path) -> str:
+def line(name: str, out: Path, with_plain_kl: bool) -> str:
+    row = ROWS[name]
+    data = ps.read_data(row.data, score=row.score)
     found = search(data, row.space, out / name, metric=row.metric, **row.options)
-    best = found["best"]
-    # The same budget: the same steps, and as many trials as the winning pair had.
-    budget = {"allocation": found["allocation"], "trials": best["trials"], "steps": found["steps"]}
-    plain = search(
-        data,
-        ps.Space(best["task"], C.KL(capacity_max=0), params=row.model),
-        out / f"{name}-kl",
-        metric=row.metric,
-        **budget,
-    )
-    names = [score for score, _, _ in row.targets] or ["mcc"]
-    floor_name, floor = max(found["floor_scores"].items(), key=lambda entry: entry[1][names[0]])
-    scores = best["test_scores"]
-    met = scores[names[0]] > floor[names[0]] and all(
-        scores[score] >= bound if side == ">=" else scores[score] <= bound for score, side, bound in row.targets
-    )
-    interval = " ({:.3f}–{:.3f})".format(*best["interval"]) if names == ["mcc"] else ""
+    best = found.best
+    assert best
+
+    def shown(scores: dict[str, float]) -> str:
+        return " / ".join(f"{scores[score]:.3f}" for score in row.shown)
+
+    baseline, its_scores = max(found.floor_scores.items(), key=lambda entry: entry[1][row.shown[0]])
     cells = [
-        row.data,
-        f"{best['task']} × {best['constraint']}",
-        " / ".join(f"{score} {side} {bound:.2f}" for score, side, bound in row.targets) or "mcc",
-        f"**{cell(scores, names)}**{interval}",
-        cell(plain["best"]["test_scores"], names),
-        f"{cell(floor, names)} ({floor_name})",
-        "yes" if met else "**no**",
+        f"`{row.data}`",
+        best.label,
+        " / ".join(row.shown),
+        f"**{shown(best.test_scores)}**" + (f" ({span(best.interval)})" if row.metric == "mcc" else ""),
+        f"{shown(its_scores)} ({baseline_title(baseline)})",
     ]
+    if with_plain_kl:
+        # The same budget: the same steps, and as many trials as the winning pair had.
+        budget = {"allocation": found.allocation, "trials": best.trials, "steps": found.steps}
+        space = ps.Space(best.task, C.KL(capacity_max=0), params=row.model)
+        plain = search(data, space, out / f"{name}-kl", metric=row.metric, **budget).best
+        assert plain
+        cells.append(shown(plain.test_scores))
     return f"| {' | '.join(cells)} |"
 
 
@@ -154,17 +145,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"any of: {', '.join([*ROWS, *EXTRAS])}")
     parser.add_argument("--out", type=Path, default=Path("runs/recovery"))
+    parser.add_argument("--plain-kl", action="store_true", help="also tune each row's task under a plain KL")
     arguments = parser.parse_args()
     if wrong := {*arguments.rows} - {*ROWS, *EXTRAS}:
         parser.error(f"unknown rows: {', '.join(wrong)}")
     arguments.out.mkdir(parents=True, exist_ok=True)
-    print("| Data | Best pair | Target | Test score | Plain `kl` | Best floor | Met |\n" + "|---" * 7 + "|")
+    header = ["Data", "Pair", "Score", "On test data", "Best baseline", *["Plain `kl`"] * arguments.plain_kl]
+    print(f"| {' | '.join(header)} |\n" + "|---" * len(header) + "|")
     for name in arguments.rows or [*ROWS, *EXTRAS]:
         if name in EXTRAS:
             print(f"\n{EXTRAS[name](arguments.out)}", flush=True)
         else:
-            data = ps.read_data(ROWS[name].data, score=ROWS[name].score)
-            print(line(name, ROWS[name], data, arguments.out), flush=True)
+            print(line(name, arguments.out, arguments.plain_kl), flush=True)
 
 
 if __name__ == "__main__":

@@ -143,6 +143,6 @@ class Display:
     @staticmethod
     def _what(run: Run) -> str:
         if run.kind != "trial":
-            return "floors and ceiling" if run.kind == "baselines" else f"{run.config.label} (trial {run.number})"
+            return "baselines" if run.kind == "baselines" else f"{run.config.label} (trial {run.number})"
         score = "" if run.score is None else f", {run.score:.3f}"
         return f"{run.config.label} {run.state} at step {run.step}{score}"
