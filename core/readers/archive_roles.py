@@ -15,7 +15,7 @@ TDRL_KEYS = {"x": "xt", "factors": "yt", "domains": "ct"}
 
 
 def _spelt_out(source: Source, keys: list[str]) -> Source:
-    source = replace(source, **{role: spelt_out(getattr(source, role), keys) for role in ("factors", "label")})
+    source = replace(source, factors=spelt_out(source.factors, keys), label=spelt_out(source.label, keys))
     # No pattern makes an observation of a key that has a role by its name alone.
     taken = [*source.factors, *source.keys, *PLAIN_KEYS[1:], "yt", "ct", "layout"]
     return replace(source, observations=spelt_out(source.observations, keys, taken))

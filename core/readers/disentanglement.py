@@ -54,7 +54,7 @@ def _recognised(archive: Archive) -> tuple[Published, np.ndarray] | None:
 def _from_0_to_255(binary: pictures.Pictures) -> pictures.Pictures:
     def scaled(wanted: np.ndarray) -> Iterator[pictures.Picture]:
         for number, picture in zip(wanted, binary(wanted), strict=True):
-            yield pictures.from_array(np.not_equal(picture.array, 0) * np.uint8(255), f"Image {number}")
+            yield pictures.from_array((np.asarray(picture.array) != 0) * np.uint8(255), f"Image {number}")
 
     return scaled
 

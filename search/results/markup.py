@@ -97,6 +97,6 @@ def _no_formula(value: Any) -> Any:
 
 def delimited(records: Sequence[Mapping[str, Any]]) -> str:
     keys, file = list(dict.fromkeys(key for record in records for key in record)), io.StringIO()
-    lines = (keys, *([record.get(key) for key in keys] for record in records))
+    lines: list[list[Any]] = [keys, *([record.get(key) for key in keys] for record in records)]
     csv.writer(file, lineterminator="\n").writerows(map(_no_formula, line) for line in lines)
     return file.getvalue().rstrip("\n")

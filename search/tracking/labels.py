@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.search.state.record import Record
@@ -24,7 +25,7 @@ def checked_experiment(name: object) -> str | None:
 def checked_tags(given: Tags | None) -> dict[str, str]:
     """From a mapping, or from `KEY=VALUE` texts."""
     if not isinstance(given, Mapping):
-        texts = given if isinstance(given, list | tuple) else [] if given is None else [given]
+        texts: Sequence[Any] = given if isinstance(given, list | tuple) else [] if given is None else [given]
         for text in (text for text in texts if not isinstance(text, str) or "=" not in text):
             raise InputError(f"A tag is KEY=VALUE, as in study=ablation, not {text!r}.")
         given = dict(text.split("=", 1) for text in texts)

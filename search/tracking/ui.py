@@ -78,7 +78,12 @@ def serve(
                 _Copy(record, Path(together), name)
                 for record, name in zip(records, distinct_names(folders), strict=True)
             ]
-            serve_from(Path(together), copies[0].mirror.experiment, lambda: [copy.refresh() for copy in copies])
+
+            def refresh() -> None:
+                for copy in copies:
+                    copy.refresh()
+
+            serve_from(Path(together), copies[0].mirror.experiment, refresh)
 
 
 def _own_experiment(record: Record) -> str:
