@@ -3,6 +3,7 @@
 import inspect
 from typing import Any
 
+from pairsmith.core.datasets import chamber
 from pairsmith.core.datasets.causalverse import PREFIX, SPLITS
 from pairsmith.core.datasets.simulators import SIMULATORS
 from pairsmith.core.metrics.scores import METRICS
@@ -55,6 +56,7 @@ def everything() -> dict[str, list[Entry]]:
         "metrics": [{"name": name, "about": metric.about} for name, metric in METRICS.items()],
         "data": [
             *({"name": name, "about": _about(simulator)} for name, simulator in SIMULATORS.items()),
+            {"name": chamber.NAME, "about": chamber.ABOUT},
             *({"name": PREFIX + split, "about": "CausalVerse images; a download of several GB."} for split in SPLITS),
         ],
     }

@@ -11,7 +11,7 @@ from pairsmith.core._utils.options import options_of
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.holders import is_anndata
 from pairsmith.core.data.source import Source
-from pairsmith.core.datasets import causalverse
+from pairsmith.core.datasets import causalverse, chamber
 from pairsmith.core.datasets.simulators import SIMULATORS
 from pairsmith.core.readers.annotated import read_anndata
 from pairsmith.core.readers.assembly import assemble
@@ -26,7 +26,7 @@ DEFAULT_DATA = "sim:multiview"
 
 
 def is_built_in(location: str) -> bool:
-    return location.startswith(("sim:", causalverse.PREFIX))
+    return location.startswith(("sim:", causalverse.PREFIX, chamber.PREFIX))
 
 
 def read_data(location: "str | os.PathLike[str] | DataFrame" = DEFAULT_DATA, **options: Any) -> Data:
@@ -84,6 +84,8 @@ def read_rows(source: Source, notes: list[str]) -> Rows:
     location = source.location
     if location.startswith(causalverse.PREFIX):
         return read_path(causalverse.download(location.removeprefix(causalverse.PREFIX)), source, notes)
+    if location.startswith(chamber.PREFIX):
+        return chamber.read_tunnel(source, notes)
     if f"sim:{location}" in SIMULATORS and not Path(location).exists():
         raise InputError(f"There is no file '{location}'. Did you mean 'sim:{location}'?")
     return read_path(location, source, notes)

@@ -119,6 +119,7 @@ def test_an_anndata_object():
     assert data.fingerprint == EXPECTED and data.feature_names == ("a", "b", "a-1", "c")
 
 
+@pytest.mark.slow
 def test_sparse_data_too_large_to_make_dense_is_refused_with_its_size_unless_a_subset_fits(tmp_path):
     huge = sparse.eye_array(200_000, 30_000, dtype=np.float32)
     path = save_h5ad(tmp_path / "t.h5ad", huge, [f"g{n}" for n in range(30_000)])

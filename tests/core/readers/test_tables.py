@@ -82,6 +82,7 @@ def test_lines_and_values_are_right_across_blocks(tmp_path, monkeypatch):
         read(tmp_path, "\n".join(lines), observations="x,y")
 
 
+@pytest.mark.slow
 def test_25000_columns(tmp_path):
     values = np.arange(75_000).reshape(3, -1) + 0.5
     lines = [[f"gene{n}" for n in range(25_000)], *values.astype(str)]
