@@ -23,9 +23,10 @@ from pairsmith.search.scheduling.proposals import SamplerFactory, sampler_name
 from pairsmith.search.session import run_session
 from pairsmith.search.state.folder import backbone_path, claim
 from pairsmith.search.state.history import History
+from pairsmith.search.state.inheriting import earlier_search, inherit, require_same_terms
 from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Budget
 from pairsmith.search.state.planning import default_trials, make_plan
-from pairsmith.search.state.record import RECORD
+from pairsmith.search.state.record import RECORD, Record
 from pairsmith.search.state.resuming import check_code, resumed_data, resumed_pairs, space_for
 from pairsmith.search.tracking.labels import checked_experiment, checked_tags, label
 from pairsmith.search.tracking.process import configured_server, tracked
@@ -57,16 +58,23 @@ def default_folder(data: Data) -> Path:
     return Path("runs") / name
 
 
-def _introduce(display: Display, history: History, budget: Budget) -> None:
+def _introduce(display: Display, history: History, budget: Budget, earlier: Record | None) -> None:
     plan = history.plan
     pairs = wording.counted(len(plan.pairs), "pair")
     display.say(
         f"Searching {pairs} on {plan.data.name}: {wording.counted(budget.trials, 'trial')} of up to "
         f"{plan.steps:,} steps, {plan.allocation} allocation, maximising validation {plan.measure.title}."
     )
-    if done := sum(run.state != "running" for run in history.trials):
-        display.say(f"Resuming: {wording.counted(done, 'trial')} already done.")
     cautions = [*plan.cautions, *history.edits]
+    if earlier:
+        kept, among = len(history.trials), wording.counted(len(earlier.history.trials), "trial")
+        display.say(f"Keeping {kept:,} of the {among} in {earlier.path.parent}.")
+        cautions += ["None of the earlier search's trials fits this space, so all are new."] * (not kept)
+        cautions += [f"The trials kept fill --trials {budget.trials}, so none is new. Raise it."] * (
+            kept >= budget.trials
+        )
+    elif done := sum(run.state != "running" for run in history.trials):
+        display.say(f"Resuming: {wording.counted(done, 'trial')} already done.")
     if (untried := len(plan.pairs) - max(budget.trials, len(history.trials))) > 0:
         cautions.append(f"There are fewer trials than pairs, so {untried} of the {pairs} will stay untried.")
     for caution in cautions:
@@ -96,6 +104,7 @@ def tune(
     sampler: SamplerFactory | None = None,
     prune: bool = True,
     allow_edits: bool = False,
+    start_from: str | os.PathLike[str] | None = None,
     experiment: str | None = None,
     tags: Mapping[str, object] | None = None,
 ) -> Result:
@@ -122,6 +131,8 @@ def tune(
         sampler: A function from a seed to an Optuna sampler. By default TPE.
         prune: Stop the trials that ASHA finds behind.
         allow_edits: Go on with a search although your own parts or metric were edited since it began.
+        start_from: An earlier search on the same data and metric. Its trials that lie in `space` are kept, and count
+            toward `trials`. Its step budget is the default.
         experiment: The MLflow experiment. By default "pairsmith", or the one that this search was given before.
         tags: Tags for all of the search's MLflow runs.
 
@@ -147,6 +158,7 @@ def tune(
     if measure.name == "lambda":
         raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
     folder = default_folder(data) if out is None else Path(out).expanduser()
+    earlier = earlier_search(start_from, folder)
     space = space_for(folder, space, data, measure)
     plan, pairs = make_plan(
         data,
@@ -154,10 +166,13 @@ def tune(
         metric=measure,
         allocation=allocation,
         seed=seed,
-        steps=steps,
+        steps=steps or (earlier.history.plan.steps if earlier else None),
         sampler=sampler_name(sampler),
         prune=bool(prune),
     )
+    if earlier:
+        plan.steps_stated = steps is not None
+        require_same_terms(earlier, plan)
     # A finished search needs no device, so one that exists is checked once it is known to have work left.
     if not (folder / RECORD).exists():
         hardware.require_gpu_if_asked()
@@ -168,18 +183,21 @@ def tune(
         pairs = resumed_pairs(record, plan, pairs, data)
         check_code(record, plan, allow_edits)
         label(record, experiment, tags)
-        budget = Budget(trials or default_trials(record.history.plan), confirm_seeds, began + (time_budget or math.inf))
+        if earlier:
+            inherit(record, earlier, pairs, data, bool(confirm_seeds))
+        trials = trials or default_trials(record.history.plan, record.history.inherited or 0)
+        budget = Budget(trials, confirm_seeds, began + (time_budget or math.inf))
         if not backbone_path(folder).exists() and (weights := backbone_weights(data)):
             write_whole(backbone_path(folder), weights)
         display = Display(record.history, budget.trials, confirm_seeds, progress)
-        _introduce(display, record.history, budget)
+        _introduce(display, record.history, budget, earlier)
         with tracked(folder, configured_server(tracking_uri), display.warn) as follow:
             run_session(record, pairs, data, measure, budget, hardware, display, signals, follow, sampler)
             follow()
             from pairsmith.search.results.publishing import publish  # matplotlib is not needed before
 
             result = Result(folder, parts=[part for pair in pairs for part in pair.parts()])
-            publish(record.history, folder, result, display.warn)
+            publish(record.history, folder, result, display.warn, data)
     display.say(
         f"Done in {duration(time.monotonic() - began)}. `pairsmith show {quote(str(folder))}` prints the result."
     )

@@ -42,6 +42,8 @@ class Config(BaseModel):
     seed: int = Field(default=0, ge=0, lt=2**63)
     steps: int = Field(ge=1)
     stop_step: int | None = Field(default=None, ge=1)
+    #: What tables call the task and the constraints, if not by their names.
+    labels: tuple[str, str] | None = None
 
     @field_validator("params", mode="before")
     @classmethod
@@ -66,5 +68,10 @@ class Config(BaseModel):
         return constraint_label(self.constraints)
 
     @property
+    def names(self) -> dict[str, str]:
+        """What tables call its "task" and its "constraint"."""
+        return dict(zip(("task", "constraint"), self.labels or (self.task, self.constraint), strict=True))
+
+    @property
     def label(self) -> str:
-        return pair_label(self.task, self.constraint)
+        return pair_label(**self.names)

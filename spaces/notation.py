@@ -57,3 +57,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
             raise InputError(f"--set takes KEY=VALUE, as in kl.weight=0.1, not '{assignment}'.")
         texts[key.strip()] = text
     return parse_settings(texts)
+
+
+def spelled(name: str, settings: Mapping[str, object]) -> str:
+    """A part with settings, as people type it: `kl(weight=0.1)`."""
+    return f"{name}({', '.join(f'{key}={each}' for key, each in settings.items())})" if settings else name

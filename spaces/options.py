@@ -10,8 +10,10 @@ class SpaceOptions:
     """Keywords of `Space`."""
 
     preset: str | None = option("A ready-made space; see `pairsmith list`.")
-    tasks: str | list[str] | None = option("Tasks to try.", "A,B")
-    constraints: str | list[str | list[str] | None] | None = option("Constraints to try; + sums them.", "A,B+C")
+    tasks: str | list[str] | dict[str, str] | None = option("Tasks to try. Each may be LABEL=NAME(KEY=VALUE).", "A,B")
+    constraints: str | list[str | list[str] | None] | dict[str, str | list[str] | None] | None = option(
+        "Constraints to try, written like tasks; + sums them.", "A,B+C"
+    )
 
 
 @dataclass
@@ -19,6 +21,7 @@ class TuneOptions:
     """Keywords of `tune`, which has the defaults."""
 
     out: str | None = option("The search folder. Default: runs/<data's name>.", "DIR")
+    start_from: str | None = option("An earlier search, whose trials are kept where they fit this one.", "DIR")
     trials: int | None = option("Trials in all; raise it to extend a search.", "N")
     steps: int | None = option("Each trial's step budget. Default: what the parts need.", "N")
     confirm_seeds: int | None = option("Fresh seeds per finalist; 0 skips them. Default: 5.", "N")

@@ -56,13 +56,16 @@ class Pair:
     own_readouts: tuple[Readout, ...] = ()
     #: These replace the parts' defaults for searched numbers. A part's own range grows to hold them.
     preset_defaults: Mapping[str, float] = field(default_factory=dict, compare=False)
+    #: What tables call the task and the constraints, if not by their names.
+    labels: tuple[str, str] | None = field(default=None, compare=False)
 
     @classmethod
     def named_in(cls, config: Config, own: OwnParts = ()) -> "Pair":
         """The parts that `config` names, looked up among a user's `own` and the built-in ones."""
         constraints = tuple(find(Constraint, name, own) for name in config.constraints)
         readouts = tuple(of_kind(Readout, own))
-        return cls(find(Task, config.task, own), constraints, find(Encoder, config.encoder, own), own_readouts=readouts)
+        task, encoder = find(Task, config.task, own), find(Encoder, config.encoder, own)
+        return cls(task, constraints, encoder, own_readouts=readouts, labels=config.labels)
 
     def config(self, params: Mapping[str, Value], seed: int, steps: int) -> Config:
         return Config(
@@ -72,6 +75,7 @@ class Pair:
             params=dict(params),
             seed=seed,
             steps=steps,
+            labels=self.labels,
         )
 
     @property
@@ -79,8 +83,13 @@ class Pair:
         return constraint_label([constraint.name for constraint in self.constraints])
 
     @property
+    def names(self) -> dict[str, str]:
+        """What tables call its "task" and its "constraint"."""
+        return dict(zip(("task", "constraint"), self.labels or (self.task.name, self.constraint), strict=True))
+
+    @property
     def label(self) -> str:
-        return pair_label(self.task.name, self.constraint)
+        return pair_label(**self.names)
 
     @property
     def needs(self) -> set[str]:

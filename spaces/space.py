@@ -4,78 +4,30 @@ import copy
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
-from pairsmith.core._utils.options import split_names
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.model.convolution import ConvEncoder
 from pairsmith.core.model.shared import MLPEncoder
-from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
+from pairsmith.core.parts.base import Constraint, Encoder, Task
 from pairsmith.core.parts.ranges import Range, Value
 from pairsmith.core.parts.readout import Readout
-from pairsmith.spaces.catalog import CONSTRAINTS, OwnParts, find
-from pairsmith.spaces.config import NO_CONSTRAINT, constraint_label
+from pairsmith.spaces.catalog import OwnParts
+from pairsmith.spaces.entries import Entry, constraints_in, listed, part, tasks_in
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.presets import PRESETS
 
-P = TypeVar("P", bound=Part)
 TaskEntry = str | Task | type[Task]
 OneConstraint = str | Constraint | type[Constraint]
 ConstraintEntry = OneConstraint | Sequence[OneConstraint] | None
 
 
-def _part(kind: type[P], entry: object) -> P:
-    if isinstance(entry, str):
-        if kind is Constraint and entry.strip().lower() not in CONSTRAINTS:
-            raise unknown("constraint", entry, [NO_CONSTRAINT, *CONSTRAINTS])
-        return find(kind, entry.strip().lower())
-    part = entry() if isinstance(entry, type) and issubclass(entry, Part) else entry
-    if not isinstance(part, kind):
-        word = kind.__name__.lower()
-        raise InputError(f"{part!r} is not a {word}. Give a {word}'s name or a pairsmith.{kind.__name__}.")
-    return part
-
-
-def _entries(given: object) -> list[object]:
-    if isinstance(given, str):
-        return list(split_names(given))
-    return list(given) if isinstance(given, Sequence) else [given]
-
-
-def _require_distinct(kind: str, names: list[str]) -> None:
-    if not names:
-        raise InputError(f"The space has no {kind}. Name at least one, or leave the list out for the default.")
-    for name in {name for name in names if names.count(name) > 1}:
-        raise InputError(f"The {kind} '{name}' is listed twice. To try several values, use choice(...) in one.")
-
-
-def _tasks(given: object) -> list[Task]:
-    tasks = [_part(Task, entry) for entry in _entries(given)]
-    _require_distinct("task", [task.name for task in tasks])
-    return tasks
-
-
-def _summed(entry: object) -> tuple[Constraint, ...]:
-    if isinstance(entry, str):
-        terms = [term for term in entry.split("+") if term.strip().lower() != NO_CONSTRAINT]
-        return tuple(_part(Constraint, term) for term in terms)
-    if isinstance(entry, Sequence):
-        return tuple(constraint for term in entry for constraint in _summed(term))
-    return () if entry is None else (_part(Constraint, entry),)
-
-
-def _constraints(given: object) -> list[tuple[Constraint, ...]]:
-    sums = [_summed(entry) for entry in _entries(given)]
-    for terms in filter(None, sums):
-        _require_distinct("constraint", [term.name for term in terms])
-    _require_distinct("constraint", [constraint_label(sorted(term.name for term in terms)) for terms in sums])
-    return sums
-
-
 class Space:
     """Every task paired with every constraint.
+
+    A name can carry settings, as in "kl(weight=0.1)", and a part can stand twice with different ones. Give a mapping,
+    or write "LABEL=kl(weight=0.1)", for tables to call an entry by your own label.
 
     Args:
         tasks: Tasks or their names. By default the preset's.
@@ -92,8 +44,8 @@ class Space:
 
     def __init__(
         self,
-        tasks: TaskEntry | Sequence[TaskEntry] | None = None,
-        constraints: OneConstraint | Sequence[ConstraintEntry] | None = None,
+        tasks: TaskEntry | Sequence[TaskEntry] | Mapping[str, TaskEntry] | None = None,
+        constraints: OneConstraint | Sequence[ConstraintEntry] | Mapping[str, ConstraintEntry] | None = None,
         *,
         params: Mapping[str, object] | None = None,
         encoder: Encoder | type[Encoder] | None = None,
@@ -104,10 +56,10 @@ class Space:
             raise unknown("preset", preset, PRESETS)
         self.preset, self._preset = preset, PRESETS[preset]
         self.stated = [name for name, given in (("tasks", tasks), ("constraints", constraints)) if given is not None]
-        self._tasks = None if tasks is None else _tasks(tasks)
-        self._constraints = None if constraints is None else _constraints(constraints)
-        self._encoder = None if encoder is None else _part(Encoder, encoder)
-        self._readouts = tuple(_part(Readout, entry) for entry in _entries(readouts))
+        self._tasks = None if tasks is None else tasks_in(tasks)
+        self._constraints = None if constraints is None else constraints_in(constraints)
+        self._encoder = None if encoder is None else part(Encoder, encoder)
+        self._readouts = tuple(part(Readout, entry) for entry in listed(readouts))
         self._params = parse_settings(params or {})
         if isinstance(self._params.get("model.latent_dim"), Range):
             raise InputError(
@@ -138,18 +90,18 @@ class Space:
         space = copy.copy(self)
         for name in lists.keys() - self.stated:
             with suppress(InputError):
-                setattr(space, f"_{name}", (_tasks if name == "tasks" else _constraints)([*dict.fromkeys(lists[name])]))
+                setattr(
+                    space, f"_{name}", (tasks_in if name == "tasks" else constraints_in)([*dict.fromkeys(lists[name])])
+                )
         return space
 
     def pairs(self, data: Data) -> tuple[list[Pair], list[tuple[Pair, str]]]:
         """The pairs that can train on `data`, and the others, each with its reason."""
         named = [each(data) if callable(each) else each for each in (self._preset.tasks, self._preset.constraints)]
-        tasks, sums = self._tasks or _tasks(named[0]), self._constraints or _constraints(named[1])
+        tasks, sums = self._tasks or tasks_in(named[0]), self._constraints or constraints_in(named[1])
         encoder = self._encoder or (ConvEncoder() if data.frame else MLPEncoder())
-        pairs = [Pair(task, terms, encoder, own_readouts=self._readouts) for task in tasks for terms in sums]
-        _require_one_class_per_name([part for pair in pairs for part in pair.parts()])
-        params = {**self._preset.params, **self._params}
-        pairs = [pair.with_settings({key: params[key] for key in pair.declared() if key in params}) for pair in pairs]
+        pairs = [self._pair(task, terms, encoder) for task in tasks for terms in sums]
+        _require_one_class_per_name([each for pair in pairs for each in pair.parts()])
         used = {key for pair in pairs for key in pair.settings(data)}
         for key in self._params.keys() - used:
             if any(key in pair.declared() for pair in pairs):
@@ -167,6 +119,16 @@ class Space:
             pair.alterations(data)  # refuses a level that has no bank
         return valid, [(pair, reason) for pair, reason in zip(pairs, reasons, strict=True) if reason]
 
+    def _pair(self, task: Entry, terms: Entry, encoder: Encoder) -> Pair:
+        labels = (task.name, terms.name) if task.label or terms.label else None
+        pair = Pair(task.parts[0], terms.parts, encoder, own_readouts=self._readouts, labels=labels)
+        # A label stands for its entry's own values, so nothing replaces those.
+        kept = {
+            f"{p.name}.{name}" for entry in (task, terms) if entry.label for p in entry.parts for name in p.settings
+        }
+        params = {**self._preset.params, **self._params}
+        return pair.with_settings({key: params[key] for key in pair.declared() if key in params and key not in kept})
+
     def _with_defaults(self, pair: Pair, data: Data) -> Pair:
         # Rounded, so that a range that ends at one of them survives being stored as text.
         defaults = {
@@ -178,6 +140,6 @@ class Space:
 
 def _require_one_class_per_name(parts: OwnParts) -> None:
     classes: dict[str, type] = {}
-    for part in parts:
-        if classes.setdefault(part.name, type(part)) is not type(part):
-            raise InputError(f"Two different parts are called '{part.name}'. Give yours another `name`.")
+    for each in parts:
+        if classes.setdefault(each.name, type(each)) is not type(each):
+            raise InputError(f"Two different parts are called '{each.name}'. Give yours another `name`.")

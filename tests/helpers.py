@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +121,20 @@ def search_here(
         check_code(record, plan, allow_edits)
         setting = Budget(trials, seeds, deadline), Hardware(backend, device, workers=1), display, Signals()
         return run_session(record, pairs, data, measure, *setting, crash if crash_after else lambda: None, sampler)
+
+
+@contextmanager
+def untracked():
+    """`tune` without its MLflow process and its report, which take most of a tiny search's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pairsmith.search.tune.tracked", lambda *_: nullcontext(lambda: None))
+        patch.setattr("pairsmith.search.results.publishing.publish", lambda *_: None)
+        yield
+
+
+def tune_untracked(*given, **options):
+    with untracked():
+        return ps.tune(*given, backend="local", **options)
 
 
 def mlflow_runs(folder=None, uri=None, kinds=("search", "trial", "confirmation"), experiment="pairsmith"):

@@ -45,9 +45,13 @@ def compare(
     """Print several searches as one table: pairs down, data sets across."""
     if name and not len(name) == len({*name}) == len(folders):
         raise ps.InputError(f"Give a different --name for each of the {len(folders)} folders, or none.")
-    for text in (text for text in label or [] if "=" not in text):
-        raise ps.InputError(f"--label takes NAME=TEXT, as in masked:kl=MAE, not '{text}'.")
-    labels = dict(text.split("=", 1) for text in label or [])
+    labels = {}
+    for text in label or []:
+        # A name may hold settings, as in kl(weight=0.1).
+        signs = [at for at, char in enumerate(text) if char == "=" and text[:at].count("(") == text[:at].count(")")]
+        if not signs:
+            raise ps.InputError(f"--label takes NAME=TEXT, as in masked:kl=MAE, not '{text}'.")
+        labels[text[: signs[0]]] = text[signs[0] + 1 :]
     comparison = ps.compare(dict(zip(name, folders, strict=True)) if name else folders, labels=labels)
     table = comparison.table(format)
     if figure:

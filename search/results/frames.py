@@ -20,7 +20,7 @@ def _pairs(history: History, summary: Summary) -> Records:
 
 def _curves(history: History, summary: Summary) -> Records:
     return [
-        {"kind": run.kind, "trial": run.number, "task": run.config.task, "constraint": run.config.constraint}
+        {"kind": run.kind, "trial": run.number, **run.config.names}
         | {"seed": run.config.seed, "step": point.step, "score": point.score, **point.terms}
         for run in history.runs.values()
         for point in run.curve

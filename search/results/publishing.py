@@ -1,31 +1,49 @@
 """What a finished search leaves for people and for MLflow: its report, and its winner as a program."""
 
+import math
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from pairsmith.core._utils.files import write_whole
+from pairsmith.core.data.dataset import Data
 from pairsmith.search.results.report.page import write_report
+from pairsmith.search.results.report.portraying import portray
 from pairsmith.search.results.result import Result
 from pairsmith.search.results.standings import winning_run
-from pairsmith.search.state.folder import REPORT, program_path
+from pairsmith.search.state.folder import REPORT, portrait_path, program_path
 from pairsmith.search.state.history import History
 from pairsmith.trials import export
 
 
-def publish(history: History, folder: Path, result: Result, warn: Callable[[str], None]) -> None:
-    run = winning_run(history)
-    if run and not (path := program_path(folder, run.name)).exists():
-        try:
-            model = result.best.load()
-            program = (
-                export.image_program(model.module, model.backbone) if model.backbone else export.program(model.module)
-            )
-        except Exception as error:
-            # The result stands without it, and a user's encoder may be beyond torch.export.
-            warn(f"The winner cannot be exported, so MLflow gets no model: {str(error).strip().splitlines()[0]}")
-        else:
-            for earlier in path.parent.glob("*.pt2"):
-                earlier.unlink()
-            write_whole(path, program)
-    if not (folder / REPORT).exists() or (folder / REPORT).stat().st_mtime < history.updated + 0.01:
+def _keep(path: Path, make: Callable[[], bytes], loss: str, warn: Callable[[str], None]) -> None:
+    """Write `path` in place of an earlier winner's. The result stands without it."""
+    if path.exists():
+        return
+    try:
+        content = make()
+    except Exception as error:
+        warn(f"{loss}: {(str(error).strip() or repr(error)).splitlines()[0]}")
+        return
+    for earlier in path.parent.glob(f"*{path.suffix}"):
+        earlier.unlink()
+    write_whole(path, content)
+
+
+def publish(
+    history: History, folder: Path, result: Result, warn: Callable[[str], None], data: Data | None = None
+) -> None:
+    winner, changed = cache(lambda: result.best.load()), history.updated + 0.01
+
+    def program() -> bytes:
+        model = winner()
+        return export.image_program(model.module, model.backbone) if model.backbone else export.program(model.module)
+
+    if run := winning_run(history):
+        # A user's encoder may be beyond torch.export.
+        _keep(program_path(folder, run.name), program, "The winner cannot be exported, so MLflow gets no model", warn)
+        if data and not (path := portrait_path(folder, run.name)).exists():
+            loss, changed = "The report cannot show what the winner's codes mean", math.inf
+            _keep(path, lambda: portray(winner(), data).model_dump_json().encode(), loss, warn)
+    if not (folder / REPORT).exists() or (folder / REPORT).stat().st_mtime < changed:
         write_report(history, folder)

@@ -110,7 +110,14 @@ class Result:
             )
         return self.pairs[0]
 
+    @property
+    def _as_given(self) -> Path:
+        """The folder as its user named it, as long as that leads there."""
+        given = Path(self._summary.folder)
+        return given if given.absolute() == self.folder else self.folder
+
     def pair(self, task: str, constraint: str) -> PairResult:
+        """The pair of these names or labels. One that the search lacks raises InputError."""
         by_label = {f"{pair.task}:{pair.constraint}": pair for pair in self.pairs}
         if f"{task}:{constraint}" not in by_label:
             raise unknown("pair", f"{task}:{constraint}", by_label, "in this search")
@@ -191,12 +198,12 @@ class Result:
         path = None if to is None else Path(to).expanduser()
         if path and (path.suffix.lower() not in (".html", ".htm") or path.is_dir()):
             raise InputError(f"A report is an HTML file, so its name must end in .html, unlike '{to}'.")
-        return write_report(self._history, self.folder, path)
+        return write_report(self._history, self._as_given, path)
 
     def _repr_html_(self) -> str:
         from pairsmith.search.results.report.page import render
 
-        return render(self._history, self.folder.name, whole_page=False)[0]
+        return render(self._history, self._as_given, whole_page=False)[0]
 
     def __repr__(self) -> str:
         return f"<Result of {self.folder}. {wording.answer(self._summary)}>"

@@ -75,8 +75,7 @@ def _scores(confirmed: Confirmed, plan: Plan, leading: Measure) -> Scores:
 def _trial(run: Run) -> TrialRow:
     return TrialRow(
         number=run.number,
-        task=run.config.task,
-        constraint=run.config.constraint,
+        **run.config.names,
         params=run.params,
         state=run.state,
         step=run.step,
@@ -96,6 +95,7 @@ def _pair(row: Standing, rank: int, plan: Plan, leading: Measure) -> PairRow:
         rank=rank if trial and not row.pair.supervised else None,
         task=row.pair.task,
         constraint=row.pair.constraint,
+        parts=row.pair.parts,
         status=row.status,
         supervised=row.pair.supervised,
         params=trial.params if trial else {},
@@ -133,13 +133,14 @@ def summarise(history: History, folder: str = "DIR") -> Summary:
         finished=history.finished,
         confirm_seeds=confirmation.seeds if confirmation else 0,
         lost_seeds=[
-            LostSeed(task=run.config.task, constraint=run.config.constraint, trial=run.number, state=run.state)
+            LostSeed(**run.config.names, trial=run.number, state=run.state)
             for run in history.runs.values()
             if run.kind == "confirmation" and run.state in ("diverged", "failed")
         ],
         confirmed_after=confirmation.trials if confirmation else 0,
         cautions=[*plan.cautions, *history.edits, *[PICKED_ON_TEST] * ("raw" in floors and "choices" not in measured)],
         trials=[_trial(run) for run in history.trials if run.state != "running"],
+        inherited=history.inherited or 0,
         folder=folder,
         lead=leading,
         measure=plan.measure,

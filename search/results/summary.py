@@ -55,6 +55,8 @@ class Shared(Scores):
 
 
 class PairRow(Scores, NamedPair):
+    #: The names of its task and constraints. `task` and `constraint` may be the user's labels.
+    parts: list[str]
     rank: int | None
     status: str
     supervised: bool
@@ -121,6 +123,8 @@ class Summary(BaseModel, arbitrary_types_allowed=True):
     cautions: list[str]
     versions: dict[str, str]
     trials: list[TrialRow]
+    #: How many of them came from an earlier search.
+    inherited: int
     #: The metric; but the headline, where an earlier release recorded no test value of that.
     lead: SkipValidation[Measure] = Field(exclude=True)
     measure: SkipValidation[Measure] = Field(exclude=True)

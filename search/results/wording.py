@@ -19,6 +19,11 @@ def baseline_title(name: str) -> str:
     return BASELINES.get(name, f"{name} readout")
 
 
+def shell_path(path: str) -> str:
+    """As one argument that is no flag."""
+    return quote(f"./{path}" if path.startswith("-") else path)
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -78,7 +83,7 @@ def better_baseline(summary: Summary) -> list[str]:
     return [
         f"On validation data a baseline is ahead ({baseline_title(name)}, {ahead.validation:.3f} against {ours:.3f}). "
         "To use it instead:",
-        f"pairsmith export {quote(summary.folder)} --baseline {quote(name)} --to baseline",
+        f"pairsmith export {shell_path(summary.folder)} --baseline {quote(name)} --to baseline",
     ]
 
 
@@ -148,12 +153,14 @@ def method(summary: Summary) -> list[str]:
             notes.append(f"CV: the same models under CausalVerse's own protocol, {protocol}.")
         if summary.confirmed_after < len(summary.trials):
             notes.append(f"Only the first {summary.confirmed_after} trials have been through confirmation.")
+    if summary.inherited:
+        notes.append(f"{counted(summary.inherited, 'trial')} of {len(summary.trials):,} came from an earlier search.")
     if summary.allocation == "joint" and len(summary.pairs) > 1:
         notes.append("Joint allocation tunes the leaders most. For a fair table, use --allocation equal.")
     if any(row.cut_short for row in summary.pairs):
         notes.append("Cut short: the pair's best trial was pruned, so its score is from early in the step budget.")
     if (row := next((row for row in summary.pairs if row.shared), None)) and row.shared:
-        owners = tuple(f"{name}." for name in row.constraint.split("+"))
+        owners = tuple(f"{name}." for name in row.parts[1:])
         params = {key: value for key, value in row.shared.params.items() if key.startswith(owners)}
         notes.append(f"Shared: every task at its defaults, under {settings_text(params) or 'no constraint'}.")
     return notes
@@ -178,7 +185,7 @@ def troubles(summary: Summary) -> list[str]:
 
 
 def next_steps(folder: Path) -> str:
-    path = quote(str(folder))
+    path = shell_path(str(folder))
     commands = {
         f"pairsmith show {path}": "print the table again",
         f"pairsmith ui {path}": "compare the runs in MLflow",

@@ -33,6 +33,10 @@ def program_path(folder: Path, run: str) -> Path:
     return weights_path(folder, run).with_suffix(".pt2")
 
 
+def portrait_path(folder: Path, run: str) -> Path:
+    return weights_path(folder, run).with_suffix(".json")
+
+
 def backbone_path(folder: Path) -> Path:
     return weights_path(folder, "backbone")
 

@@ -122,6 +122,8 @@ class History:
         #: What the user calls the search in MLflow.
         self.experiment = EXPERIMENT
         self.tags: dict[str, str] = {}
+        #: How many of the first trials came from an earlier search, if it started from one.
+        self.inherited: int | None = None
 
     def apply(self, event: Event) -> None:
         if event["event"] == "labelled":
@@ -133,6 +135,10 @@ class History:
             self._propose(event)
         elif event["event"] == "reported":
             self._report(event)
+        elif event["event"] == "inherited":
+            for each in event["events"]:
+                self.apply(each | {"time": event["time"]})
+            self.inherited = len(self.trials)
         elif event["event"] == "promoted":
             run = self.runs[event["run"]]
             run.state, run.promoted = "running", True

@@ -43,6 +43,8 @@ class NamedPair(BaseModel):
 
 
 class PlannedPair(NamedPair):
+    #: The names of its task and constraints, where `task` and `constraint` are labels.
+    named: tuple[str, str] | None = None
     #: Each parameter's value or range, as `--set` would take it.
     settings: dict[str, str]
     #: The settings that the user chose. The rest were the defaults of the release that began the search.
@@ -54,6 +56,12 @@ class PlannedPair(NamedPair):
     supervised: bool
     #: Pairs of one group share an Optuna study and an ASHA ladder.
     group: int
+
+    @property
+    def parts(self) -> list[str]:
+        """The names of its task, and then of its constraints."""
+        task, constraints = self.named or (self.task, self.constraint)
+        return [task, *constraints.split("+")]
 
 
 class SkippedPair(NamedPair):

@@ -26,9 +26,12 @@ def default_steps(pair: Pair, data: Data) -> int:
     return min(max(part.steps for part in pair.parts(data)), max(Part.steps, int(round(passes, -2))))
 
 
-def default_trials(plan: Plan) -> int:
+def default_trials(plan: Plan, inherited: int = 0) -> int:
+    """Beside those from an earlier search, at least half as many as usual are new."""
     pairs = len(plan.pairs)
-    return 8 * pairs if plan.allocation == "equal" else 12 + 2 * pairs
+    if plan.allocation == "equal":
+        return pairs * max(8, math.ceil(inherited / pairs) + 4)
+    return max(12 + 2 * pairs, inherited + 6 + pairs)
 
 
 def make_plan(
@@ -62,8 +65,8 @@ def make_plan(
         data=DataCard.of(data),
         pairs=[
             PlannedPair(
-                task=pair.task.name,
-                constraint=pair.constraint,
+                **pair.names,
+                named=(pair.task.name, pair.constraint) if pair.labels else None,
                 settings={key: str(setting) for key, setting in pair.settings(data).items()},
                 stated=pair.stated,
                 defaults=pair.defaults(data),
@@ -74,7 +77,7 @@ def make_plan(
             )
             for pair, marked, group in zip(pairs, supervised, groups, strict=True)
         ],
-        skipped=[SkippedPair(task=pair.task.name, constraint=pair.constraint, reason=why) for pair, why in skipped],
+        skipped=[SkippedPair(**pair.names, reason=why) for pair, why in skipped],
         allocation="equal" if allocation == "equal" else "joint",
         shared_setting=space.shared_setting,
         metric=str(metric.name),

@@ -65,7 +65,7 @@ def space_for(folder: Path, space: Space, data: Data, metric: Measure) -> Space:
 def _has_results_of(history: History, name: str) -> bool:
     """Failed runs are tried again, so mending the part that failed them mixes nothing."""
     runs = [run for run in history.runs.values() if run.state != "failed" and (run.curve or run.state != "running")]
-    paired = {each for pair in history.plan.pairs for each in (pair.task, *pair.constraint.split("+"))}
+    paired = {each for pair in history.plan.pairs for each in pair.parts}
     trained = {each for run in runs if run.kind != "baselines" for each in (run.config.task, *run.config.constraints)}
     return name in trained if name in paired else bool(runs)
 

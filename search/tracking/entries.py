@@ -19,9 +19,8 @@ def of_run(history: History, run: Run, state: str) -> Entry:
     metrics = readings(symbol_values(config.params), run.began)
     for point in run.curve:
         metrics += readings({score: point.score, **point.terms}, point.time, point.step)
-    params: dict[str, Any] = {"task": config.task, "constraint": config.constraint}
     # The readout is known once the best step is.
-    params |= config.params if run.state == "running" else run.params
+    params: dict[str, Any] = {**config.names, **(config.params if run.state == "running" else run.params)}
     params |= {"trial": run.number, "seed": config.seed, "steps": config.steps}
     params |= {"stop_step": config.stop_step} if config.stop_step else {}
     if run.state != "running":

@@ -93,8 +93,21 @@ def ranges(history: History, pair: str) -> dict[str, Interval]:
     return {key: setting for key, setting in settings.items() if isinstance(setting, Interval)}
 
 
-def edges(history: History, summary: Summary) -> list[str]:
-    """Warnings about the winner's values that lie at an end of their range."""
+@dataclass(frozen=True)
+class Edge:
+    """A value of the winner's that lies at an end of its range."""
+
+    key: str
+    value: float
+    searched: Interval
+    upper: bool
+
+    def __str__(self) -> str:
+        end = "upper" if self.upper else "lower"
+        return f"The best {self.key}, {self.value:.3g}, is at the {end} end of {self.searched}."
+
+
+def edges(history: History, summary: Summary) -> list[Edge]:
     best, found = summary.best, []
     for key, searched in (ranges(history, best.label) if best else {}).items():
         assert best is not None
@@ -103,10 +116,7 @@ def edges(history: History, summary: Summary) -> list[str]:
         share = (value - low) / (high - low)
         # There is nothing below 0 to try.
         if share >= 1 - EDGE or (share <= EDGE and searched.low != 0):
-            end = "upper" if share > 0.5 else "lower"
-            found.append(
-                f"The best {key}, {values[1]:.3g}, is at the {end} end of {searched}. Widen it and search again."
-            )
+            found.append(Edge(key, values[1], searched, share > 0.5))
     return found
 
 
@@ -127,7 +137,7 @@ def early_agreement(history: History) -> tuple[float, int] | None:
 
 
 def warnings(history: History, summary: Summary) -> list[str]:
-    found, agreement = edges(history, summary), early_agreement(history)
+    found, agreement = [*map(str, edges(history, summary))], early_agreement(history)
     if agreement and agreement[0] < WEAK_AGREEMENT and any(run.state == "pruned" for run in history.trials):
         found.append(
             "Early ranks disagreed with late ones (rank correlation {:.2f} among the {} trials that ran to the end), "

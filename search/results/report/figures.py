@@ -5,7 +5,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -13,23 +12,20 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from pairsmith.core._utils.errors import printable
 from pairsmith.search.results.drawing import ACCENT, COLOURS, INK, MUTED, styled
 from pairsmith.search.results.report import analysis
+from pairsmith.search.results.report.canvas import MOST_NUMBERED, canvas, matrix, short, small_multiples
+from pairsmith.search.results.report.code_figures import OF_THE_CODES
+from pairsmith.search.results.report.portrait import Portrait
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.symbols import SYMBOLS
 from pairsmith.search.state.history import History, Run
 
-WIDTH = 9.0
 MOST_CURVES = 300
-MOST_NUMBERED = 12
-
-
-def _figure(height: float) -> Figure:
-    return Figure((WIDTH, height), layout="constrained")
 
 
 def _differences(history: History, summary: Summary) -> Figure | None:
     if not (found := analysis.differences(summary)):
         return None
-    figure = _figure(0.8 + 0.3 * len(found))
+    figure = canvas(0.8 + 0.4 * len(found))
     axes = figure.subplots()
     axes.axvline(0, color=INK, linewidth=0.8)
     for row, each in enumerate(found):
@@ -37,19 +33,20 @@ def _differences(history: History, summary: Summary) -> Figure | None:
         axes.plot(each.values, [row] * len(each.values), "|", color="#7d8894")
         axes.plot(each.interval, [row, row], color=colour, linewidth=2)
         axes.plot(each.mean, row, "o", color=colour)
-    axes.set_yticks(range(len(found)), [printable(each.label) for each in found])
-    axes.set(ylim=(len(found) - 0.5, -0.5), xlabel=f"the winner's lead in test {printable(summary.lead.title)}")
+    axes.set_yticks(range(len(found)), [short(each.label).replace(" × ", "\n× ", 1) for each in found], fontsize=8.5)
+    axes.set(ylim=(len(found) - 0.5, -0.5), xlabel=f"lead in test {short(summary.lead.title)}")
     return figure
 
 
 def _colours(figure: Figure, summary: Summary) -> Callable[[Run], str]:
     """A colour for each of the leading pairs, with their legend."""
     leading = dict(zip((row.label for row in summary.pairs), COLOURS, strict=False))
-    legend = {f" {printable(name)}": colour for name, colour in leading.items()}
+    legend = {f" {printable(name)[:60]}": colour for name, colour in leading.items()}
     legend |= {" other pairs": MUTED} if len(summary.pairs) > len(leading) else {}
     handles = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in legend.values()]
-    columns = 3 if max(map(len, legend)) < 36 else 2
-    figure.legend(handles, list(legend), loc="outside lower center", ncols=columns, frameon=False, handletextpad=0)
+    columns = 2 if max(map(len, legend)) < 30 else 1
+    style: dict[str, Any] = {"frameon": False, "handletextpad": 0, "columnspacing": 0.5, "fontsize": 8.5}
+    figure.legend(handles, list(legend), loc="outside lower center", ncols=columns, **style)
     return lambda run: leading.get(run.config.label, MUTED)
 
 
@@ -63,18 +60,19 @@ def _parameters(history: History, summary: Summary) -> Figure | None:
             panels.append((title, points, all(searched[key].log for key in keys)))
     if not panels:
         return None
-    figure = _figure(3.4)
-    colour, row = _colours(figure, summary), figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
+    figure, row = small_multiples(len(panels), 2, 1.9, beside=1.2, sharey=True)
+    colour = _colours(figure, summary)
     for axes, (title, points, log) in zip(row, panels, strict=True):
         values, edges = [float(value) for value, _ in points], [colour(run) for _, run in points]
         faces = [colour(run) if run.state == "complete" else "none" for _, run in points]
         axes.scatter(values, [run.score for _, run in points], 24, facecolors=faces, edgecolors=edges)
         axes.set(xlabel=title, xscale="log" if log else "linear")
         if log and max(values) < 100 * min(values):
-            axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+            axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
-    row[0].set_ylabel(f"validation {printable(summary.measure.title)}")
+    for axes in row[::2]:
+        axes.set_ylabel(f"validation {short(summary.measure.title)}")
     return figure
 
 
@@ -82,7 +80,7 @@ def _curves(history: History, summary: Summary) -> Figure | None:
     runs = [run for run in history.ranked_trials() if run.curve]
     if not runs:
         return None
-    figure = _figure(3.9)
+    figure = canvas(3.9)
     colour, axes = _colours(figure, summary), figure.subplots()
     for rung in {rung for group in range(len(history.plan.first_rungs)) for rung in history.plan.rungs(group)}:
         axes.axvline(rung, color=MUTED, linewidth=0.8, linestyle=":")
@@ -94,17 +92,6 @@ def _curves(history: History, summary: Summary) -> Figure | None:
     return figure
 
 
-def _matrix(axes: Axes, values: np.ndarray, rows: list[str], columns: list[str]) -> None:
-    axes.imshow(values, vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="none")
-    small = max(values.shape) <= MOST_NUMBERED
-    axes.set_yticks(range(len(rows)), [printable(name)[:40] for name in rows], fontsize=None if small else 7)
-    axes.set_xticks(range(len(columns)), columns, fontsize=None if small else 6)
-    axes.tick_params(length=0)
-    axes.spines[:].set_visible(False)
-    for (row, column), value in np.ndenumerate(values) if small else ():
-        axes.text(column, row, f"{value:.2f}", ha="center", va="center", color="white" if value > 0.55 else INK)
-
-
 def _correlations(history: History, summary: Summary) -> Figure | None:
     from pairsmith.core.metrics.matching import match
 
@@ -113,9 +100,9 @@ def _correlations(history: History, summary: Summary) -> Figure | None:
         return None
     table = np.array(best.correlations)
     order = list(dict.fromkeys([*(code for code in match(table) if code >= 0), *range(table.shape[1])]))
-    figure = _figure(0.7 + len(table) * (0.4 if max(table.shape) <= MOST_NUMBERED else 0.14))
+    figure = canvas(0.7 + len(table) * (0.35 if max(table.shape) <= MOST_NUMBERED else 0.16))
     axes = figure.subplots()
-    _matrix(axes, table[:, order], list(best.factor_mcc), list(map(str, order)))
+    matrix(axes, table[:, order], list(best.factor_mcc), list(map(str, order)))
     axes.set_xlabel("code")
     return figure
 
@@ -123,20 +110,28 @@ def _correlations(history: History, summary: Summary) -> Figure | None:
 def _graph(history: History, summary: Summary) -> Figure | None:
     if not summary.best or not summary.best.graph:
         return None
-    graph, figure = np.array(summary.best.graph), _figure(3.2)
-    codes = list(map(str, range(graph.shape[1])))
-    for lag, axes in enumerate(figure.subplots(1, len(graph), squeeze=False)[0]):
-        _matrix(axes, graph[lag], codes, codes)
+    graph = np.array(summary.best.graph)
+    (figure, panels), codes = small_multiples(len(graph), 1, 2.8), list(map(str, range(graph.shape[1])))
+    for lag, axes in enumerate(panels):
+        matrix(axes, graph[lag], codes, codes)
         axes.set(title=f"lag {lag}" if lag else "within a step", xlabel="effect", ylabel="cause")
     return figure
 
 
-def figures(history: History, summary: Summary) -> dict[str, bytes]:
+OF_THE_SEARCH = (_differences, _parameters, _curves, _correlations, _graph)
+NAMES = [draw.__name__.lstrip("_") for draw in (*OF_THE_SEARCH, *OF_THE_CODES)]
+
+
+def figures(history: History, summary: Summary, portrait: Portrait | None) -> dict[str, bytes]:
     """Those figures that there is something to draw in, by name."""
     drawn = {}
     with styled():
-        for draw in (_differences, _parameters, _curves, _correlations, _graph):
-            if figure := draw(history, summary):
+        every = [
+            *(draw(history, summary) for draw in OF_THE_SEARCH),
+            *(portrait and draw(portrait) for draw in OF_THE_CODES),
+        ]
+        for name, figure in zip(NAMES, every, strict=True):
+            if figure:
                 figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
-                drawn[draw.__name__.lstrip("_")] = file.getvalue()
+                drawn[name] = file.getvalue()
     return drawn

@@ -9,8 +9,9 @@ from jinja2 import Environment, StrictUndefined
 
 from pairsmith.core._utils.files import write_whole
 from pairsmith.search.results import wording
-from pairsmith.search.results.report import analysis, statements
-from pairsmith.search.results.report.figures import figures
+from pairsmith.search.results.report import advice, analysis, statements
+from pairsmith.search.results.report.figures import NAMES, figures
+from pairsmith.search.results.report.portrait import read_portrait
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.state.folder import FIGURES, REPORT, require_self_contained
@@ -31,15 +32,16 @@ def _heat_map(summary: Summary) -> dict[str, Any]:
     }
 
 
-def render(history: History, name: str, *, whole_page: bool = True) -> tuple[str, dict[str, bytes]]:
-    """The HTML, and its figures by name."""
-    summary = summarise(history, name)
-    drawn = figures(history, summary)
+def render(history: History, folder: Path, *, whole_page: bool = True) -> tuple[str, dict[str, bytes]]:
+    """The HTML, and its figures by name. Suggested commands name `folder` as it is given here."""
+    summary = summarise(history, str(folder))
+    drawn = figures(history, summary, read_portrait(history, folder))
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     jinja.filters |= {"score": "{:.3f}".format, "signed": "{:+.3f}".format, "span": wording.span}
     html = jinja.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
         whole_page=whole_page,
-        name=name,
+        name=folder.resolve().name,
+        next_steps=list(advice.next_steps(history, summary)),
         summary=summary,
         score_name=summary.lead.title,
         verdict=statements.verdict(summary),
@@ -59,10 +61,12 @@ def render(history: History, name: str, *, whole_page: bool = True) -> tuple[str
 
 def write_report(history: History, folder: Path, to: Path | None = None) -> Path:
     """Write the report to `to`, or into the search's folder with its figures beside it."""
-    html, drawn = render(history, folder.resolve().name)
+    html, drawn = render(history, folder)
     if to is None:
         require_self_contained(folder)
-        for stale in (path for path in (folder / FIGURES).glob("*.svg") if path.stem in ("graph", "differences")):
+        for stale in (
+            path for path in (folder / FIGURES).glob("*.svg") if path.stem in NAMES and path.stem not in drawn
+        ):
             stale.unlink(missing_ok=True)
         for name, svg in drawn.items():
             write_whole(folder / FIGURES / f"{name}.svg", svg)

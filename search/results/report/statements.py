@@ -43,7 +43,7 @@ def small_print(summary: Summary) -> list[str]:
             f"The winner's search score, {best.search_score:.3f}, {'overstated' if gap >= 0 else 'understated'} "
             f"its {later} score by {abs(gap):.3f}."
         )
-    if not any(trial.state == "diverged" for trial in summary.trials):
+    if summary.trials and not any(trial.state == "diverged" for trial in summary.trials):
         notes.append(f"None of the {wording.counted(len(summary.trials), 'trial')} diverged.")
     return notes + wording.troubles(summary)
 

@@ -1,0 +1,47 @@
+"""Figures of one narrow width, so that each reads on a phone, and two stand side by side on a wider screen."""
+
+import math
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from pairsmith.core._utils.errors import printable
+from pairsmith.search.results.drawing import INK
+
+WIDTH = 4.4
+MOST_NUMBERED = 8
+
+
+def canvas(height: float) -> Figure:
+    return Figure((WIDTH, height), layout="constrained")
+
+
+def small_multiples(
+    count: int, columns: int, height: float, beside: float = 0, **sharing: Any
+) -> tuple[Figure, list[Axes]]:
+    """`count` panels of this `height`, with `beside` inches to spare."""
+    rows = math.ceil(count / columns)
+    figure = canvas(rows * height + beside)
+    panels = list(figure.subplots(rows, min(columns, count), squeeze=False, **sharing).flat)
+    for unused in panels[count:]:
+        unused.remove()
+    return figure, panels[:count]
+
+
+def short(name: str, most: int = 44) -> str:
+    return printable(name if len(name) <= most else f"{name[: most - 1]}…")
+
+
+def matrix(axes: Axes, values: np.ndarray, rows: list[str], columns: list[str]) -> None:
+    """Values from 0 to 1."""
+    axes.imshow(values, vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="none")
+    numbered = len(columns) <= MOST_NUMBERED and len(rows) <= 2 * MOST_NUMBERED
+    axes.set_yticks(range(len(rows)), [short(name, 20) for name in rows], fontsize=None if numbered else 8)
+    axes.set_xticks(range(len(columns)), columns, fontsize=None if len(columns) <= 2 * MOST_NUMBERED else 6)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    for (row, column), value in np.ndenumerate(values) if numbered else ():
+        colour = "white" if value > 0.55 else INK
+        axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour, fontsize=8.5)
