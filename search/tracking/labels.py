@@ -28,7 +28,7 @@ def checked_tags(given: Tags | None) -> dict[str, str]:
         texts: Sequence[Any] = given if isinstance(given, list | tuple) else [] if given is None else [given]
         for text in (text for text in texts if not isinstance(text, str) or "=" not in text):
             raise InputError(f"A tag is KEY=VALUE, as in study=ablation, not {text!r}.")
-        given = dict(text.split("=", 1) for text in texts)
+        given = dict(str(text).split("=", 1) for text in texts)
     tags = {str(key).strip(): str(value) for key, value in given.items()}
     for key, value in tags.items():
         if not re.fullmatch(r"\w[\w\-. ]*", key) or max(len(key), len(value)) > LONGEST:

@@ -60,9 +60,10 @@ def test_an_ablation_is_searched_resumed_compared_and_exported_by_its_labels(tmp
     for trials in (2, 4):
         search_here(tmp_path / "out", data, space, trials=trials, steps=2, seeds=1, allocation="equal")
     rows = {row["constraint"]: row for row in shown(tmp_path / "out")["pairs"]}
-    assert {
-        name: (row["task"], row["parts"], row["trials"], row["params"]["kl.weight"]) for name, row in rows.items()
-    } == {f"kl(weight={weight})": ("MAE: 1/2", ["masked", "kl"], 2, weight) for weight in (0.1, 0.5)}
+    for weight in (0.1, 0.5):
+        row = rows[f"kl(weight={weight})"]
+        assert (row["task"], row["parts"], row["trials"]) == ("MAE: 1/2", ["masked", "kl"], 2)
+        assert row["params"]["kl.weight"] == weight
     assert "MAE: 1/2 × β=0.5" in cli("compare", tmp_path / "out", "--label", "kl(weight=0.5)=β=0.5").stdout
     cli("export", tmp_path / "out", "--pair", "MAE: 1/2:kl(weight=0.5)", "--to", tmp_path / "best")
     again = ps.train(tmp_path / "best", data).config

@@ -65,7 +65,7 @@ def _parameters(history: History, summary: Summary) -> Figure | None:
     for axes, (title, points, log) in zip(row, panels, strict=True):
         values, edges = [float(value) for value, _ in points], [colour(run) for _, run in points]
         faces = [colour(run) if run.state == "complete" else "none" for _, run in points]
-        axes.scatter(values, [run.score for _, run in points], 24, facecolors=faces, edgecolors=edges)
+        axes.scatter(values, [run.score or 0.0 for _, run in points], 24, facecolors=faces, edgecolors=edges)
         axes.set(xlabel=title, xscale="log" if log else "linear")
         if log and max(values) < 100 * min(values):
             axes.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
@@ -128,7 +128,7 @@ def figures(history: History, summary: Summary, portrait: Portrait | None) -> di
     with styled():
         every = [
             *(draw(history, summary) for draw in OF_THE_SEARCH),
-            *(portrait and draw(portrait) for draw in OF_THE_CODES),
+            *(draw(portrait) if portrait else None for draw in OF_THE_CODES),
         ]
         for name, figure in zip(NAMES, every, strict=True):
             if figure:

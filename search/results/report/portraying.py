@@ -83,7 +83,8 @@ def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.n
     typical = codes[np.square(standardise(codes)).sum(1).argmin()]
     for code in range(min(len(typical), MOST_PANELS)):
         path = np.tile(typical, (STOPS, 1))
-        path[:, code] = np.linspace(*np.quantile(codes[:, code], [0.05, 0.95]), STOPS)
+        low, high = np.quantile(codes[:, code], [0.05, 0.95])
+        path[:, code] = np.linspace(low, high, STOPS)
         try:
             decoded = model.decode(path)
         except InputError:

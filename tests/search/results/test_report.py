@@ -123,7 +123,7 @@ def test_a_report_of_a_search_that_is_still_running(tmp_path, data, space):
 @pytest.mark.slow
 def test_the_latex_compiles(searched, tmp_path):
     table = cli("show", searched, "--format", "latex").stdout
-    assert "Task & Constraint & Test MCC & Test R$^2$" in table
+    assert "Task & Constraint & Test MCC & As trained & R$^2$" in table
     assert "\\footnotesize Bold: the winner. Validation data chose it" in table
     compile_latex(table, tmp_path)
 
