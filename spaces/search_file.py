@@ -15,7 +15,8 @@ from pairsmith.spaces.options import SpaceOptions, TuneOptions
 SEARCH_FILE_FORMAT = 1
 OPTIONS = options_of(SpaceOptions, TuneOptions, Source)
 KEYS: dict[str, Any] = {"format_version": (int, SEARCH_FILE_FORMAT), "data": (str | None, None)}
-KEYS |= {name: (dict[str, Any], {}) for name in ("set", "tags")} | {each.name: (each.accepts, None) for each in OPTIONS}
+KEYS |= {"set": (dict[str, Any], {}), "tags": (dict[str, Any] | None, None)}
+KEYS |= {each.name: (each.accepts, None) for each in OPTIONS}
 SearchFile = create_model("SearchFile", __config__=ConfigDict(extra="forbid"), **KEYS)
 
 

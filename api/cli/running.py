@@ -46,7 +46,8 @@ def run(
     from pairsmith.search.tune import default_folder
 
     chosen["out"] = folder = Path(chosen.get("out") or default_folder(loaded))
-    result = ps.tune(loaded, space, tags=stored.get("tags", {}) | checked_tags(tag), **given(chosen, TuneOptions))
+    tags = stored.get("tags", {}) | checked_tags(tag)
+    result = ps.tune(loaded, space, **given(chosen, TuneOptions) | ({"tags": tags} if tags else {}))
     typer.echo(f"\n{result.table()}\n\n{next_steps(folder)}")
 
 
