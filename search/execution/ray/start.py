@@ -33,8 +33,8 @@ EVERY_RAY = {
 OWN_RAY = {
     **EVERY_RAY,
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    # Older releases print an error when nothing collects their metrics.
-    "RAY_BACKEND_LOG_LEVEL": "fatal",
+    # Older releases print an error when nothing collects their metrics. Newer ones would announce this setting.
+    **({"RAY_BACKEND_LOG_LEVEL": "fatal"} if int(ray.__version__.split(".")[1]) < 61 else {}),
     # Tune's actors have an environment of their own, so they never get a worker that was started ahead.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
