@@ -7,6 +7,7 @@ from typing import TypeVar
 from pairsmith.core import constraints, tasks
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.model.convolution import ConvEncoder
+from pairsmith.core.model.pixels import PixelEncoder
 from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.core.parts.base import Constraint, Part, Task
 
@@ -20,7 +21,7 @@ def _classes(package: ModuleType, kind: type[P]) -> dict[str, type[P]]:
 
 TASKS = _classes(tasks, Task)
 CONSTRAINTS = _classes(constraints, Constraint)
-_BUILT_IN: list[type[Part]] = [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder, ConvEncoder]
+_BUILT_IN: list[type[Part]] = [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder, ConvEncoder, PixelEncoder]
 
 
 def _is_a(kind: type[Part], part: object) -> bool:

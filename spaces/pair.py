@@ -193,7 +193,7 @@ class Pair:
 
     def alterations(self, data: Data) -> set[Alteration]:
         """The banks that this pair's trials can ask for."""
-        if "images" not in data.traits:
+        if "images" not in data.traits or data.pixels:
             return set()
         start = f"{self.task.name}."
         own = {key.removeprefix(start): each for key, each in self.settings(data).items() if key.startswith(start)}

@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.model.convolution import ConvEncoder
-from pairsmith.core.model.shared import MLPEncoder
+from pairsmith.core.model.pixels import usual_encoder
 from pairsmith.core.parts.base import Constraint, Encoder, Task
 from pairsmith.core.parts.ranges import Range, Value
 from pairsmith.core.parts.readout import Readout
@@ -34,7 +33,7 @@ class Space:
         constraints: Each entry is a constraint, a list of them to sum, a name such as
             "kl+jacobian-sparsity", or None for no constraint. By default the preset's.
         params: Values or ranges by `<part>.<name>`, for every pair that has the parameter.
-        encoder: Your own encoder, in place of the MLP, or of the convolutions on latent frames.
+        encoder: Your own encoder, in place of the MLP, or of the convolutions on pixels or latent frames.
         readouts: Your own readouts. Each trial tries them beside the built-in ones.
         preset: The preset that fills in whatever is left out.
 
@@ -99,7 +98,7 @@ class Space:
         """The pairs that can train on `data`, and the others, each with its reason."""
         named = [each(data) if callable(each) else each for each in (self._preset.tasks, self._preset.constraints)]
         tasks, sums = self._tasks or tasks_in(named[0]), self._constraints or constraints_in(named[1])
-        encoder = self._encoder or (ConvEncoder() if data.frame else MLPEncoder())
+        encoder = self._encoder or usual_encoder(data)
         pairs = [self._pair(task, terms, encoder) for task in tasks for terms in sums]
         _require_one_class_per_name([each for pair in pairs for each in pair.parts()])
         used = {key for pair in pairs for key in pair.settings(data)}

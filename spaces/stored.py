@@ -41,6 +41,8 @@ class DataCard(BaseModel):
     protocol: str | None = None
     #: Whether `features` came with the data. Earlier releases did not record it.
     own_names: bool | None = None
+    #: Where views differ in their features, how many each has.
+    views: dict[str, int] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, data: "Data") -> "DataCard":
@@ -58,6 +60,7 @@ class DataCard(BaseModel):
             backbone=data.images.card if data.images else None,
             protocol=data.protocol,
             own_names=data.own_names,
+            views=dict(data.views),
         )
 
     @property

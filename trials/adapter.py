@@ -20,10 +20,12 @@ class Adapter(Encoder):
 
     def build(self, shape: Shape) -> None:
         modes = {layer: layer.training for layer in self.module.modules()}
-        wanted = f"An encoder must map float32 rows [n, {shape.features}] on the CPU to a tensor [n, any width]"
+        one = tuple(shape.frame) if shape.pixels else (shape.features,)
+        given = f"{'images' if shape.pixels else 'rows'} [n, {', '.join(map(str, one))}]"
+        wanted = f"An encoder must map float32 {given} on the CPU to a tensor [n, any width]"
         try:
             with torch.no_grad():
-                example = self.module.eval()(torch.zeros(2, shape.features))
+                example = self.module.eval()(torch.zeros(2, *one))
         except RuntimeError as error:
             raise InputError(f"{wanted}, but this one fails: {error}") from error
         finally:

@@ -98,6 +98,9 @@ class Baselines:
         (rows, truth), scaler = self._judge.rows("validation"), self._feed.scaler(scaling)
         if not self._judge.metric.uses_factors and truth.labels is not None and not self._judge.compares_seeds:
             truth = replace(truth, names=())
+        if self._shape.pixels:
+            some = np.random.RandomState(0).permutation(len(rows))[: FITTING_VALUES // self._shape.features]
+            rows, truth = rows[some], truth.taking(some)
         columns = pick(encode(scaler, rows, scaler.scale), truth, self._shape.latent)
         axes = (np.arange(self._shape.features)[:, None] == columns).astype(np.float32)
         yield from self._read([self._linear_model(scaling, axes)], {NO_READOUT: None}, 0)
@@ -106,7 +109,8 @@ class Baselines:
         from sklearn.decomposition import PCA  # a slow import, which a search need not wait for
 
         data, scaler, latent = self._feed.data, self._feed.scaler(scaling), self._shape.latent
-        rows = data.x[data.splits.train].reshape(-1, data.features)
+        # Different views stand side by side, so that each one's share of a component estimates the same thing.
+        rows = data.as_table(data.x[data.splits.train])
         rows = rows[
             np.random.RandomState(0).permutation(len(rows))[: min(FITTING_ROWS, FITTING_VALUES // data.features)]
         ]

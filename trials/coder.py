@@ -13,6 +13,8 @@ from pairsmith.trials.randomness import one_thread
 
 ROWS_PER_PASS = 8192
 VALUES_PER_PASS = 2**23
+# Convolutions hold many values for each pixel.
+PIXELS_PER_PASS = 2**18
 ROWS_FOR_NOISE = 256
 
 
@@ -27,9 +29,10 @@ def encode(
     """Codes `[rows, latent]` for raw rows `[rows, features]`, or what another of `model`'s methods gives."""
     model.eval()
     with one_thread():
-        size = min(ROWS_PER_PASS, VALUES_PER_PASS // rows.shape[1] + 1)
+        most = PIXELS_PER_PASS if isinstance(model, Model) and model.shape.pixels else VALUES_PER_PASS
+        size = min(ROWS_PER_PASS, most // rows.shape[1] + 1)
         chunks = torch.tensor(rows, device=model.device).split(size)
-        return torch.cat([(through or model)(chunk) for chunk in chunks]).cpu().numpy()
+        return torch.cat([(through or model)(chunk.float()) for chunk in chunks]).cpu().numpy()
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,8 +21,7 @@ from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.measure import Measure, Metric
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scores import find_metric
-from pairsmith.core.model.convolution import ConvEncoder
-from pairsmith.core.model.shared import MLPEncoder
+from pairsmith.core.model.pixels import usual_encoder
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.ranges import Value
 from pairsmith.core.parts.readout import Readout
@@ -80,7 +79,7 @@ def _require(condition: object, problem: str) -> None:
 
 def _pairs(part: Part, data: Data) -> list[Pair]:
     """Pairs that hold `part`, simplest first."""
-    task, encoder = tasks.Reconstruction(), ConvEncoder() if data.frame else MLPEncoder()
+    task, encoder = tasks.Reconstruction(), usual_encoder(data)
     if isinstance(part, Task):
         return [Pair(part, company, encoder) for company in ((), (constraints.KL(),))]
     if isinstance(part, Constraint):
@@ -168,7 +167,7 @@ def _check_export(trainer: Trainer, encoder: Encoder) -> None:
     representation = Representation(StoredConfig.of(trainer.config), trainer.weights(), [encoder])
     with tempfile.TemporaryDirectory() as folder:
         alone = torch.export.load(representation.export(folder) / export.ENCODER).module()
-    codes = alone(torch.tensor(rows)).detach().numpy()
+    codes = alone(torch.tensor(rows).float()).detach().numpy()
     _require(np.allclose(codes, encode(trainer.model, rows), atol=1e-5), "The exported encoder gives other codes.")
 
 

@@ -63,4 +63,4 @@ class Decoding:
             for constraint in objective.constraints:
                 z = constraint.bottleneck(z)
             out = Forward(Batch(z), objective.model.shape, objective.decoder, z, mean, z, mean, z, 1.0)
-            return objective.model.unscale(out.decoded).numpy()
+            return objective.model.unscale(out.decoded_views).numpy()

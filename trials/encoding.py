@@ -9,7 +9,7 @@ import pandas as pd
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import visible_entries, whole_file
-from pairsmith.core.data.source import Source
+from pairsmith.core.data.source import NO_BACKBONE, Source
 from pairsmith.core.datasets.reading import read_rows, read_source
 from pairsmith.core.readers.columns import UnknownColumn
 from pairsmith.core.readers.matching import order_of
@@ -17,6 +17,7 @@ from pairsmith.core.readers.registry import flags_name, format_of
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
 from pairsmith.core.vision.pictures import SUFFIXES, Album
+from pairsmith.spaces.stored import DataCard
 from pairsmith.trials.representation import Representation, refuse_ambiguous
 
 FORMATS = (".npy", ".npz", ".csv", ".parquet")
@@ -30,12 +31,17 @@ def _image_files(path: Path) -> list[Path]:
     return [file for file in files if file.suffix.lower() in SUFFIXES and file.is_file()]
 
 
+def _laid_out(source: Source, card: DataCard | None) -> Source:
+    before = (card and card.source) or Source("")
+    if (found := format_of(source.location)) and found is format_of(before.location):
+        return replace(source, **{key: getattr(before, key) for key in LAID_OUT if getattr(source, key) is None})
+    return source
+
+
 def _rows(model: Representation, source: Source, notes: list[str]) -> Rows:
     """What the model was trained to see. New data need have no factors."""
     card, kind = model.config.data, flags_name(source.location)
-    before = (card and card.source) or Source("")
-    if (found := format_of(source.location)) and found is format_of(before.location):
-        source = replace(source, **{key: getattr(before, key) for key in LAID_OUT if getattr(source, key) is None})
+    before, source = (card and card.source) or Source(""), _laid_out(source, card)
     if source.observations or source.images or card is None:
         return read_rows(source, notes)
     if kind == "keys" == flags_name(before.location):
@@ -50,6 +56,21 @@ def _rows(model: Representation, source: Source, notes: list[str]) -> Rows:
         return read_rows(source, notes)
 
 
+def _view_codes(model: Representation, card: DataCard, source: Source, notes: list[str]) -> tuple[np.ndarray, dict]:
+    """Of the one view that --view names, or else of them all."""
+    views, source = [source.view] if source.view else [*card.views], replace(source, view=None)
+    if source.observations and views[1:]:
+        raise InputError(f"Say which view those observations are, with --view: {listing(views)}.")
+    codes, kind = [], flags_name(source.location)
+    for view in views:
+        columns = model._columns_of(view)
+        usual = tuple(columns) if kind == "columns" else (view,) if kind == "keys" else ()
+        rows = read_rows(_laid_out(replace(source, observations=source.observations or usual), card), notes)
+        by_name = not source.observations and {*columns} <= {*(rows.feature_names or ())}
+        codes.append(model.encode(pd.DataFrame(rows.x, columns=rows.feature_names) if by_name else rows.x, view=view))
+    return np.stack(codes, axis=1) if codes[1:] else codes[0], dict(rows.written)
+
+
 def _codes(model: Representation, location: str, flags: dict[str, Any], notes: list[str]) -> tuple[np.ndarray, dict]:
     if location.startswith("sim:"):
         return model.encode(read_source(Source(location)).x), {}
@@ -57,13 +78,19 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
     if takes_images and (files := _image_files(Path(location).expanduser())):
         return model.encode(files), {"file": np.array([file.name for file in files])}
     source = Source.of(location, **flags)
-    rows = _rows(model, replace(source, backbone="its own") if takes_images else source, notes)
+    if (card := model.config.data) and card.views:
+        return _view_codes(model, card, source, notes)
+    if card and model.module.shape.pixels:
+        source = replace(source, backbone=NO_BACKBONE, layout=card.layout if card.slots > 1 else None)
+    elif takes_images:
+        source = replace(source, backbone="its own")
+    rows = _rows(model, source, notes)
     if rows.pictures and not takes_images:
         raise InputError(f"{location} holds images, but this model was not trained on images.")
-    if rows.pictures and rows.x.ndim == 1 and flags_name(location) != "columns":
+    if rows.pictures and rows.x.ndim == 1 and flags_name(location) != "columns" and not model.module.shape.pixels:
         refuse_ambiguous(model.config, read_rows(replace(rows.roles, layout="views"), []).x.shape)
     x: Any = Album(rows.pictures, rows.x) if rows.pictures else rows.x
-    card, names = model.config.data, rows.feature_names
+    names = rows.feature_names
     if card and names and (card.goes_by_name or rows.roles.observations):
         if len(names) == len(card.features):
             x = x[..., order_of(names, card.features)]

@@ -1,6 +1,7 @@
 """Writing an export folder."""
 
 import io
+import re
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from pydantic import ValidationError
 from torch import Tensor, nn
 from torch.export import Dim
+from torch.nn import functional as F
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import remove_drafts, visible_entries, write_whole
@@ -19,13 +21,15 @@ from pairsmith.spaces.stored import StoredConfig
 CONFIG, WEIGHTS, ENCODER, README = "config.json", "weights.safetensors", "encoder.pt2", "README.md"
 BACKBONE, IMAGE_ENCODER = "backbone.safetensors", "image_encoder.pt2"
 FILES = (CONFIG, WEIGHTS, ENCODER, README, BACKBONE, IMAGE_ENCODER)
+VIEW_ENCODER = re.compile(r"view\d+\.pt2")
 
 
 def occupied(folder: Path) -> bool:
     """Whether `folder` holds an export. A folder that holds anything else is refused."""
     entries = visible_entries(folder, "folder")
+    foreign = [name for name in entries if name not in FILES and not VIEW_ENCODER.fullmatch(name)]
     # The weights are written first, so even an interrupted export has them.
-    if entries and (WEIGHTS not in entries or not {*entries} <= {*FILES}):
+    if entries and (WEIGHTS not in entries or foreign):
         raise InputError(f"'{folder}' already holds other files ({listing(entries, 3)}). Choose a new folder.")
     return bool(entries)
 
@@ -59,20 +63,35 @@ def write(
     files = {
         WEIGHTS: weights,
         ENCODER: program(model),
-        README: (_readme(config, model) + (_about_images(backbone) if backbone else "")).encode(),
+        README: (_readme(config, model) + (_about_images(backbone, model) if backbone else "")).encode(),
     }
     if backbone:
-        files |= {
-            BACKBONE: backbone.weights(),
-            IMAGE_ENCODER: image_program(model, backbone),
-        }
+        files[IMAGE_ENCODER] = image_program(model, backbone)
+    if backbone and not model.shape.pixels:
+        files[BACKBONE] = backbone.weights()
+    for view, width in enumerate(model.shape.views):
+        files[f"view{view}.pt2"] = _exported(_OneView(model, view), torch.zeros(2, width), {0: Dim("rows")})
+    views = (each.name for each in folder.glob("view*.pt2") if VIEW_ENCODER.fullmatch(each.name))
     # Without its config a folder does not open, so old and new files never load together.
-    for name in (CONFIG, *({*FILES} - files.keys())):
+    for name in (CONFIG, *({*FILES, *views} - files.keys())):
         (folder / name).unlink(missing_ok=True)
     remove_drafts(folder)
     for name, content in (files | {CONFIG: document}).items():
         write_whole(folder / name, content)
     return folder
+
+
+class _OneView(nn.Module):
+    """The model, for the features of one view alone."""
+
+    def __init__(self, model: Model, view: int) -> None:
+        super().__init__()
+        widths = model.shape.views
+        self.model, self._around = model, (sum(widths[:view]), sum(widths[view + 1 :]))
+        self.register_buffer("flags", torch.eye(len(widths))[view].clone())
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.model(torch.cat([F.pad(x, self._around), self.get_buffer("flags").expand(x.shape[0], -1)], dim=1))
 
 
 def _exported(module: nn.Module, example: Tensor, sizes: dict[int, Any]) -> bytes:
@@ -90,7 +109,7 @@ def program(model: Model) -> bytes:
 
 def image_program(model: Model, backbone: Backbone) -> bytes:
     sizes = dict.fromkeys((0, 2, 3), Dim.DYNAMIC)
-    return _exported(nn.Sequential(backbone, model), torch.zeros(2, 3, 40, 48), sizes)
+    return _exported(nn.Sequential(backbone, model), torch.zeros(2, len(backbone.card.mean), 40, 48), sizes)
 
 
 def _scores(config: StoredConfig) -> str:
@@ -142,19 +161,34 @@ With pairsmith, `pairsmith.load(folder).encode(x)` reads `{WEIGHTS}` and runs no
         + f"`pairsmith train {CONFIG} --out NEW` trains the model again.\n"
         * (not config.baseline and not config.own_loop)
         + f"It was trained in a loop of its maker's own, which `{CONFIG}` does not describe.\n" * config.own_loop
+        + _about_views(model)
     )
 
 
-def _about_images(backbone: Backbone) -> str:
+def _about_views(model: Model) -> str:
+    files = "".join(f"- `view{view}.pt2` takes `[n, {width}]`\n" for view, width in enumerate(model.shape.views))
+    return f"""
+## Views
+
+A row above holds one view, with zeros for the others, and then flags that say which. For a view's own features, use
+`encode(x, view=...)`, or these in place of `{ENCODER}`. They are in the order of `data.views` in `{CONFIG}`.
+
+{files}""" * bool(files)
+
+
+def _about_images(backbone: Backbone, model: Model) -> str:
+    channels, (holds, reads) = len(backbone.card.mean), ("the resizing", "")
+    if not model.shape.pixels:
+        holds, reads = f"the backbone ({backbone.card.name}) and its preprocessing", f", and reads `{BACKBONE}`"
     return f"""
 ## Images
 
-`{IMAGE_ENCODER}` holds the backbone ({backbone.card.name}) and its preprocessing too. It takes RGB images
-`[n, 3, height, width]` of any size, as float32 from 0 to 1:
+`{IMAGE_ENCODER}` holds {holds} too. It takes images
+`[n, {channels}, height, width]` of any size, as float32 from 0 to 1:
 
 ```python
-codes = torch.export.load("{IMAGE_ENCODER}").module()(torch.rand(4, 3, 120, 160))
+codes = torch.export.load("{IMAGE_ENCODER}").module()(torch.rand(4, {channels}, 120, 160))
 ```
 
-`pairsmith.load(folder).encode(["new.png"])` takes paths, PIL images and arrays, and reads `{BACKBONE}`.
+`pairsmith.load(folder).encode(["new.png"])` takes paths, PIL images and arrays{reads}.
 """

@@ -14,6 +14,8 @@ from pairsmith.core.parts.originals import Banks, Originals
 from pairsmith.trials.coder import encode
 from pairsmith.trials.randomness import one_thread_everywhere
 
+PIXELS_OBSERVED = 2**21
+
 
 def unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
     """The variables that are neither intervened on nor descend from one that is (eq. 66)."""
@@ -38,9 +40,9 @@ class Feed:
         self._scalers = {} if scalers is None else scalers
         self._other: Feed | None = None
         train = data.splits.train
-        self._fields = {"x": self._scaled(data.x[train])}
+        self._fields = {"x": self._tensor(data.x[train]) if data.pixels else self._scaled(data.x[train])}
         self._banks = None
-        if data.images and "images" in data.traits:
+        if data.images and not data.frame:
             altered = {each: self._scaled(bank).flatten(0, 1) for each, bank in data.images.banks.items()}
             self._banks = Banks({CLEAN: self._fields["x"].flatten(0, 1)} | altered)
         if data.domains is not None:
@@ -62,7 +64,7 @@ class Feed:
 
     def scaler(self, kind: str) -> Scaler:
         if kind not in self._scalers:
-            scaler = Scaler(self.data.features, kind)
+            scaler = Scaler(self.data.features, kind, [*self.data.views.values()])
             with one_thread_everywhere():
                 scaler.fit_scaling(self.data)
             self._scalers[kind] = scaler.to(self.device)
@@ -83,8 +85,12 @@ class Feed:
 
     @property
     def x(self) -> Tensor:
-        """The scaled training split."""
-        return self._fields["x"]
+        """The scaled training split. Pixels are scaled only as they are drawn, so of those it is an even sample."""
+        x = self._fields["x"]
+        return self._ready(x[:: x.numel() // PIXELS_OBSERVED + 1]) if self.data.pixels else x
+
+    def _ready(self, pixels: Tensor) -> Tensor:
+        return self.scaler(self.scaling).scale(pixels.float())
 
     def __len__(self) -> int:
         return len(self._fields["x"])
@@ -97,6 +103,8 @@ class Feed:
         else:
             chosen = torch.randint(len(self), (size,), device=self.device)
         fields = {name: values[chosen] for name, values in self._fields.items()}
+        if self.data.pixels:
+            fields["x"] = self._ready(fields["x"])
         if self._banks is None:
             return Batch(**fields, originals=None)
         rows = chosen[:, None] * self.data.slots + torch.arange(self.data.slots, device=self.device)

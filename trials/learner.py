@@ -253,6 +253,7 @@ def build(
     if stored.baseline:
         raise InputError(f"This is the {stored.baseline} baseline, which has no loss. Build from a pair.")
     data = data if isinstance(data, Data) else data_for(stored, data, {})
+    data = data.resized_as(stored.data.backbone if stored.data else None)
     if encoder is not None:
         if not (found := of_kind(Encoder, adapted([encoder]))):  # type: ignore[list-item]
             raise InputError(f"encoder must be a torch module or a pairsmith.Encoder, not {encoder!r}.")

@@ -12,7 +12,7 @@ from PIL.Image import Image
 from safetensors import SafetensorError
 from torch import Tensor
 
-from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core._utils.text import existing
 from pairsmith.core.data import arrays
 from pairsmith.core.data.images import CHANNELS
@@ -20,9 +20,11 @@ from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.base import Encoder
 from pairsmith.core.parts.shape import Shape
 from pairsmith.core.readers.matching import as_trained
+from pairsmith.core.readers.views import in_block
 from pairsmith.core.vision.backbone import Backbone, restored
 from pairsmith.core.vision.extraction import extract
 from pairsmith.core.vision.pictures import album_of, in_range
+from pairsmith.core.vision.pixels import as_pixel_rows
 from pairsmith.spaces.catalog import OwnParts, find
 from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
@@ -70,7 +72,7 @@ class Representation:
 
     @cached_property
     def backbone(self) -> Backbone | None:
-        """On image data, the frozen module from RGB `[n, 3, height, width]`, 0 to 1, to what `module` takes."""
+        """On image data, the frozen module from `[n, channels, height, width]`, 0 to 1, to what `module` takes."""
         card = self.config.data.backbone if self.config.data else None
         if card is None:
             return None
@@ -83,6 +85,8 @@ class Representation:
         """What the backbone makes of `x`, if the model was trained on images and `x` holds some."""
         card = self.config.data.backbone if self.config.data else None
         shape, frame = tuple(getattr(x, "shape", ())), tuple(self.module.shape.frame)
+        if card and self.module.shape.pixels:
+            return as_pixel_rows(x, card)
         if card is None or (frame and shape[-3:] == frame):
             return x
         alone = isinstance(x, str | os.PathLike | Image) or (len(shape) == 3 and shape[-1] in CHANNELS)
@@ -94,14 +98,38 @@ class Representation:
         features = extract(in_range(album, card.white) if card.white else album, self.backbone)[0][0]
         return features[0] if alone else features
 
-    def encode(self, x: ArrayLike | Sequence[Any]) -> np.ndarray:
+    def _block(self, view: str | int) -> tuple[int, slice]:
+        """A view's number, and its columns in a whole row."""
+        names, widths = [*self.config.data.views] if self.config.data else [], self.module.shape.views
+        if not widths:
+            raise InputError("This model was not trained on views with different features. Leave the view out.")
+        if str(view) not in names and str(view) not in map(str, range(len(widths))):
+            raise unknown("view", str(view), names)
+        number = names.index(str(view)) if str(view) in names else int(view)
+        return number, slice(sum(widths[:number]), sum(widths[: number + 1]))
+
+    def _columns_of(self, view: str | int) -> list[str]:
+        (number, block), card = self._block(view), self.config.data
+        return [name.removeprefix(f"{[*card.views][number]}/") for name in card.features[block]] if card else []
+
+    def _rows(self, x: Any, view: str | int | None) -> np.ndarray:
+        card, shape = self.config.data, self.module.shape
+        if view is not None:
+            number, names = self._block(view)[0], self._columns_of(view)
+            own_names = arrays.are_own(names, stem="x") and arrays.are_own(names, stem="")
+            return in_block(as_trained(x, shape.views[number], (), names, own_names), shape.views, number)
+        if shape.views and getattr(x, "shape", ())[-1:] != (shape.features,):
+            raise InputError(f"Say which view x is of, with view=: {listing(card.views if card else ())}.")
+        names, own_names = (card.features, card.goes_by_name) if card else ([], False)
+        return as_trained(self._features(x), shape.features, tuple(shape.frame), names, own_names)
+
+    def encode(self, x: ArrayLike | Sequence[Any], *, view: str | int | None = None) -> np.ndarray:
         """Codes `[..., latent]` for raw observations `[..., features]`, or for images: arrays, paths or PIL images.
 
         Named columns are matched with those of training, whatever their order, letter case and spacing.
+        Where views differ in their features, `view` is the name or number of the one that `x` holds.
         """
-        card, shape = self.config.data, self.module.shape
-        names, own_names = (card.features, card.goes_by_name) if card else ([], False)
-        rows = as_trained(self._features(x), shape.features, tuple(shape.frame), names, own_names)
+        rows, shape = self._rows(x, view), self.module.shape
         return encode(self.module, rows.reshape(-1, shape.features)).reshape(*rows.shape[:-1], shape.latent)
 
     @cached_property
@@ -110,7 +138,7 @@ class Representation:
             raise InputError("A baseline has no decoder, so its codes cannot be decoded.")
         return Decoding(self.config, self.module.shape, self.state_dict(), self._own)
 
-    def decode(self, codes: ArrayLike) -> np.ndarray:
+    def decode(self, codes: ArrayLike, *, view: str | int | None = None) -> np.ndarray:
         """What the task's decoder makes of `codes`, as raw observations `[..., features]`.
 
         That is whatever the task trained it to give, such as the input, the other view or the next step. Dimensions
@@ -119,6 +147,7 @@ class Representation:
         Args:
             codes: `[..., latent]`, as `encode` gives them. On time data, `[samples, steps, latent]` are sequences;
                 a lone code is taken to have held still.
+            view: Where views differ in their features, the one to give. By default, all side by side.
 
         Raises:
             InputError: If the task trains no decoder, or the codes have another width.
@@ -130,7 +159,8 @@ class Representation:
             rows = decoding(codes.reshape(-1, *codes.shape[-2:]))
         else:
             rows = decoding(codes.reshape(-1, 1, shape.latent).repeat(shape.lag + 1, axis=1))[:, -1]
-        return rows.reshape(*codes.shape[:-1], shape.features)
+        wanted = slice(shape.features - len(shape.views)) if view is None else self._block(view)[1]
+        return rows.reshape(*codes.shape[:-1], shape.features)[..., wanted]
 
     def state_dict(self) -> dict[str, Tensor]:
         """Copies of all trained tensors by name: the encoder's, the decoder's, the task's and the constraints'."""

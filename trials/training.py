@@ -47,6 +47,7 @@ def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, colu
     weights = config.data.source.weights if config.data and config.data.source else None
     vision = {"backbone": card.name, "weights": weights, "image_size": card.size}
     data = _read_as_before(config, location, vision | dict(columns))
+    data = data.resized_as(card)
     if data.images and data.images.card.fingerprint != card.fingerprint:
         raise InputError(f"This config's {card.name} had other weights. Give them with --backbone and --weights.")
     return data
@@ -62,7 +63,7 @@ def _read_as_before(config: StoredConfig, location: str | os.PathLike[str] | Non
         roles = asdict(source) | dict(columns)
         own_location = roles.pop("location")
         return _with_same_columns(config.data, own_location if location is None else location, roles, columns)
-    data = read_source(config.data.as_then(source))
+    data = read_source(config.data.as_then(source)).resized_as(config.data.backbone)
     if data.fingerprint != config.data.fingerprint:
         raise InputError(
             f"{source.location} has changed since this config was trained on it. "
@@ -75,7 +76,8 @@ def _with_same_columns(
     card: DataCard, location: str | os.PathLike[str], roles: dict[str, Any], changed: Mapping[str, Any]
 ) -> Data:
     """Where training observed "all other columns" of a table, observe those same ones now."""
-    if roles["observations"] or card.backbone or not card.goes_by_name or flags_name(os.fspath(location)) != "columns":
+    named = roles["observations"] or roles["views"] or card.backbone
+    if named or not card.goes_by_name or flags_name(os.fspath(location)) != "columns":
         return read_data(location, **roles)
     taken = {plain(name) for role, names in changed.items() if role != "stratify" for name in split_names(names)}
     names = [name for name in card.features if plain(name) not in taken]
@@ -185,6 +187,7 @@ def train(
     trains_on = device_for(device, stored.device if stored.data else "cuda")
     with features_on(device):
         data = data if isinstance(data, Data) else data_for(stored, data, {})
+        data = data.resized_as(stored.data.backbone if stored.data else None)
         judge = judge_for(stored, data, metric)
         pair = pair_of(stored, data, parts)
         feed = Feed(data.for_training(pair.alterations(data)), trains_on, pair.input.scaling)

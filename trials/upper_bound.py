@@ -49,7 +49,7 @@ def _lesson(judge: Judge, latent: int) -> tuple[np.ndarray, np.ndarray]:
 def _with_best_head(model: Model, rows: np.ndarray, targets: np.ndarray) -> Model:
     """A copy whose last layer is fitted by least squares, so that even a few steps give a bound."""
     some = np.random.RandomState(0).permutation(len(rows))[:HEAD_ROWS]
-    hidden = encode(model, rows[some], lambda raw: model.encoder.activated(model.encoder(model.scale(raw))))
+    hidden = encode(model, rows[some], lambda raw: model.encoder.activated(model.posterior(model.scale(raw))[0]))
     centred = hidden - hidden.mean(0, dtype=np.float64)
     gram = centred.T @ centred
     ridge = (HEAD_RIDGE * gram.trace() / len(gram) + 1e-30) * np.eye(len(gram))
@@ -61,15 +61,16 @@ def _with_best_head(model: Model, rows: np.ndarray, targets: np.ndarray) -> Mode
 
 
 def _training(model: Model, x: Tensor, targets: Tensor, steps: int) -> Iterator[None]:
-    """Train `model` on scaled rows, and pause a few times on the way."""
+    """Train `model` on scaled rows or raw pixels, and pause a few times on the way."""
     optimizer, randomness = Optimizer("soap", list(model.parameters())), Randomness(0, model.device)
     for stretch in np.array_split(np.arange(steps), min(LOOKS, steps)):
         model.train()
         with randomness.active(), torch.enable_grad():
             for step in stretch.tolist():
                 chosen = torch.randint(len(x), (BATCH_ROWS,), device=model.device)
+                rows = model.scale(x[chosen].float()) if model.shape.pixels else x[chosen]
                 optimizer.zero_grad()
-                squared_error(model.posterior(x[chosen])[1][:, : targets.shape[1]], targets[chosen]).backward()
+                squared_error(model.posterior(rows)[1][:, : targets.shape[1]], targets[chosen]).backward()
                 optimizer.step(LR * rate_share(step, steps))
         yield
 
@@ -95,7 +96,7 @@ def upper_bound(pair: Pair, scalings: Sequence[str], steps: int, feed: Feed, jud
     with one_thread_everywhere():
         scaling = max(scalings, key=lambda each: validation(_with_best_head(fresh(each), rows, targets)))
         model = fresh(scaling)
-        x = torch.tensor(encode(model, rows, model.scale), device=feed.device)
+        x = torch.tensor(rows if data.pixels else encode(model, rows, model.scale), device=feed.device)
         looks = _training(model, x, torch.tensor(targets, dtype=torch.float32, device=feed.device), steps)
         best = max((_with_best_head(model, rows, targets) for _ in looks), key=validation)
     found = {key: each for key, each in judge.on_test([Coder.of(best)]).items() if isinstance(each, float)}

@@ -45,7 +45,7 @@ def require_learnable(data: Data) -> None:
                 f"The {name} split has only {count:,} samples{kind}{among}. Each split needs {FEWEST_HELD_OUT} "
                 f"samples, of at least {FEWEST_HELD_OUT_GROUPS} groups. Add data, or put more there with --split."
             )
-    if not varies(data.x[data.splits.train].reshape(-1, data.features)).any():
+    if not varies(data.as_table(data.x[data.splits.train])).any():
         raise InputError("Every observation is constant, so there is nothing to learn. Name other columns.")
 
 
@@ -134,9 +134,8 @@ def factor_cautions(factors: np.ndarray, names: list[str]) -> list[str]:
 def data_cautions(data: Data) -> list[str]:
     """Warnings about `data`, as sentences."""
     cautions = list(data.notes)
-    rows = data.x.reshape(-1, data.features)
-    names = np.array(data.feature_names)
-    varying = varies(rows)
+    names = np.array(data.feature_names)[: data.features - len(data.views)]
+    varying = varies(data.as_table(data.x))[: len(names)]
     # A backbone's features have no names that a user could act on.
     if not varying.all() and not data.images:
         cautions.append(f"Constant observations carry nothing: {listing(names[~varying])}.")
@@ -168,7 +167,9 @@ def data_cautions(data: Data) -> list[str]:
         )
     cautions += _period_cautions(data, factors)
     sample = slice(None, None, max(1, len(factors) // min(ROWS_LOOKED_AT, VALUES_LOOKED_AT // data.features + 100)))
-    leaks = np.argwhere(correlations(data.x[data.labelled][sample], factors[sample]) >= SAME_QUANTITY)
+    samples, slots = (each[sample] for each in np.nonzero(data.labelled))
+    rows = data.as_table(data.x[samples]) if data.views else data.x[samples, slots]
+    leaks = np.argwhere(correlations(rows, factors[sample]) >= SAME_QUANTITY)
     if len(leaks):
         pairs = listing(f"'{names[feature]}' of '{data.factor_names[factor]}'" for factor, feature in leaks)
         cautions.append(f"Some observations are copies of a factor, which gives the answer away: {pairs}.")

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data.images import Alteration, Images
+from pairsmith.core.data.images import CLEAN, Alteration, Images
 from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.precision import as_hashed
-from pairsmith.core.data.source import Source
+from pairsmith.core.data.source import NO_BACKBONE, BackboneCard, Source
 from pairsmith.core.data.splits import Splits, split_groups
 
 Layout = Literal["single", "views", "time"]
@@ -25,7 +25,17 @@ HASHED = ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Data:
-    """Build one with `Data.from_arrays` or `read_data`. A slot is a view or a time step."""
+    """Observations and what is known about them. Build one with `from_arrays`, `from_views` or `read_data`.
+
+    Attributes:
+        x: `[samples, slots, features]`, where a slot is a view or a time step. It is float32, but for uint8 pixels.
+        layout: "single", "views" or "time".
+        factors: `[samples, slots, factors]`, with NaN in the rows that have none.
+        domains: Numbers from 0, `[samples, slots]`.
+        labels: Classes `[samples, slots]` with -1 for none, or values `[samples, slots, columns]`.
+        splits: The sample numbers of `train`, `validation` and `test`.
+        fingerprint: A hash of the values, whatever the file's form and the columns' names.
+    """
 
     x: np.ndarray
     layout: Layout
@@ -47,7 +57,7 @@ class Data:
     categorical: tuple[int, ...] = ()
     #: The published protocol that scores are also given under.
     protocol: str | None = None
-    #: `[channels, height, width]`, where the features are latent frames.
+    #: `[channels, height, width]`, where the features are pixels or latent frames.
     frame: tuple[int, ...] = ()
     images: Images | None = None
     #: The period of each column of `factors` that wraps around, such as 360 for an angle in degrees.
@@ -58,6 +68,9 @@ class Data:
     value_names: Mapping[str | int, tuple[str, ...]] = field(default_factory=dict)
     #: Whether `feature_names` came with the data.
     own_names: bool = False
+    #: Where views differ in their features, how many each has. A row of `x` holds its own view's in that view's
+    #: block of columns, and zeros in the others. Then come flags, one for each view, that say whose row it is.
+    views: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
     def from_arrays(
@@ -99,12 +112,19 @@ class Data:
             blocks: A block number for each factor.
             nuisance: True variables that the code should not hold, shaped like `factors`.
             groups: A number or name per sample, such as its subject. A group is never split.
-            backbone, weights, image_size: How images become features; see `read_data`.
+            backbone, weights, image_size: How images become features; see `read_data`. "none" keeps the pixels.
             split: Your own split: "train", "val" or "validation", or "test" for each sample.
             stratify: Classes that keep their share in each split: one per sample, or a factor's name, "labels"
                 or "domains".
             periodic: The period of each factor that wraps around, by its name or column number: `{"yaw": 360}`.
             categorical: The factors whose numbers only name categories, by name or column number.
+            feature_names, factor_names: By default, those of a data frame's columns.
+
+        Returns:
+            The data, with its split drawn unless one is given.
+
+        Raises:
+            InputError: If shapes or indexes disagree, or a value is missing or not finite where it must not be.
         """
         # The readers know images, and build on this class.
         from pairsmith.core.readers.assembly import assemble
@@ -131,6 +151,56 @@ class Data:
             stratify=None if by_name else stratify,
         )
         return assemble(rows, [])
+
+    @classmethod
+    def from_views(
+        cls,
+        views: Sequence[ArrayLike] | Mapping[str, ArrayLike],
+        factors: ArrayLike | None = None,
+        domains: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        *,
+        factor_names: Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+        split: ArrayLike | None = None,
+        stratify: ArrayLike | str | None = None,
+        periodic: Mapping[Any, float] | str | None = None,
+        categorical: Sequence[str | int] | str | None = None,
+    ) -> "Data":
+        """Views of the same samples that have different features, such as two sensors or two modalities.
+
+        Each view gets its own input and output layer around the shared model. The other arguments are those of
+        `from_arrays`.
+
+        Args:
+            views: An array or data frame `[samples, its own features]` for each view. A dict names them; those
+                of a list are called "0", "1" and so on.
+
+        Returns:
+            Data of layout "views", with a slot for each view.
+
+        Raises:
+            InputError: If there are fewer than two views, they differ in length, or `from_arrays` would refuse.
+        """
+        from pairsmith.core.readers.assembly import assemble
+        from pairsmith.core.readers.rows import Rows
+        from pairsmith.core.readers.views import given_views
+
+        name, strata = (stratify, None) if isinstance(stratify, str) else (None, stratify)
+        source = Source.of("", periodic=periodic, categorical=categorical, stratify=name)
+        rows = Rows(source, None, factors=factors, domains=domains, labels=labels, factor_names=factor_names)
+        return assemble(given_views(replace(rows, groups=groups, split=split, stratify=strata), views), [])
+
+    def resized_as(self, card: BackboneCard | None) -> "Data":
+        """The data with its images scaled as they were for a stored search or model."""
+        images = self.images
+        if not (card and images and images.extractor) or card.interpolation == images.card.interpolation:
+            return self
+        if (card.name, card.size) != (images.card.name, images.card.size):
+            return self
+        extractor = images.extractor.resizing(card.interpolation)
+        (x,), digests = extractor.altered(np.arange(self.samples), [CLEAN], True, lambda: None)
+        return replace(self, x=x, images=Images(extractor.card, digests, extractor))
 
     def for_training(
         self, alterations: Collection[Alteration], progress: bool = True, between: Callable[[], None] = lambda: None
@@ -170,6 +240,15 @@ class Data:
     @property
     def features(self) -> int:
         return self.x.shape[2]
+
+    @property
+    def pixels(self) -> bool:
+        """Whether the features are the images' own pixels."""
+        return self.images is not None and self.images.card.name == NO_BACKBONE
+
+    def as_table(self, x: np.ndarray) -> np.ndarray:
+        """Samples of `x` as the rows that a feature's statistics are of. Different views stand side by side."""
+        return x.sum(1) if self.views else x.reshape(-1, self.features)
 
     @cached_property
     def domain_count(self) -> int:
@@ -225,7 +304,7 @@ class Data:
             "domains": self.domain_count > 1,
             "labels": self.labels is not None and bool(self.has_label[self.splits.train].any()),
             "interventions": self.intervened is not None,
-            "images": self.images is not None and not self.frame,
+            "images": self.pixels or (self.images is not None and not self.frame),
         }
         return frozenset(trait for trait, given in present.items() if given)
 
@@ -265,14 +344,15 @@ class Data:
             digest.update(f"{name}{about}".encode() if about else b"")
         for name in HASHED:
             values = getattr(self, name)
-            if values is not None and not (name == "x" and self.images):
+            if values is not None and not (name == "x" and self.images and not self.pixels):
                 digest.update(f"{name}{values.shape}".encode())
                 digest.update(np.ascontiguousarray(as_hashed(values)).data)
         return digest.hexdigest()[:16]
 
     def __repr__(self) -> str:
+        features = " + ".join(map(str, self.views.values())) or self.features
         return (
-            f"Data({self.samples:,} samples × {self.slots} slots × {self.features} features, "
+            f"Data({self.samples:,} samples × {self.slots} slots × {features} features, "
             f"layout {self.layout}, {len(self.factor_names)} factors, {self.domain_count} domains)"
         )
 

@@ -31,6 +31,12 @@ class Extractor(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Features `[alterations, samples, slots, features]`, and a hash of each image's pixels."""
 
+    def resizing(self, interpolation: str) -> "Extractor":
+        """The same, with another way to scale images."""
+
+    @property
+    def card(self) -> BackboneCard: ...
+
     def weights(self) -> bytes:
         """The backbone's weights, as a safetensors file."""
 
@@ -40,7 +46,7 @@ class Images:
     """What is known of the images behind the features."""
 
     card: BackboneCard
-    #: A hash of each image's pixels, `[samples, slots]`.
+    #: A hash of each image's pixels, `[samples, slots]`. Empty where the data holds the pixels themselves.
     digests: np.ndarray
     #: It stays with the process that read the data.
     extractor: Extractor | None = None

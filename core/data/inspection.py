@@ -5,6 +5,7 @@ from typing import Any
 from pairsmith.core._utils.errors import listing, printable
 from pairsmith.core.data.cautions import data_cautions
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.source import NO_BACKBONE
 
 
 def describe(data: Data) -> dict[str, Any]:
@@ -12,12 +13,13 @@ def describe(data: Data) -> dict[str, Any]:
     return {
         "samples": data.samples,
         "slots": data.slots,
-        "features": data.features,
+        "features": data.features - len(data.views),
+        "views": dict(data.views) or None,
         "layout": data.layout,
         "backbone": data.images and {"name": data.images.card.name, "image_size": data.images.card.size},
         "frame": list(data.frame) or None,
         "groups": None if data.groups is None else int(data.groups.max()) + 1,
-        "observations": list(data.feature_names),
+        "observations": list(data.feature_names[: data.features - len(data.views)]),
         "factors": list(data.factor_names),
         "domains": data.domain_count,
         "labels": labels,
@@ -35,6 +37,9 @@ def description_text(description: dict[str, Any]) -> str:
         features = f"latent frames {description['frame']}"
     if backbone := description["backbone"]:
         features = f"from {backbone['name']}, on images of {backbone['image_size']} pixels"
+        features = f"pixels {description['frame']}" if backbone["name"] == NO_BACKBONE else features
+    if views := description["views"]:
+        features = listing((f"{count:,} of {view}" for view, count in views.items()), 10)
     if description["groups"]:
         splits += f"; split as {description['groups']:,} groups"
     facts = {

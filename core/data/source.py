@@ -39,7 +39,7 @@ class Source:
     images: str | None = option("The column or key of images or their paths. Default: the one there is.")
     window: int | None = option("Cut recordings into windows of this many steps.", "N")
     subset: int | None = option("Keep this many samples, drawn at random.", "N")
-    backbone: str | None = option("What turns images into features: a timm model, or vae. Default: resnet18.")
+    backbone: str | None = option("What turns images into features: a timm model, vae, or none. Default: resnet18.")
     weights: str | None = option("The file of the backbone's weights. Default: the pretrained ones.", "PATH")
     image_size: int | None = option("Scale images to this side. Default: the backbone's, at most their own.", "N")
     group: str | None = option("Each row's group, such as its subject, or @file. A group is never split.")
@@ -52,6 +52,7 @@ class Source:
     header: int | None = option("How many rows name a table's columns; 0 for none. Default: 1.", "N")
     sheet: str | None = option("The sheet of a workbook. Default: the first.")
     transpose: bool | None = option("The file has a column for each sample, as genes by cells.")
+    views: tuple[str, ...] = names_option("Views with different features: a key, pattern or range for each.")
 
     @classmethod
     def of(cls, location: str, **options: Any) -> "Source":
@@ -88,9 +89,9 @@ class Source:
     def check_roles(self) -> None:
         """Refuse columns whose roles cannot go together."""
         factors = {plain(name) for name in self.factors}
-        for name in (name for name in self.observations if plain(name) in factors):
+        for name in (name for name in (*self.observations, *self.views) if plain(name) in factors):
             raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
-        for name, count in (Counter(self.observations) | Counter(self.factors)).items():
+        for name, count in (Counter(self.observations + self.views) | Counter(self.factors)).items():
             if count > 1:
                 raise InputError(f"'{name}' is named twice. Name each column once.")
         if self.images and self.observations:
@@ -108,7 +109,10 @@ class Source:
 
 @dataclass(frozen=True)
 class BackboneCard:
-    """Everything about a backbone but its weights. Images are scaled to `size`², then by `mean` and `sd`."""
+    """Everything about a backbone but its weights. Images are scaled to `size`², then by `mean` and `sd`.
+
+    The backbone "none" gives the result as it is.
+    """
 
     name: str
     size: int
@@ -121,3 +125,4 @@ class BackboneCard:
     config: dict[str, Any] = field(default_factory=dict)
     #: The pixel value that meant white in the data, where that is known.
     white: int | None = None
+    interpolation: str = "bilinear"

@@ -78,7 +78,7 @@ def read_tunnel(source: Source, notes: list[str]) -> Rows:
     taken = {plain(name) for name in spelt_out([*factors, *source.keys], SENSORS)}
     source = replace(
         source,
-        observations=source.observations or tuple(name for name in SENSORS if name not in taken),
+        observations=source.observations or tuple(name for name in SENSORS if not (name in taken or source.views)),
         factors=factors,
         domain=DOMAIN_PER_FILE if source.domain is None else source.domain,
     )

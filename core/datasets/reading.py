@@ -30,11 +30,17 @@ def is_built_in(location: str) -> bool:
 
 
 def read_data(location: "str | os.PathLike[str] | DataFrame" = DEFAULT_DATA, **options: Any) -> Data:
-    """Read a built-in data set, a file or folder, a pandas DataFrame or an AnnData object, and return it as `Data`.
+    """Read a data set. Several names are a list, or text with commas between them.
 
-    Several names are a list, or text with commas between them. Bad input raises `InputError`.
+    Returns:
+        The checked `Data`, whose `notes` say what was assumed or left out.
+
+    Raises:
+        InputError: If the data cannot be read as the options say. The message names the place and the fix.
+        TypeError: For an unknown option.
 
     Args:
+        location: A built-in name, a file or folder, a pandas DataFrame or an AnnData object.
     """
     if isinstance(location, str | os.PathLike):
         return read_source(Source.of(os.fspath(location), **options))

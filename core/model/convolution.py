@@ -42,7 +42,7 @@ class ConvEncoder(Encoder):
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.network(x)
+        return self.network(x.flatten(1))
 
 
 class ConvDecoder(Decoder):
@@ -51,7 +51,10 @@ class ConvDecoder(Decoder):
         self._height, self._width = shape.frame[1:]
         self._values = shape.features
         self.head = MLP(shape.window, *[shape.width] * max(shape.depth - 1, 1))
-        self.output = nn.Sequential(
+        self.output = self._upsampling(shape)
+
+    def _upsampling(self, shape: Shape) -> nn.Module:
+        return nn.Sequential(
             nn.Linear(shape.width, math.prod(_coarse(shape))),
             nn.LeakyReLU(SLOPE),
             nn.Unflatten(1, _coarse(shape)),

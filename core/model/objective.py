@@ -1,16 +1,20 @@
 """The shared model with one pair on it: `task loss + λ · constraint`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 from torch import Tensor, nn
 
 from pairsmith.core.model.convolution import ConvDecoder
 from pairsmith.core.model.networks import MLPDecoder
+from pairsmith.core.model.pixels import PixelDecoder
 from pairsmith.core.model.settings import Augment
 from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.base import Constraint, Encoder, Task
+from pairsmith.core.parts.blocks import confined
 from pairsmith.core.parts.forward import Batch, Forward
+from pairsmith.core.parts.pixels import Pixels
 from pairsmith.core.parts.shape import Shape
 
 
@@ -29,7 +33,7 @@ class Objective(nn.Module):
         # The model comes first, so that one seed starts every pair from the same encoder.
         self.model = Model(shape, encoder)
         supplied = (constraint.supply_decoder(shape) for constraint in constraints)
-        usual = ConvDecoder if shape.frame else MLPDecoder
+        usual = PixelDecoder if shape.pixels else ConvDecoder if shape.frame else MLPDecoder
         self.decoder = next((decoder for decoder in supplied if decoder is not None), None) or usual(shape)
         for part in (task, *constraints):
             part.build(shape)
@@ -45,15 +49,18 @@ class Objective(nn.Module):
 
     def run(self, batch: Batch, progress: float = 1.0) -> Forward:
         """Pass the task's view of `batch` through the model."""
+        shape = self.model.shape
+        if shape.pixels:
+            batch = replace(batch, originals=Pixels(batch.x.unflatten(-1, tuple(shape.frame))))
         batch = self.task.view(batch if self.augment is None else self.augment(batch))
-        shown = batch.x if batch.shown is None else batch.shown
+        shown = batch.x if batch.shown is None else confined(batch.shown, batch.x, shape.views)
         features, mean, log_variance = (
             rows.unflatten(0, shown.shape[:2]) for rows in self.model.posterior(shown.flatten(0, 1))
         )
         z = sample = mean + torch.randn_like(mean) * (0.5 * log_variance).exp() if self.stochastic else mean
         for constraint in self.constraints:
             z = constraint.bottleneck(z)
-        return Forward(batch, self.model.shape, self.decoder, features, mean, log_variance, sample, z, progress)
+        return Forward(batch, shape, self.decoder, features, mean, log_variance, sample, z, progress)
 
     def loss(self, out: Forward) -> Tensor:
         total = out.log("task_loss", self.task.loss(out))

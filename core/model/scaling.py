@@ -1,17 +1,21 @@
 """Input scaling. It is fitted on the training split, and is part of the model and so of every export."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import varies
+from pairsmith.core.parts.blocks import confined
 
 SCALINGS = ("standard", "quantile", "whitened", "log1p", "none")
 KNOTS = 128
 #: Beyond these, directions are mostly noise, which whitening would make as loud as the rest.
 WHITENED_DIRECTIONS = 32
 ROWS_FOR_SHAPE = 10_000
+PIXELS_FOR_SCALE = 2**23
 
 
 def _spread(rows: np.ndarray, data: Data) -> np.ndarray:
@@ -46,9 +50,9 @@ class Scaler(nn.Module):
     axes: Tensor
     gains: Tensor
 
-    def __init__(self, features: int, kind: str) -> None:
+    def __init__(self, features: int, kind: str, views: Sequence[int] = ()) -> None:
         super().__init__()
-        self._kind = kind
+        self._kind, self._views = kind, tuple(views)
         directions = min(features, WHITENED_DIRECTIONS)
         sizes: dict[str, dict[str, tuple[int, ...]]] = {
             "quantile": {"knots": (features, KNOTS), "levels": (features, KNOTS)},
@@ -70,7 +74,8 @@ class Scaler(nn.Module):
 
     def scale(self, raw: Tensor) -> Tensor:
         x = (self._warp(raw) - self.centre) / self.spread
-        return (x @ self.axes * self.gains) @ self.axes.T if self._kind == "whitened" else x
+        x = (x @ self.axes * self.gains) @ self.axes.T if self._kind == "whitened" else x
+        return confined(x, raw, self._views)
 
     def unscale(self, x: Tensor) -> Tensor:
         """The inverse of `scale`. What that drops comes back as the mean."""
@@ -84,7 +89,9 @@ class Scaler(nn.Module):
     def fit_scaling(self, data: Data) -> None:
         if self._kind == "none":
             return
-        rows = data.x[data.splits.train].reshape(-1, data.features)
+        if data.pixels:
+            return self._fit_channels(data)
+        rows = data.as_table(data.x[data.splits.train])
         some = np.random.RandomState(0).permutation(len(rows))[:ROWS_FOR_SHAPE]
         if self._kind == "quantile":
             self._fit_quantiles(torch.tensor(rows[some]))
@@ -93,6 +100,14 @@ class Scaler(nn.Module):
         self.spread.copy_(torch.tensor(_spread(rows, data)))
         if self._kind == "whitened":
             self._fit_whitening((rows[some] - self.centre.numpy()) / self.spread.numpy())
+
+    def _fit_channels(self, data: Data) -> None:
+        """One mean and sd for each channel, so that a scaled image can still be moved and turned."""
+        some = np.random.RandomState(0).permutation(data.splits.train)[: PIXELS_FOR_SCALE // data.x[0].size + 2]
+        values = self._warp(torch.from_numpy(data.x[some]).float()).view(-1, data.frame[0], data.frame[1] ** 2)
+        sd, mean = (each.repeat_interleave(values.shape[-1]) for each in torch.std_mean(values, (0, 2), correction=0))
+        self.centre.copy_(mean)
+        self.spread.copy_(torch.where(sd > 0, sd, torch.inf))
 
     def _fit_quantiles(self, rows: Tensor) -> None:
         """Each knot goes to the value that a normal variable has at the same rank."""

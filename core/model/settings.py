@@ -33,9 +33,14 @@ class InputSettings(Part):
     def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
         if data.images or data.frame:
             return {"scaling": choice("standard")}
-        return {"scaling": choice(*(each for each in SCALINGS if each != "log1p" or data.holds_counts))}
+        unsuited = {"log1p": not data.holds_counts, "whitened": bool(data.views)}
+        return {"scaling": choice(*(each for each in SCALINGS if not unsuited.get(each)))}
 
     def misfit(self, shape: Shape) -> str | None:
+        if shape.pixels and self.scaling in ("quantile", "whitened"):
+            return f"pixels take no {self.scaling} scaling"
+        if shape.views and self.scaling == "whitened":
+            return "views with different features cannot be whitened"
         return "latent frames cannot be whitened" if shape.frame and self.scaling == "whitened" else None
 
 
@@ -60,7 +65,9 @@ class ModelSettings(Part):
 
     def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
         # An angle takes two codes, as a circle does not fit on a line.
-        latent = len(data.factor_names) + len(data.periods) or min(data.features, LATENT_WITHOUT_FACTORS)
+        latent = len(data.factor_names) + len(data.periods) or min(
+            data.features - len(data.views), LATENT_WITHOUT_FACTORS
+        )
         scored = int(ends(self.settings.get("latent_dim", latent))[0])
         return {
             "latent_dim": latent,
@@ -92,6 +99,7 @@ class ModelSettings(Part):
             frame=data.frame,
             images="images" in data.traits,
             samples=len(data.splits.train),
+            views=tuple(data.views.values()),
         )
 
 
@@ -102,12 +110,14 @@ class OptimizerSettings(Part):
     kind = Param("soap", choice("adamw", "soap"), options=("adamw", "soap"))
     lr = Param(2e-2, loguniform(3e-3, 4e-2), "peak learning rate", above=0)
     batch_size = Param(
-        128, about="samples per step; 256 for sequences of up to 4 steps, 16 from 16 steps on", at_least=2
+        128, about="samples per step; 64 of pixels, 256 for sequences of up to 4 steps, 16 from 16 steps on", at_least=2
     )
 
     def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
         if data.layout == "time" and data.slots >= 16:
             return {"batch_size": 16}
+        if data.pixels:
+            return {"batch_size": 64}
         # Short sequences hold one or two transitions each, too few to fit a prior to at 128.
         return {"batch_size": 256} if data.layout == "time" and data.slots <= 4 else {}
 

@@ -27,7 +27,7 @@ class MLPEncoder(Encoder):
         self.network = MLP(shape.features, *[shape.width] * (1 if self.linear else shape.depth))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.network(x)
+        return self.network(x.flatten(1))
 
     def activated(self, features: Tensor) -> Tensor:
         return features if self.linear else super().activated(features)
@@ -40,7 +40,7 @@ class Model(Scaler):
     readout: Tensor
 
     def __init__(self, shape: Shape, encoder: Encoder) -> None:
-        super().__init__(shape.features, shape.scaling)
+        super().__init__(shape.features, shape.scaling, shape.views)
         self.shape = shape
         encoder.build(shape)
         self.encoder = encoder
@@ -56,7 +56,7 @@ class Model(Scaler):
 
     def posterior(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Features h, mean and log-variance for scaled rows `[rows, features]`."""
-        features = self.encoder(x)
+        features = self.encoder(x.unflatten(1, tuple(self.shape.frame)) if self.shape.pixels else x)
         mean, log_variance = self.heads(self.encoder.activated(features)).chunk(2, dim=-1)
         return features, mean, (log_variance + FIRST_LOG_VARIANCE).clamp(*LOG_VARIANCE_LIMITS)
 

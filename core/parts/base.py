@@ -97,7 +97,10 @@ class Part(nn.Module):
 
 
 class Encoder(Part):
-    """Maps scaled observations `[rows, features]` to features h, `[rows, width]` (eq. 70)."""
+    """Maps scaled observations `[rows, features]` to features h, `[rows, width]` (eq. 70).
+
+    Pixels come as `[rows, channels, height, width]`.
+    """
 
     def forward(self, x: Tensor) -> Tensor:
         raise NotImplementedError(f"{type(self).__name__} must define forward(x)")

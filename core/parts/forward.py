@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from pairsmith.core.parts.blocks import confined
 from pairsmith.core.parts.decoder import Decoder
 from pairsmith.core.parts.originals import Originals
+from pairsmith.core.parts.pixels import Pixels
 from pairsmith.core.parts.shape import Shape
 
 
@@ -34,7 +36,7 @@ class Batch:
     unchanged: Tensor | None = None
     shown: Tensor | None = None
     secret: Tensor | None = None
-    originals: Originals | None = None
+    originals: Originals | Pixels | None = None
 
     def showing(self, shown: Tensor, secret: Tensor | None = None) -> Self:
         """This batch, with `shown` fed to the encoder in place of `x`."""
@@ -105,9 +107,18 @@ class Forward:
         return self.decoder.features(self.window.flatten(0, 1)).unflatten(0, self.z.shape[:2])
 
     @cached_property
-    def decoded(self) -> Tensor:
-        """x̂ (eqs. 75, 100)."""
+    def decoded_views(self) -> Tensor:
+        """x̂ (eqs. 75, 100). Where views differ in their features, it holds those of all."""
         return self.decoder.frame(self.decoded_features.flatten(0, 1)).unflatten(0, self.z.shape[:2])
+
+    def decoded_as(self, target: Tensor) -> Tensor:
+        """x̂, from the output layer of the view that each row of `target` is of."""
+        return confined(self.decoded_views, target, self.shape.views)
+
+    @cached_property
+    def decoded(self) -> Tensor:
+        """x̂, to compare with `x`."""
+        return self.decoded_as(self.x)
 
     def log(self, name: str, value: Tensor) -> Tensor:
         """Put a scalar on the trial's curves, and hand it back."""

@@ -24,14 +24,21 @@ class Shape:
     label_values: int = 0
     #: How many variables the data's interventions can target.
     targets: int = 0
-    #: `[channels, height, width]`, where the features are latent frames.
+    #: `[channels, height, width]`, where the features are pixels or latent frames.
     frame: tuple[int, ...] = ()
-    #: Whether the features are a backbone's, so that tasks can ask for altered images.
+    #: Whether the features are pixels or a backbone's, so that tasks can ask for altered images.
     images: bool = False
     #: The size of the training split.
     samples: int = 0
     spare: int = 0
     scaling: str = "standard"
+    #: Where views differ in their features, how many each has; see `Data.views`.
+    views: tuple[int, ...] = ()
+
+    @property
+    def pixels(self) -> bool:
+        """Whether encoders get images `[rows, channels, height, width]`."""
+        return self.images and bool(self.frame)
 
     @property
     def read(self) -> int:

@@ -15,6 +15,7 @@ from pairsmith.core.data.source import LAYOUT_OPTIONS, Source
 from pairsmith.core.readers.frames import Frame
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.tables import annotations
+from pairsmith.core.readers.views import read_views
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,15 +76,18 @@ def read_annotated(origin: str, obs: "pd.DataFrame", matrices: Matrices, source:
     for name in (name for name in (*source.factors, *source.label) if name not in obs.columns):
         # Positions in a tissue, for one, are a matrix of obsm.
         if (key := _key(name, matrices)) and key.startswith("obsm/"):
-            if key in [_key(each, matrices) for each in source.observations]:
+            if key in [_key(each, matrices) for each in (*source.observations, *source.views)]:
                 raise InputError(f"'{key}' is both observed and scored. True factors must not reach training.")
             obs[name] = list(as_array(key, matrices[key]()[0]))
     rows, _ = annotations([Frame(obs, origin)], source, notes)
+    rows = replace(rows, written={"obs_names": cells, **rows.written})
+    if source.views:
+        return read_views(rows, lambda entry: _observed(origin, entry, matrices, notes))
     x, names = _observed(origin, source.observations, matrices, notes)
     # A subset of a sparse matrix may fit in memory where the whole would not.
     stays_sparse = source.subset and not (source.id or source.time or source.window)
     x = x if stays_sparse else as_array(f"matrix of {origin}", x)
-    return replace(rows, x=x, feature_names=names, written={"obs_names": cells, **rows.written})
+    return replace(rows, x=x, feature_names=names)
 
 
 def read_anndata(data: Any, source: Source, notes: list[str]) -> Rows:

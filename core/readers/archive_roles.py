@@ -9,24 +9,35 @@ from pairsmith.core.data.source import NO_BACKBONE, Source
 from pairsmith.core.readers.archive import Archive, Turned
 from pairsmith.core.readers.disentanglement import read_published
 from pairsmith.core.readers.rows import Rows
+from pairsmith.core.readers.views import View, read_views
 
 PLAIN_KEYS = ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", "nuisance", "groups", "split")
 TDRL_KEYS = {"x": "xt", "factors": "yt", "domains": "ct"}
 
 
+def _taken(source: Source) -> list[str]:
+    """No pattern makes an observation of a key that has a role, even by its name alone."""
+    return [*source.factors, *source.keys, *PLAIN_KEYS[1:], "yt", "ct", "layout"]
+
+
 def _spelt_out(source: Source, keys: list[str]) -> Source:
     source = replace(source, factors=spelt_out(source.factors, keys), label=spelt_out(source.label, keys))
-    # No pattern makes an observation of a key that has a role by its name alone.
-    taken = [*source.factors, *source.keys, *PLAIN_KEYS[1:], "yt", "ct", "layout"]
-    return replace(source, observations=spelt_out(source.observations, keys, taken))
+    return replace(source, observations=spelt_out(source.observations, keys, _taken(source)))
+
+
+def _view(archive: Archive, source: Source, entry: tuple[str, ...]) -> View:
+    keys = spelt_out(entry, list(archive.members), _taken(source))
+    return archive.joined(keys) if keys[1:] else (archive.array(*keys), None)
 
 
 def _observed(archive: Archive, source: Source, usual: str) -> Rows:
+    if source.views:
+        return read_views(Rows(source, None), lambda entry: _view(archive, source, entry))
     named = source.images or (source.observations[0] if len(source.observations) == 1 else None)
     key = named or next((key for key in (usual, "images", "X") if key in archive.members), None)
     if key is None and not source.observations:
         raise InputError(
-            f"{archive.path} has no key 'x', 'xt' or 'images'. Name the observations with --observations; "
+            f"{archive.path} has no key 'x', 'xt' or 'images'. Name the observations with --observations or --views; "
             f"its keys are: {listing(archive.members, 30)}."
         )
     if key and not source.observations[1:]:
@@ -47,7 +58,7 @@ def read_archive(archive: Archive, source: Source, notes: list[str]) -> Rows:
         return published
     sequences = "xt" in present and "x" not in present
     usual = {key: key for key in PLAIN_KEYS} | (TDRL_KEYS if sequences else {})
-    if usual["factors"] in source.observations and not source.factors:
+    if usual["factors"] in (*source.observations, *source.views) and not source.factors:
         raise InputError(f"'{usual['factors']}' holds the true factors, so it cannot be an observation too.")
     rows = _observed(archive, source, usual.pop("x"))
     if source.factors:

@@ -14,10 +14,11 @@ from pairsmith.core.data.holders import as_array, as_frame, require_aligned
 from pairsmith.core.data.images import Images
 from pairsmith.core.data.outliers import wild_caution
 from pairsmith.core.data.precision import coarse_caution
-from pairsmith.core.data.source import Source
+from pairsmith.core.data.source import NO_BACKBONE, Source
 from pairsmith.core.data.spelling import plain
 from pairsmith.core.readers import grouping, windows
 from pairsmith.core.readers.rows import Rows
+from pairsmith.core.readers.views import with_views
 from pairsmith.core.vision.pictures import Album, album_of
 
 
@@ -40,29 +41,44 @@ def _as_samples(rows: Rows, notes: list[str]) -> Rows:
     return grouping.subset(rows, source.subset, notes) if source.subset else rows
 
 
+def _album(rows: Rows, slotted: bool) -> Album | None:
+    banded = rows.roles.backbone == NO_BACKBONE
+    album = Album(rows.pictures, rows.x) if rows.pictures else album_of(rows.x, slotted, not banded, banded)
+    if album and not slotted and album.numbers.ndim == 2 and album.numbers.shape[1] > 1:
+        first = next(album.pictures(album.numbers[0, :1])).array
+        if first is not None and first.ndim == 2:
+            raise InputError(
+                f"x holds {[album.numbers.shape[1], *first.shape]} for each sample. If that is one image, a backbone "
+                f"takes only 1, 3 or 4 channels: train on all its bands with --backbone {NO_BACKBONE}. If it is "
+                "several grey images, say what they are: layout 'views' or 'time' (--layout)."
+            )
+    return album
+
+
 def assemble(rows: Rows, notes: list[str]) -> Data:
     require_aligned(**rows.per_row())
     rows, source = _as_samples(rows, notes), rows.roles
     layout = source.layout or rows.layout
-    album = Album(rows.pictures, rows.x) if rows.pictures else album_of(rows.x, slotted=layout in ("views", "time"))
+    album = _album(rows, slotted=layout in ("views", "time"))
     if album is None and (source.backbone or source.weights or source.image_size):
         raise InputError("This data holds no images, so it has no use for a backbone, its weights or size.")
     # Images stand as their numbers until all else has been checked, since their features take long.
     given = as_array("x", rows.x) if album is None else album.numbers[..., None]
     x, frame = arrays.observations(given)
     grid = x.shape[:2]
-    layout = arrays.layout_of(grid[1], layout)
+    layout = arrays.layout_of(len(rows.views) or grid[1], layout)
     names = () if album else arrays.names("feature_names", rows.feature_names, rows.x, x.shape[-1], "x")
     has_names = rows.feature_names is not None or as_frame(rows.x) is not None
     data = Data(x, layout, names, frame=frame, protocol=rows.protocol)
     data = replace(data, own_names=has_names and rows.own_names and arrays.are_own(names, stem=""))
+    data = with_views(data, rows.views) if rows.views else data
     data = _with_split(_with_side_information(_with_factors(data, rows), rows), rows)
     data = data.scoring(source.score) if source.score else data
     if album is None and (coarse := coarse_caution(given.reshape(x.shape) if given.dtype.kind in "iuf" else x, names)):
         # Training alone shows no warnings about the data, and this one is of our making.
         warnings.warn(coarse, stacklevel=3)
         notes.append(coarse)
-    data = replace(data, notes=(*dict.fromkeys(notes), *filter(None, _wild_cautions(data, rows))))
+    data = replace(data, notes=(*dict.fromkeys(notes), *filter(None, _wild_cautions(data, x, names, rows))))
     return data if album is None else _with_features(data, replace(album, numbers=album.numbers.reshape(grid)), source)
 
 
@@ -136,9 +152,9 @@ def _with_split(data: Data, rows: Rows) -> Data:
     return replace(data, split=splits.stratified(data.scorable.max(axis=1), data.owners, strata, called))
 
 
-def _wild_cautions(data: Data, rows: Rows) -> Iterator[str | None]:
-    if data.feature_names:
-        yield wild_caution("observations", data.x, data.feature_names, rows.place)
+def _wild_cautions(data: Data, x: np.ndarray, features: tuple[str, ...], rows: Rows) -> Iterator[str | None]:
+    if features:
+        yield wild_caution("observations", x, features, rows.place)
     quantities = [column for column in data.scored if column not in data.categorical]
     if data.factors is not None and quantities:
         names = [data.factor_names[column] for column in quantities]
@@ -151,13 +167,20 @@ def _wild_cautions(data: Data, rows: Rows) -> Iterator[str | None]:
 
 def _with_features(data: Data, album: Album, source: Source) -> Data:
     from pairsmith.core.vision.extraction import Extractor, backbone_for, extract  # brings in torch
+    from pairsmith.core.vision.pixels import pixel_card, pixel_rows
 
-    backbone = backbone_for(album, source.backbone, source.weights, source.image_size)
-    (features,), digests = extract(album, backbone)
+    if source.backbone == NO_BACKBONE:
+        source.refuse(f"--backbone {NO_BACKBONE}", "weights")
+        images = Images(pixel_card(album, source.image_size), np.zeros(0))
+        features = pixel_rows(album, images.card)
+    else:
+        backbone = backbone_for(album, source.backbone, source.weights, source.image_size)
+        (features,), digests = extract(album, backbone)
+        images = Images(backbone.card, digests, Extractor(album, backbone))
     return replace(
         data,
         x=features,
         feature_names=arrays.names("feature_names", None, None, features.shape[-1], "x"),
-        frame=backbone.card.output if len(backbone.card.output) == 3 else (),
-        images=Images(backbone.card, digests, Extractor(album, backbone)),
+        frame=images.card.output if len(images.card.output) == 3 else (),
+        images=images,
     )

@@ -43,7 +43,11 @@ def check_shards(files: Sequence[Path], notes: list[str]) -> None:
 
 def recognises(table: Columns, source: Source) -> bool:
     own = table.has("metavalue") or table.has("render_path")
-    return own and not source.observations and plain(source.images or "image") in ("image", "render_path")
+    return (
+        own
+        and not (source.observations or source.views)
+        and plain(source.images or "image") in ("image", "render_path")
+    )
 
 
 def _record(table: Columns, row: int, text: str) -> dict[str, Any]:

@@ -64,7 +64,7 @@ def read_published(archive: Archive, source: Source, notes: list[str]) -> Rows |
     if source.observations or source.images or source.factors or source.label or not (found := _recognised(archive)):
         return None
     published, factors = found
-    source.refuse(published.name, "domain", "id", "view", "time", "window", "layout", "group", "split")
+    source.refuse(published.name, "domain", "id", "view", "time", "window", "layout", "group", "split", "views")
     if source.subset is None and len(factors) > USUAL_SUBSET:
         source = replace(source, subset=USUAL_SUBSET)
         notes.append(f"{USUAL_SUBSET:,} of {published.name}'s {len(factors):,} images are drawn at random (--subset).")

@@ -35,6 +35,8 @@ class Rows:
     groups: Any = None
     split: Any = None
     stratify: Any = None
+    #: Where `x` holds different views side by side, how many of its columns each has.
+    views: Mapping[str, int] = field(default_factory=dict)
     #: False where `feature_names` were made up by the reader.
     own_names: bool = True
     #: In long data, each row's sample, and its view or time.

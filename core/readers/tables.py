@@ -17,6 +17,7 @@ from pairsmith.core.readers.columns import Columns
 from pairsmith.core.readers.keys import read_keys
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_pictures import image_column, table_pictures
+from pairsmith.core.readers.views import read_views
 
 
 def _unnamed_observations(tables: Sequence[Columns], taken: set[str], notes: list[str]) -> tuple[str, ...]:
@@ -140,10 +141,16 @@ def annotations(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
 def read_tables(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
     """One row for each line."""
     rows, taken = annotations(tables, source, notes)
+
+    def observed(names: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
+        for name in {*map(plain, names)} & {*map(plain, rows.factor_names or ())}:
+            raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
+        return _numbers(tables, names), names
+
+    if source.views:
+        return read_views(rows, lambda entry: observed(tables[0].expanded(entry, taken)))
     observations = tables[0].expanded(source.observations, taken)
     if images := source.images or (None if observations else image_column(tables[0], taken)):
         return replace(rows, pictures=table_pictures(tables, images))
-    observations = observations or _unnamed_observations(tables, taken, notes)
-    for name in {*map(plain, observations)} & {*map(plain, rows.factor_names or ())}:
-        raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
-    return replace(rows, x=_numbers(tables, observations), feature_names=observations)
+    x, names = observed(observations or _unnamed_observations(tables, taken, notes))
+    return replace(rows, x=x, feature_names=names)

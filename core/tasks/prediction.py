@@ -68,8 +68,11 @@ class Transformation(Task):
         count = len(alterations.family(self.kind)) if shape.images else self.count
         # Entry ±(j + 1) stands for feature j with that sign.
         family = [torch.arange(1, shape.features + 1)]
+        # Each feature stays within its view.
+        blocks = family[0].split([*shape.views, len(shape.views)] if shape.views else shape.features)
         while len(family) < count:
-            member = (torch.randperm(shape.features) + 1) * (2 * torch.randint(2, (shape.features,)) - 1)
+            member = torch.cat([block[torch.randperm(len(block))] for block in blocks])
+            member = member * (2 * torch.randint(2, (shape.features,)) - 1)
             if not any(member.equal(other) for other in family):
                 family.append(member)
         self.register_buffer("family", torch.stack(family))

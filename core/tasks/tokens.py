@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.model.networks import activate
 from pairsmith.core.parts.base import Task
+from pairsmith.core.parts.blocks import own_columns
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import Value, uniform
@@ -64,4 +65,5 @@ class MaskedTokens(Task):
         tokens = (out.x[..., None] > self.edges).sum(-1)
         logits = self.head(activate(out.decoded_features)).view(-1, self.vocabulary)
         surprise = F.cross_entropy(logits, tokens.flatten(), reduction="none").view_as(tokens)
+        surprise = surprise * own_columns(out.x, out.shape.views) if out.shape.views else surprise
         return (surprise * out.batch.secret).sum(-1).mean()

@@ -39,16 +39,22 @@ class CrossView(TwoViewTask):
     gives = ("decoder",)
 
     def loss(self, out: Forward) -> Tensor:
-        return squared_error(out.decoded, out.x.flip(1))
+        other = out.x.flip(1)
+        return squared_error(out.decoded_as(other), other)
 
 
 class MultiView(Task):
-    """Predict the mean of a sample's views from each of them (eq. 125)."""
+    """Predict the mean of a sample's views from each of them (eq. 125).
+
+    Views with different features have no mean, so each predicts them all.
+    """
 
     needs = ("views",)
     gives = ("decoder",)
 
     def loss(self, out: Forward) -> Tensor:
+        if count := len(out.shape.views):
+            return squared_error(out.decoded_views[..., :-count], out.x.sum(1, keepdim=True)[..., :-count]) / count
         return squared_error(out.decoded, out.x.mean(1, keepdim=True))
 
 

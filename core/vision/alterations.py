@@ -1,17 +1,13 @@
 """What can be done to a picture before the backbone sees it."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from pairsmith.core.data.images import CLEAN, Alteration
-from pairsmith.core.parts.alterations import AUGMENTATIONS
+from pairsmith.core.parts.alterations import AUGMENTATIONS, PATCHES, jigsaw
 
 # Cached features and stored configs rely on these recipes. A changed recipe needs a new kind.
-PATCHES = 8
-JIGSAWS = ((4, 6, 3, 8, 0, 7, 1, 2, 5), (7, 5, 8, 2, 6, 1, 4, 0, 3), (2, 8, 6, 7, 3, 0, 5, 4, 1))
 
 
 def _augmented(image: Tensor, random: torch.Generator) -> Tensor:
@@ -29,16 +25,6 @@ def _masked(image: Tensor, ratio: float, random: torch.Generator) -> Tensor:
     return image * shown[patch][:, patch]
 
 
-def _jigsaw(image: Tensor, order: Sequence[int]) -> Tensor:
-    side, shuffled = image.shape[-1] // 3, image.clone()
-    tiles = [
-        (..., slice(y * side, (y + 1) * side), slice(x * side, (x + 1) * side)) for y in range(3) for x in range(3)
-    ]
-    for tile, origin in zip(tiles, order, strict=True):
-        shuffled[tile] = image[tiles[origin]]
-    return shuffled
-
-
 def alter(image: Tensor, alteration: Alteration, digest: bytes) -> Tensor:
     """Change a normalised `[3, size, size]` picture. Its `digest` seeds the change, so a cache can hold it."""
     if alteration == CLEAN:
@@ -54,4 +40,4 @@ def alter(image: Tensor, alteration: Alteration, digest: bytes) -> Tensor:
         return image + level * torch.randn(image.shape, generator=random)
     if kind == "rotation":
         return image.rot90(int(level), (1, 2))
-    return _jigsaw(image, JIGSAWS[int(level) - 1]) if kind == "jigsaw" else image
+    return jigsaw(image, level) if kind == "jigsaw" else image

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.text import existing
-from pairsmith.core.data.source import BackboneCard
+from pairsmith.core.data.source import NO_BACKBONE, BackboneCard
 from pairsmith.core.vision import networks
 
 DEFAULT_BACKBONE = "resnet18.a1_in1k"
@@ -21,7 +21,7 @@ SIZES = range(32, 2049)
 
 
 class Backbone(nn.Module):
-    """Maps RGB images `[n, 3, height, width]`, from 0 to 1, to features `[n, features]`."""
+    """Maps images `[n, channels, height, width]`, from 0 to 1, to features `[n, features]`."""
 
     mean: Tensor
     sd: Tensor
@@ -29,12 +29,14 @@ class Backbone(nn.Module):
     def __init__(self, card: BackboneCard, network: nn.Module) -> None:
         super().__init__()
         self.card, self.network = card, network.eval().requires_grad_(False)
-        self.register_buffer("mean", torch.tensor(card.mean).view(3, 1, 1))
-        self.register_buffer("sd", torch.tensor(card.sd).view(3, 1, 1))
+        self.register_buffer("mean", torch.tensor(card.mean).view(-1, 1, 1))
+        self.register_buffer("sd", torch.tensor(card.sd).view(-1, 1, 1))
 
     def _resized(self, images: Tensor) -> Tensor:
         # Squeezed, not cropped: a factor may show at the edge.
-        return F.interpolate(images, (self.card.size, self.card.size), mode="bilinear", antialias=True)
+        images = F.interpolate(images, (self.card.size, self.card.size), mode=self.card.interpolation, antialias=True)
+        # A cubic overshoots at edges.
+        return images.clamp(0, 1) if self.card.interpolation == "bicubic" else images
 
     def prepare(self, pixels: np.ndarray) -> Tensor:
         """One decoded picture as the network's input, on the CPU."""
@@ -47,6 +49,10 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return self.network((self._resized(images) - self.mean) / self.sd).flatten(1)
 
+    def resizing(self, interpolation: str) -> "Backbone":
+        card = replace(self.card, interpolation=interpolation)
+        return Backbone(replace(card, fingerprint=_fingerprint(card, self.network)), self.network)
+
     def weights(self) -> bytes:
         state = self.network.state_dict()
         return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in state.items()})
@@ -54,6 +60,7 @@ class Backbone(nn.Module):
 
 def _fingerprint(card: BackboneCard, network: nn.Module) -> str:
     digest = hashlib.sha256(repr((card.name.partition(".")[0], card.size, card.mean, card.sd, card.config)).encode())
+    digest.update(b"" if card.interpolation == "bilinear" else card.interpolation.encode())
     for name, tensor in sorted(network.state_dict().items()):
         digest.update(name.encode() + tensor.cpu().numpy().tobytes())
     return digest.hexdigest()[:16]
@@ -83,7 +90,9 @@ def pretrained(name: str | None, weights: str | None, size: int | None, longest_
             about = network.pretrained_cfg
             size = _size(size, about["input_size"][-1], about.get("fixed_input_size", False), longest_side)
             full_name = ".".join(filter(None, (about["architecture"], about.get("tag"))))
-            card = BackboneCard(full_name, size, tuple(about["mean"]), tuple(about["std"]))
+            # These are the two that torch can smooth with; the cubic is nearest to the rare others.
+            way = "bilinear" if about.get("interpolation") == "bilinear" else "bicubic"
+            card = BackboneCard(full_name, size, tuple(about["mean"]), tuple(about["std"]), interpolation=way)
     try:
         with torch.no_grad():
             output = tuple(network.eval()(torch.zeros(1, 3, size, size)).shape[1:])
@@ -94,6 +103,8 @@ def pretrained(name: str | None, weights: str | None, size: int | None, longest_
 
 def restored(card: BackboneCard, weights: bytes) -> Backbone:
     """A stored backbone. This reads no code and makes no request."""
+    if card.name == NO_BACKBONE:
+        return Backbone(card, nn.Identity())
     with torch.random.fork_rng(devices=[]):
         is_vae = card.name == networks.VAE
         network = networks.untrained_vae(card.config) if is_vae else networks.untrained_timm(card.name)

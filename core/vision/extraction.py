@@ -16,6 +16,7 @@ from pairsmith.core._utils.devices import device_for_features
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.progress import tracked
 from pairsmith.core.data.images import CLEAN, Alteration
+from pairsmith.core.data.source import BackboneCard
 from pairsmith.core.vision import cache
 from pairsmith.core.vision.alterations import alter
 from pairsmith.core.vision.backbone import Backbone, pretrained
@@ -115,6 +116,13 @@ class Extractor:
     ) -> tuple[np.ndarray, np.ndarray]:
         album = replace(self.album, numbers=self.album.numbers[samples])
         return extract(album, self.backbone, alterations, progress=progress, between_batches=between)
+
+    def resizing(self, interpolation: str) -> "Extractor":
+        return replace(self, backbone=self.backbone.resizing(interpolation))
+
+    @property
+    def card(self) -> BackboneCard:
+        return self.backbone.card
 
     def weights(self) -> bytes:
         return self.backbone.weights()

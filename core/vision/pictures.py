@@ -55,7 +55,10 @@ def rgb(array: np.ndarray, where: str) -> np.ndarray:
         array = array.transpose(1, 2, 0)
     array = array[..., None] if array.ndim == 2 else array
     if array.ndim != 3 or array.shape[-1] not in CHANNELS or not array.size or array.dtype.kind not in "buif":
-        raise InputError(f"{where} is not a grey, RGB or RGBA picture: it holds {array.dtype} of shape {array.shape}.")
+        raise InputError(
+            f"{where} is not a grey, RGB or RGBA picture: it holds {array.dtype} of shape {array.shape}. "
+            "For other channels, train on the pixels with --backbone none."
+        )
     white = white_of(array.dtype)
     if array.dtype != np.uint8 and not (array.min() >= 0 and array.max() <= white):
         raise InputError(
@@ -148,25 +151,26 @@ def _one(entry: Any, number: int) -> Picture:
     return from_array(as_array(where, entry), where)
 
 
-def _is_listed_picture(entry: Any, latents: bool) -> bool:
+def _is_listed_picture(entry: Any, latents: bool, banded: bool) -> bool:
     if isinstance(entry, str | os.PathLike):
         return os.fspath(entry).lower().endswith(SUFFIXES)
     if getattr(entry, "ndim", 0) == 3:
         return not (latents and is_latent(tuple(entry.shape), as_array("x", entry).dtype))
-    return isinstance(entry, Image.Image)
+    return isinstance(entry, Image.Image) or (banded and getattr(entry, "ndim", 0) == 2)
 
 
-def album_of(x: Any, slotted: bool, latents: bool = True) -> Album | None:
+def album_of(x: Any, slotted: bool, latents: bool = True, banded: bool = False) -> Album | None:
     """`x` as pictures, if it is an array of them, or a list of paths, PIL images or arrays, or of such lists.
 
-    With `latents`, an array that has the form of latent frames is no picture.
+    With `latents`, an array that has the form of latent frames is no picture. `banded` pictures have any channels,
+    or no axis for them.
     """
     if isinstance(x, Album):
         return x
     entries: Sequence[Any]
-    if len(getattr(x, "shape", ())) > 3:
+    if len(getattr(x, "shape", ())) > (2 if banded else 3):
         array = as_array("x", x)
-        grid = array.shape[: leading_axes(array.shape, slotted)]
+        grid = array.shape[: leading_axes(array.shape, slotted, banded)]
         if latents and is_latent(array.shape[len(grid) :], array.dtype):
             return None
         entries = array.reshape(-1, *array.shape[len(grid) :])  # type: ignore[assignment]
@@ -175,7 +179,7 @@ def album_of(x: Any, slotted: bool, latents: bool = True) -> Album | None:
         if not isinstance(listed, list | tuple) or not listed:
             return None
         nested = isinstance(listed[0], list | tuple) and len(listed[0]) > 0
-        if not _is_listed_picture(listed[0][0] if nested else listed[0], latents):
+        if not _is_listed_picture(listed[0][0] if nested else listed[0], latents, banded):
             return None
         if nested and len({len(sample) for sample in listed}) > 1:
             raise InputError("Samples differ in their number of images. Give each the same number.")

@@ -151,6 +151,8 @@ def method(summary: Summary) -> list[str]:
             notes.append("Distinct MCC leaves out the factors that nearly copy another.")
         if protocol := summary.data.protocol:
             notes.append(f"CV: the same models under CausalVerse's own protocol, {protocol}.")
+            if protocol == "causalverse-video":
+                notes[-1] += " These scores are on held-out episodes; its published ones are on training clips."
         if summary.confirmed_after < len(summary.trials):
             notes.append(f"Only the first {summary.confirmed_after} trials have been through confirmation.")
     if summary.inherited:

@@ -55,7 +55,9 @@ def space_for(folder: Path, space: Space, data: Data, metric: Measure) -> Space:
     # Spare codes are picked by the true factors.
     space = space if metric.uses_factors else space.unless_stated({"model.spare": 0})
     stored = Record(folder).history.plan if (folder / RECORD).is_file() else None
-    if not stored or stored.preset not in (None, space.preset) or stored.data.fingerprint != data.fingerprint:
+    if not stored or stored.preset not in (None, space.preset):
+        return space
+    if stored.data.fingerprint != data.resized_as(stored.data.backbone).fingerprint:
         return space
     named = [*stored.pairs, *stored.skipped]
     lists = {"tasks": [pair.task for pair in named], "constraints": [pair.constraint for pair in named]}
@@ -98,9 +100,11 @@ def check_code(record: Record, wanted: Plan, allow_edits: bool) -> None:
 def resumed_data(record: Record, wanted: Plan, data: Data) -> tuple[Plan, Data]:
     """`data`, read again if its file meant something else when the search began; and `wanted` for that data."""
     card = record.history.plan.data
-    if card.fingerprint == data.fingerprint or data.source is None or card.as_then(data.source) == data.source:
+    if card.fingerprint == data.fingerprint:
         return wanted, data
-    data = read_source(card.as_then(data.source))
+    if data.source and card.as_then(data.source) != data.source:
+        data = read_source(card.as_then(data.source))
+    data = data.resized_as(card.backbone)
     return wanted.model_copy(update={"data": DataCard.of(data)}), data
 
 

@@ -148,7 +148,7 @@ def _chosen(clips: list[Clip], path: Path, source: Source, notes: list[str]) -> 
 def _read(path: Path, root: Path, source: Source, notes: list[str]) -> Rows:
     """A sample for each clip, with its camera as the domain."""
     source.refuse("Robotics video", "observations", "images", "factors", "label", "domain", "id", "time", "window")
-    source.refuse("Robotics video, which is split by episode,", "group", "split")
+    source.refuse("Robotics video, which is split by episode,", "group", "split", "views")
     path = path.absolute()
     pixels_wanted = source.backbone or source.weights or source.image_size
     latents = [] if path == root and pixels_wanted else _latents(root, path)
