@@ -27,7 +27,7 @@ class MLPEncoder(Encoder):
         self.network = MLP(shape.features, *[shape.width] * (1 if self.linear else shape.depth))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.network(x.flatten(1))
+        return self.network(x.flatten(1) if x.dim() == 4 else x)
 
     def activated(self, features: Tensor) -> Tensor:
         return features if self.linear else super().activated(features)

@@ -87,7 +87,7 @@ def as_pixel_rows(x: Any, card: BackboneCard) -> Any:
     if isinstance(x, str | os.PathLike | Image):
         return as_pixel_rows([x], card)[0]
     x = as_array("x", x) if hasattr(x, "shape") else x
-    shape = x.shape if isinstance(x, np.ndarray) and x.dtype.kind not in "OU" else ()
+    shape: tuple[int, ...] = x.shape if isinstance(x, np.ndarray) and x.dtype.kind not in "OU" else ()
     if len(shape) < 2 or shape[-1] == math.prod(card.output):
         album = None if shape else album_of(x, slotted=False, latents=False, banded=True)
         return x if album is None else pixel_rows(album, card)

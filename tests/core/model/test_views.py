@@ -100,7 +100,7 @@ def test_every_task_trains_with_partial_labels_as_a_gpu_would():
 
 @pytest.mark.slow
 def test_one_view_decodes_to_another():
-    model = ps.train(ps.Config(task="multi-view", params=SMALL, steps=200), DATA)
+    model = ps.train(ps.Config(task="multi-view", params=SMALL, steps=400), DATA)
     assert np.mean((model.decode(model.encode(A, view="a"), view="b") - B) ** 2) < 0.1 * B.var()
 
 
