@@ -15,8 +15,8 @@ DATA = {"Two views": "sim:multiview", "Domains": "sim:domains", "Additive": "sim
 
 def space(highest_weight: float) -> ps.Space:
     return ps.Space(
-        tasks={"Autoencoder": "reconstruction"},
-        constraints={"no prior": None, "β-VAE": "kl(capacity_max=0)"},
+        tasks={"Autoencoder": "reconstruction", "InfoNCE": "contrastive"},
+        constraints={"no prior": None, "KL": "kl(capacity_max=0)"},
         params={"kl.weight": ps.loguniform(1e-3, highest_weight)},
     )
 
@@ -39,10 +39,10 @@ def fine_tune(export: Path, data: ps.Data, steps: int, to: Path) -> None:
 def main(out: Path = Path("runs/study"), steps: int = 500) -> None:
     # Equal allocation makes the rows comparable. Searches this small do without Ray.
     options = {"steps": steps, "confirm_seeds": 3, "allocation": "equal", "backend": "local"}
-    results = {name: ps.tune(data, space(0.01), out=out / name, trials=4, **options) for name, data in DATA.items()}
+    results = {name: ps.tune(data, space(0.01), out=out / name, trials=8, **options) for name, data in DATA.items()}
 
     narrow, data = results["Two views"].folder, ps.read_data(DATA["Two views"])
-    results["Two views"] = wider = ps.tune(data, space(1.0), out=out / "wider", start_from=narrow, trials=8, **options)
+    results["Two views"] = wider = ps.tune(data, space(1.0), out=out / "wider", start_from=narrow, trials=12, **options)
 
     comparison = ps.compare(results)
     print(comparison.table())

@@ -241,6 +241,9 @@ def build(
         encoder: In place of the config's: an `Encoder`, or any module from scaled rows `[n, features]` to
             `[n, any width]`. Such a module keeps its weights, and is trained in place.
 
+    Returns:
+        A `Learner`: a torch module from raw rows to codes, with `loss`, `terms`, `score` and `export`.
+
     Raises:
         InputError: If the pair, the weights or the encoder do not fit the data.
     """

@@ -200,7 +200,18 @@ def restore(config: StoredConfig, weights: Path, backbone: Path, own: OwnParts) 
 
 
 def load(folder: str | os.PathLike[str], *, parts: OwnParts = ()) -> Representation:
-    """Open an export. This reads JSON and safetensors only, so a custom encoder's class goes in `parts`."""
+    """Open an export. This reads JSON and safetensors only, and runs no code from the folder.
+
+    Args:
+        folder: An export folder, or its `config.json`.
+        parts: Your own encoder, if the model has one; to decode, also your own task and constraints.
+
+    Returns:
+        A `Representation`, with `encode`, `decode`, the torch `module` and the `config`.
+
+    Raises:
+        InputError: If the export is missing, damaged or from a later release, or `parts` lacks its encoder.
+    """
     path = existing(os.fspath(folder), "export folder")
     home = path if path.is_dir() else path.parent
     return restore(read_config(path), home / export.WEIGHTS, home / export.BACKBONE, parts)

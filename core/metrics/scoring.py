@@ -119,6 +119,13 @@ def score(
         only: The factors to score, by column number or name.
         categorical: The factors whose numbers only name classes. A column of words always does.
         periodic: The period of each factor that wraps around, as in `{"yaw": 360}`.
+
+    Returns:
+        A `Score`, with `mcc`, `r2`, `factor_mcc` and the other scores as attributes.
+
+    Raises:
+        InputError: For an unknown name, rows that do not line up, codes that are not finite, too few samples with
+            factors, or no factor that varies.
     """
     if protocol not in PROTOCOLS:
         raise unknown("protocol", protocol, PROTOCOLS)

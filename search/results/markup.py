@@ -11,6 +11,8 @@ from pairsmith.core._utils.errors import printable
 
 Rows = list[list[str]]
 WIDTH = 100
+#: A longer line would stretch the table above it.
+FOOTNOTE_WIDTH = 75
 GREEK = "alpha beta gamma delta epsilon theta lambda mu pi rho sigma tau phi omega"
 LATEX = {
     **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -69,12 +71,23 @@ def latex(
     bold: Collection[tuple[int, int]],
     footnotes: Sequence[str],
     comments: Sequence[str],
+    beneath: Rows | None = None,
 ) -> str:
-    """A booktabs table. `footnotes` are printed in it, a line each, and `comments` are for its author."""
+    """A booktabs table. `footnotes` are printed in it, and `comments` are for its author.
+
+    `beneath` holds a line of small print for each of `rows`.
+    """
 
     def line(row: list[str], down: int = -1) -> str:
         cells = enumerate(map(_latex_text, row))
-        return " & ".join(rf"\textbf{{{cell}}}" if cell and (down, n) in bold else cell for n, cell in cells) + r" \\"
+        text = " & ".join(rf"\textbf{{{cell}}}" if cell and (down, n) in bold else cell for n, cell in cells) + r" \\"
+        if beneath and down >= 0 and any(beneath[down]):
+            text += (
+                "[-3pt]\n" + " & ".join(cell and rf"\scriptsize {_latex_text(cell)}" for cell in beneath[down]) + r" \\"
+            )
+        return text
+
+    footnotes = [each for note in footnotes for each in textwrap.wrap(note, FOOTNOTE_WIDTH)]
 
     return "\n".join(
         [

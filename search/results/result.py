@@ -59,7 +59,11 @@ class PairResult:
     sample_interval: tuple[float, float] | None = field(default=None, repr=False)
 
     def load(self) -> "Representation":
-        """The trained encoder of the seed that did best on validation data."""
+        """Return the trained encoder of the seed that did best on validation data.
+
+        Raises:
+            InputError: If the pair has no model, its weights are damaged, or `parts` lacked its encoder.
+        """
         from pairsmith.trials.representation import restore  # brings in torch, which tables do without
 
         if self.config is None or self._weights is None:
@@ -67,7 +71,11 @@ class PairResult:
         return restore(self.config, self._weights, backbone_path(self._weights.parents[1]), self._parts)
 
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write the config, the weights and an encoder that needs only torch."""
+        """Write the config, the weights and an encoder that needs only torch into `folder`, and return its path.
+
+        Raises:
+            InputError: As `load` does; or if `folder` holds other files, or another export without `overwrite`.
+        """
         return self.load().export(folder, overwrite=overwrite)
 
 
@@ -75,7 +83,11 @@ class Result:
     """A search folder, finished or not. Opening one runs no code from it.
 
     Args:
-        parts: Your own encoder, if the search had one and you want its models.
+        folder: The `out` of `tune` or `pairsmith run`.
+        parts: Your own encoder, if the search had one and you want its models; to decode, your tasks and constraints.
+
+    Raises:
+        InputError: If the folder holds no search, or one that is damaged or from a later release.
 
     Attributes:
         pairs: Every valid pair, best first.
@@ -102,7 +114,11 @@ class Result:
 
     @property
     def best(self) -> PairResult:
-        """The finalist with the best mean validation score on fresh seeds; without confirmation, the leader."""
+        """The finalist with the best mean validation score on fresh seeds; without confirmation, the leader.
+
+        Raises:
+            InputError: If no pair is ranked.
+        """
         if self._summary.best is None:
             raise InputError(
                 f"The search in '{self.folder}' has no ranked pair: no trial has ended well, or all pairs "
@@ -124,7 +140,11 @@ class Result:
         return by_label[f"{task}:{constraint}"]
 
     def baseline(self, name: str) -> PairResult:
-        """One of `floors`, with the settings that validation data chose for it. It loads and exports like a pair."""
+        """One of `floors`, with the settings that validation data chose for it. It loads and exports like a pair.
+
+        Raises:
+            InputError: For a name that is not in `floors`, or a search of a release that kept no baseline's model.
+        """
         summary = self._summary
         if name not in summary.floors:
             raise unknown("baseline", name, summary.floors, "in this search")
@@ -160,7 +180,11 @@ class Result:
         )
 
     def export_top(self, count: int, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
-        """Export the best `count` pairs, each to `<rank>-<task>-<constraint>` inside `folder`."""
+        """Export the best `count` pairs, each to `<rank>-<task>-<constraint>` inside `folder`, and return those paths.
+
+        Raises:
+            InputError: If fewer pairs are ranked, or as `PairResult.export` does.
+        """
         ranked = list(
             takewhile(lambda each: each[0].rank and each[1].config, zip(self._summary.pairs, self.pairs, strict=True))
         )
@@ -172,7 +196,7 @@ class Result:
         ]
 
     def table(self, format: str = "table") -> str:
-        """The result as "table", "json", "csv", "markdown" or "latex"."""
+        """The result as "table", "json", "csv", "markdown" or "latex". Another format raises InputError."""
         return tables.render(self._summary, format)
 
     def to_dataframe(self, of: str = "trials") -> "pd.DataFrame":
@@ -192,7 +216,11 @@ class Result:
         return pd.DataFrame(FRAMES[of](self._history, self._summary))
 
     def report(self, to: str | os.PathLike[str] | None = None) -> Path:
-        """Write the report as one HTML file; by default `report.html` in the search's folder."""
+        """Write the report as one HTML file; by default `report.html` in the search's folder. Returns its path.
+
+        Raises:
+            InputError: If `to` does not end in .html.
+        """
         from pairsmith.search.results.report.page import write_report
 
         path = None if to is None else Path(to).expanduser()

@@ -72,8 +72,11 @@ def compare(
             names, or the folders' where those repeat.
         labels: What to call a pair (`"masked:kl"`), a task or a constraint.
 
+    Returns:
+        A `Comparison`, which gives tables, a figure and a data frame.
+
     Raises:
-        InputError: If the searches differ in metric or protocol, or one has no test scores.
+        InputError: If the searches differ in metric or protocol, one has no test scores, or a label names nothing.
     """
     given = [searches] if isinstance(searches, Result | str | os.PathLike) else searches
     folders = [_folder(each) for each in (given.values() if isinstance(given, Mapping) else given)]

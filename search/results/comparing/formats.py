@@ -10,18 +10,29 @@ from pairsmith.search.results.markup import Rows
 ABSENT = "–"
 
 
-def _text(cell: Cell | None) -> str:
+def _mean(cell: Cell | None) -> str:
     if cell is None or cell.test_metric is None:
         return cell.status if cell else ABSENT
-    span = f" ({wording.span(cell.interval)})" if cell.interval else ""
-    return f"{cell.test_metric:.3f}{span}{' supervised' * cell.supervised}"
+    return f"{cell.test_metric:.3f}"
 
 
-def _layout(grid: Grid) -> tuple[list[str], Rows, Rows, set[tuple[int, int]]]:
+def _small_print(cell: Cell | None) -> str:
+    if cell is None or cell.test_metric is None:
+        return ""
+    return " ".join([f"({wording.span(cell.interval)})"] * bool(cell.interval) + ["supervised"] * cell.supervised)
+
+
+def _whole(cell: Cell | None) -> str:
+    return f"{_mean(cell)} {_small_print(cell)}".rstrip()
+
+
+def _layout(
+    grid: Grid, text: Callable[[Cell | None], str] = _whole
+) -> tuple[list[str], Rows, Rows, set[tuple[int, int]]]:
     """The header, the pairs, the baselines, and the cell of each search's winner."""
     names = [column.name for column in grid.searches]
     rows = [
-        [row.name, *(_text(row.cells.get(name)) for name in names), f"{row.mean_rank:.2f}" if row.mean_rank else ""]
+        [row.name, *(text(row.cells.get(name)) for name in names), f"{row.mean_rank:.2f}" if row.mean_rank else ""]
         for row in grid.pairs
     ]
     baselines = [
@@ -60,7 +71,9 @@ def markdown(grid: Grid) -> str:
 
 
 def latex(grid: Grid) -> str:
-    return markup.latex(*_layout(grid), _key(grid, "Bold"), grid.notes)
+    """Intervals stand under their means, or three data sets would not fit across a page."""
+    beneath = [["", *(_small_print(row.cells.get(each.name)) for each in grid.searches), ""] for row in grid.pairs]
+    return markup.latex(*_layout(grid, _mean), _key(grid, "Bold"), grid.notes, beneath)
 
 
 def records(grid: Grid) -> list[dict[str, Any]]:

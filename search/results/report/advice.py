@@ -71,12 +71,16 @@ def next_steps(history: History, summary: Summary) -> Iterator[tuple[str, str]]:
     """Each as a reason and a command."""
     plan, folder, best = history.plan, summary.folder, summary.best
     if not summary.finished:
-        yield "Continue the search, unless it is still running.", _again(plan, {}, out=folder)
+        why = "Continue the search, unless it is still running. Add any --trials and --confirm-seeds that it had."
+        yield why, _again(plan, {}, out=folder)
     if not summary.finished or best is None or best.trial is None:
         return
     own_encoder = plan.pairs[0].encoder in plan.code
     command = f"pairsmith export {shell_path(folder)} --to best"
-    yield "Take the model away.", f"ps.Result({folder!r}, parts=[...]).best.export('best')" if own_encoder else command
+    yield (
+        "Export the best model.",
+        f"ps.Result({folder!r}, parts=[...]).best.export('best')" if own_encoder else command,
+    )
     config = history.trials[best.trial].config
     edges = analysis.edges(history, summary)
     if wider := {edge.key: (str(edge.searched), str(new)) for edge in edges if (new := _wider(edge, config))}:

@@ -50,10 +50,12 @@ def test_cells_are_each_searchs_own_and_ranks_count_common_pairs_only(folders):
 def test_every_format_holds_the_numbers_and_keeps_labels_as_text(folders, tmp_path):
     flags = [*folders, "--name", AWKWARD, "--name", "two", "--label", f"masked:l1={AWKWARD}", "--label", "none=bare"]
     best = ps.Result(folders[0]).best
-    for format, winner in (("table", "{} *"), ("markdown", "**{}**"), ("latex", "\\textbf{{{}}}")):
+    mean, span = f"{best.test_mcc:.3f}", "({:.3f}–{:.3f})".format(*best.interval)
+    marked = {"table": f"{mean} {span} *", "markdown": f"**{mean} {span}**", "latex": f"\\textbf{{{mean}}}"}
+    for format, winner in marked.items():
         text = cli("compare", *flags, "--format", format).stdout.replace("--", "–")
-        assert winner.format("{:.3f} ({:.3f}–{:.3f})".format(best.test_mcc, *best.interval)) in text
-        assert "by validation data, not by these test scores" in text and "baseline: PCA" in text and "bare" in text
+        assert winner in text and span in text
+        assert "the ranks are by validation data" in text and "baseline: PCA" in text and "bare" in text
     rows = {row["name"]: row for row in csv.DictReader(io.StringIO(cli("compare", *flags, "--format", "csv").stdout))}
     assert float(rows[f"'{AWKWARD}"][f"'{AWKWARD}.test_metric"]) == ps.Result(folders[0]).pair("masked", "l1").test_mcc
     assert cli("compare", *flags, "--figure", tmp_path / "f.svg").exit_code == 0
