@@ -19,6 +19,7 @@ from pairsmith.search.state.history import Point
 from pairsmith.search.state.record import Record
 
 AWKWARD = "<img src=x>$a_1$ & \\b β"
+DRAWN = {"differences", "parameters", "curves", "correlations", "codes", "features"}
 
 
 class Awkward(ps.constraints.L1):
@@ -31,7 +32,7 @@ def searched(tmp_path_factory):
     data = ps.Data.from_arrays(*views_arrays(), layout="views", factor_names=["</p><u>", "$x^$", "色"])
     space = ps.Space(["masked", "contrastive"], ["kl", Awkward, "jacobian-sparsity"], params=SMALL)
     history = search_here(folder, data, space, trials=10, seeds=2, allocation="equal").history
-    publish(history, folder, ps.Result(folder), pytest.fail)
+    publish(history, folder, ps.Result(folder, parts=[Awkward]), pytest.fail, data)
     return folder
 
 
@@ -105,7 +106,8 @@ def test_the_report_holds_everything_and_names_stay_text(searched):
     for expected in ("is best, with a test MCC", ">skipped<", "interaction", "What tuning gained", "true factors"):
         assert expected in html
     assert re.search("(over|under)stated its test score", html) and "None of the 10 trials diverged" in html
-    assert html.count("<img") == len(list((searched / "figures").iterdir())) == 4
+    drawn = {path.stem for path in (searched / "figures").iterdir()}
+    assert html.count("<img") == len(drawn) and drawn - {"traversals"} == DRAWN
     assert "&lt;img src=x&gt;" in html and "<u>" not in html and "://" not in html
     assert "$x^$" in (searched / "figures" / "correlations.svg").read_text()
     assert f"'={AWKWARD}" in ps.Result(searched).table("csv")
@@ -137,4 +139,13 @@ def test_the_report_in_a_browser(searched):
         page.on("request", lambda call: call.url.startswith(("file:", "data:")) or trouble.append(call.url))
         page.goto((searched / "report.html").as_uri())
         assert "is best" in page.inner_text("h1") and not trouble
-        assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.locator("h2").last.inner_text() == "What to do next"
+        assert page.locator("h2 + h2, h2:last-child, h2 + ul:empty").count() == 0
+        for width in (1280, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            scrolls = "all => all.filter(each => each.scrollWidth > each.clientWidth).map(each => each.outerHTML)"
+            assert page.locator("html, .wide, pre").evaluate_all(scrolls) == []
+            # A figure that shrinks by more than this has text that is too small to read.
+            shrunk = page.locator("img").evaluate_all("all => all.map(each => each.width / each.naturalWidth)")
+            assert len(shrunk) >= len(DRAWN) and min(shrunk) > 0.85
