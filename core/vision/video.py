@@ -1,12 +1,13 @@
-"""Frames of video files, as pictures."""
+"""Frames of mp4 files, as pictures."""
 
 import hashlib
+import io
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,59 +16,84 @@ from pairsmith.core._utils.extras import optional
 from pairsmith.core.vision.pictures import Picture, Pictures
 
 
-def _damaged(path: Path) -> InputError:
-    return InputError(f"'{path}' is truncated, damaged or not a video. Replace it, or remove it.")
+class Video(NamedTuple):
+    content: bytes
+    #: What messages call it.
+    where: str
+
+
+#: Gives the videos with the given numbers, which ascend.
+Videos = Callable[[np.ndarray], Iterator[Video]]
+
+
+def from_file(path: Path) -> Video:
+    try:
+        return Video(path.read_bytes(), f"'{path}'")
+    except OSError as error:
+        raise InputError(f"Cannot read '{path}': {error.strerror}.") from None
+
+
+def damaged(where: str) -> InputError:
+    return InputError(f"{where} is truncated, damaged or not a video. Replace it, or remove it.")
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Any]:
+def _opened(video: Video) -> Iterator[Any]:
     av = optional("av")
     try:
         # As a file of one format: given a name, FFmpeg would also follow a playlist's addresses.
-        with path.open("rb") as file, av.open(file, format="mp4") as container:
+        with av.open(io.BytesIO(video.content), format="mp4") as container:
             yield container
     except (av.FFmpegError, IndexError, OSError):
-        raise _damaged(path) from None
+        raise damaged(video.where) from None
 
 
-def frame_count(path: Path) -> int:
-    with _opened(path) as container:
-        count: int = container.streams.video[0].frames or sum(1 for each in container.demux(video=0) if each.size)
-    if not count:
-        raise _damaged(path)
+def frame_count(video: Video) -> int:
+    """Of the frames that a player shows. The header also counts those that an edit list cuts."""
+    with _opened(video) as container:
+        count = sum(1 for packet in container.demux(video=0) if packet.size and not packet.is_discard)
+        cut_short = any(each.pos + each.size > len(video.content) for each in container.streams.video[0].index_entries)
+    if not count or cut_short:
+        raise damaged(video.where)
     return count
+
+
+def _upright(frame: Any) -> np.ndarray:
+    return np.ascontiguousarray(np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90)))
 
 
 class _Clip:
     """Some frames of one file, which is decoded once, when the first of them is wanted."""
 
-    def __init__(self, path: Path, frames: set[int]) -> None:
-        self._path, self._wanted = path, frames
+    def __init__(self, video: Video, frames: set[int]) -> None:
+        self._video, self._wanted = video, frames
         self._frames: dict[int, np.ndarray] = {}
         self._lock = threading.Lock()
-        with path.open("rb") as file:
-            self._digest = hashlib.file_digest(file, "sha256").digest()
+        # Features that were cached before rotation was applied have other keys.
+        self._digest = hashlib.sha256(b"upright" + video.content).digest()
 
     def _pixels(self, frame: int) -> np.ndarray:
         with self._lock:
             if not self._frames:
-                with _opened(self._path) as container:
+                with _opened(self._video) as container:
                     decoded = enumerate(islice(container.decode(video=0), max(self._wanted) + 1))
-                    self._frames = {n: each.to_ndarray(format="rgb24") for n, each in decoded if n in self._wanted}
+                    self._frames = {n: _upright(each) for n, each in decoded if n in self._wanted}
         if frame not in self._frames:
-            raise _damaged(self._path)
+            raise damaged(self._video.where)
         return self._frames[frame]
 
     def picture(self, frame: int) -> Picture:
         return Picture(self._digest + frame.to_bytes(8), lambda: self._pixels(frame))
 
 
-def clip_pictures(paths: Sequence[Path], frames: np.ndarray) -> Pictures:
-    """The frames `[files, steps]` of each file, numbered row by row."""
+def clip_pictures(videos: Videos, frames: np.ndarray) -> Pictures:
+    """The frames `[videos, steps]` of each video, numbered row by row."""
 
     def pictures(wanted: np.ndarray) -> Iterator[Picture]:
-        for file, numbers in groupby(wanted, lambda number: number // frames.shape[1]):
+        steps = frames.shape[1]
+        groups = groupby(wanted, lambda number: number // steps)
+        for (_, numbers), video in zip(groups, videos(np.unique(wanted // steps)), strict=True):
             own = [int(frames.flat[number]) for number in numbers]
-            yield from map(_Clip(paths[file], set(own)).picture, own)
+            yield from map(_Clip(video, set(own)).picture, own)
 
     return pictures

@@ -17,7 +17,7 @@ ROWS_PER_READ = 16
 
 
 @contextmanager
-def _parquet(path: Path) -> Iterator[Any]:
+def opened(path: Path) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -26,6 +26,20 @@ def _parquet(path: Path) -> Iterator[Any]:
             yield file
     except (pa.ArrowException, OSError):
         raise InputError(f"'{path}' is truncated, damaged or not a parquet file. Fetch or save it again.") from None
+
+
+def cells(path: Path, name: str, rows: np.ndarray, rows_per_read: int = ROWS_PER_READ) -> Iterator[Any]:
+    """Those in `rows`, which ascend, of a column that is too large to hold."""
+    with opened(path) as file:
+        start = 0
+        for group in range(file.num_row_groups):
+            end = start + file.metadata.row_group(group).num_rows
+            if ((rows >= start) & (rows < end)).any():
+                for batch in file.iter_batches(rows_per_read, [group], [name], use_threads=False):
+                    for row in rows[slice(*np.searchsorted(rows, [start, start + len(batch)]))]:
+                        yield batch[0][int(row - start)].as_py()
+                    start += len(batch)
+            start = end
 
 
 def _holds_bytes(kind: Any) -> bool:
@@ -41,7 +55,7 @@ class ParquetTable(Frame):
 
     def __init__(self, path: Path, row_names: bool) -> None:
         self.path = path
-        with _parquet(path) as file:
+        with opened(path) as file:
             self.embedded = [field.name for field in file.schema_arrow if _holds_bytes(field.type)]
             groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
             count = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
@@ -51,17 +65,7 @@ class ParquetTable(Frame):
 
     def contents(self, name: str, rows: np.ndarray) -> Iterator[bytes | None]:
         """The bytes in `rows`, which ascend, of an embedded column."""
-        with _parquet(self.path) as file:
-            start = 0
-            for group in range(file.num_row_groups):
-                end = start + file.metadata.row_group(group).num_rows
-                if ((rows >= start) & (rows < end)).any():
-                    for batch in file.iter_batches(ROWS_PER_READ, [group], [name], use_threads=False):
-                        for row in rows[slice(*np.searchsorted(rows, [start, start + len(batch)]))]:
-                            cell = batch[0][int(row - start)].as_py()
-                            yield cell["bytes"] if isinstance(cell, dict) else cell
-                        start += len(batch)
-                start = end
+        return (cell["bytes"] if isinstance(cell, dict) else cell for cell in cells(self.path, name, rows))
 
 
 class Parquet(TableFormat):

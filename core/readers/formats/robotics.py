@@ -124,13 +124,16 @@ def _read_latents(clips: list[Clip]) -> tuple[np.ndarray, Pictures | None, np.nd
     return x, None, frames
 
 
+def read_videos(videos: video.Videos, count: int) -> tuple[np.ndarray, Pictures | None, np.ndarray]:
+    frames = np.stack([clip_frames(video.frame_count(each)) for each in videos(np.arange(count))])
+    return np.arange(frames.size).reshape(frames.shape), video.clip_pictures(videos, frames), frames
+
+
 def _read_videos(clips: list[Clip]) -> tuple[np.ndarray, Pictures | None, np.ndarray]:
-    frames = np.stack([clip_frames(video.frame_count(clip.path)) for clip in clips])
-    pictures = video.clip_pictures([clip.path for clip in clips], frames)
-    return np.arange(frames.size).reshape(frames.shape), pictures, frames
+    return read_videos(lambda numbers: (video.from_file(clips[number].path) for number in numbers), len(clips))
 
 
-def _chosen(clips: list[Clip], path: Path, source: Source, notes: list[str]) -> list[Clip]:
+def chosen(clips: list[Clip], path: Path, source: Source, notes: list[str]) -> list[Clip]:
     if source.view:
         wanted = [_camera(name) for name in source.view.split(",")]
         clips = [clip for clip in clips if clip.camera in wanted]
@@ -145,28 +148,26 @@ def _chosen(clips: list[Clip], path: Path, source: Source, notes: list[str]) -> 
     return clips
 
 
-def _read(path: Path, root: Path, source: Source, notes: list[str]) -> Rows:
-    """A sample for each clip, with its camera as the domain."""
+def refuse_roles(source: Source) -> None:
     source.refuse("Robotics video", "observations", "images", "factors", "label", "domain", "id", "time", "window")
     source.refuse("Robotics video, which is split by episode,", "group", "split", "views")
-    path = path.absolute()
-    pixels_wanted = source.backbone or source.weights or source.image_size
-    latents = [] if path == root and pixels_wanted else _latents(root, path)
-    if latents and path == root and (root / "video").is_dir():
-        notes.append(f"The latents in latent/ are read. For the mp4 files, give '{root / 'video'}'.")
-    from_video = not latents and path in (root, root / "video")
-    clips = _chosen(_videos(root) if from_video else latents, path, source, notes)
-    categories = robotics_factors.categories(root, [clip.uuid for clip in clips], notes)
-    x, pictures, frames = _read_videos(clips) if from_video else _read_latents(clips)
-    states = [
-        robotics_factors.states(root / "meta" / f"{clip.uuid}.npz", frames[row]) for row, clip in enumerate(clips)
-    ]
+
+
+def rows_of(
+    source: Source,
+    clips: list[Clip],
+    x: np.ndarray,
+    pictures: Pictures | None,
+    categories: np.ndarray,
+    states: list[np.ndarray],
+) -> Rows:
+    """A sample for each clip, with its camera as the domain."""
     uuids = np.array([clip.uuid for clip in clips])
     return Rows(
         source,
         x,
         pictures,
-        factors=np.concatenate([categories[:, None].repeat(frames.shape[1], axis=1), states], axis=-1),
+        factors=np.concatenate([categories[:, None].repeat(x.shape[1], axis=1), states], axis=-1),
         factor_names=robotics_factors.NAMES,
         categories=dict.fromkeys(range(robotics_factors.OBJECTS), ()),
         domains=np.array([clip.camera for clip in clips]),
@@ -175,6 +176,23 @@ def _read(path: Path, root: Path, source: Source, notes: list[str]) -> Rows:
         protocol="causalverse-video",
         written={"uuid": uuids},
     )
+
+
+def _read(path: Path, root: Path, source: Source, notes: list[str]) -> Rows:
+    refuse_roles(source)
+    path = path.absolute()
+    pixels_wanted = source.backbone or source.weights or source.image_size
+    latents = [] if path == root and pixels_wanted else _latents(root, path)
+    if latents and path == root and (root / "video").is_dir():
+        notes.append(f"The latents in latent/ are read. For the mp4 files, give '{root / 'video'}'.")
+    from_video = not latents and path in (root, root / "video")
+    clips = chosen(_videos(root) if from_video else latents, path, source, notes)
+    categories = robotics_factors.categories(root, [clip.uuid for clip in clips], notes)
+    x, pictures, frames = _read_videos(clips) if from_video else _read_latents(clips)
+    states = [
+        robotics_factors.states(root / "meta" / f"{clip.uuid}.npz", frames[row]) for row, clip in enumerate(clips)
+    ]
+    return rows_of(source, clips, x, pictures, categories, states)
 
 
 class Robotics(Format):

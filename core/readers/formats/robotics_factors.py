@@ -1,7 +1,7 @@
 """The 57 factors of a CausalVerse Robotics episode."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ CATEGORY_FILE = "object_categories.txt"
 LAST_CATEGORY = 49
 ROBOT = {"joint_pos": 7, "joint_vel": 7, "eef_pos": 3, "eef_quat": 4, "gripper_qpos": 2, "gripper_qvel": 2}
 THINGS = {"pos_objects": 3, "rot_objects": 4}
+KEYS = (*ROBOT, *THINGS)
 NAMES = (
     *(f"category{thing}" for thing in range(OBJECTS)),
     *(f"{key}{column}" for key, width in ROBOT.items() for column in range(width)),
@@ -26,44 +27,54 @@ def _objects(meta: Path, uuid: str) -> list[str]:
     path = next((path for path in (meta / f"{uuid}.json", meta / f"{uuid}_meta.json") if path.exists()), None)
     if path is None:
         raise InputError(f"'{meta}' has no {uuid}.json. Add it, or remove that episode's clips.")
-    text = read_text(path)
+    return objects_in(read_text(path), f"'{path}'")
+
+
+def objects_in(text: str, where: str) -> list[str]:
     try:
         things = json.loads(text)["Global"]["Object"][:OBJECTS]
         return [thing["path"].replace("\\", "/").rstrip("/").rpartition("/")[2] for thing in things]
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"'{path}' is damaged, or has no Global.Object[i].path. Fetch it again.") from None
+        raise InputError(f"{where} is damaged, or has no Global.Object[i].path. Fetch it again.") from None
 
 
 def categories(root: Path, uuids: Sequence[str], notes: list[str]) -> np.ndarray:
+    return numbered([_objects(root / "meta", uuid) for uuid in uuids], root, notes)
+
+
+def numbered(objects: Sequence[list[str]], root: Path, notes: list[str]) -> np.ndarray:
     """`[episodes, 4]`: each object's place in the list of categories over 49, or -1."""
-    objects = [_objects(root / "meta", uuid) for uuid in uuids]
     if (root / CATEGORY_FILE).exists():
         known = read_text(root / CATEGORY_FILE).split()
     else:
         known = sorted({name for names in objects for name in names})
         notes.append(
-            f"There is no {CATEGORY_FILE} beside meta/, so the {len(known)} object categories found are numbered "
+            f"There is no {CATEGORY_FILE} in '{root}', so the {len(known)} object categories found are numbered "
             "alphabetically. Only CausalVerse's protocol depends on the numbers."
         )
     numbers = {name: index / LAST_CATEGORY for index, name in enumerate(known)}
     return np.array([[numbers.get(name, -1.0) for name in (*names, *[""] * OBJECTS)[:OBJECTS]] for names in objects])
 
 
-def _steps(path: Path, key: str, values: np.ndarray, width: int, frames: np.ndarray) -> np.ndarray:
+def _steps(where: str, key: str, values: np.ndarray, width: int, frames: np.ndarray) -> np.ndarray:
     if values.ndim != 2 or values.shape[1] != width or not len(values) or not np.isfinite(values).all():
-        raise InputError(f"'{key}' of '{path}' must hold {width} finite numbers for each step, not {values.shape}.")
+        raise InputError(f"'{key}' of {where} must hold {width} finite numbers for each step, not {values.shape}.")
     return values[np.minimum(frames, len(values) - 1)]
 
 
 def states(path: Path, frames: np.ndarray) -> np.ndarray:
-    """The 53 changing factors at `frames`. Past the end, the last step repeats; absent objects are zeros."""
     try:
         with np.load(path, allow_pickle=False) as file:
-            arrays = {key: file[key].astype(np.float64) for key in (*ROBOT, *THINGS)}
+            arrays = {key: file[key].astype(np.float64) for key in KEYS}
     except (*DAMAGED, KeyError) as error:
         raise InputError(f"Cannot read '{path}': {error}. Fetch it again, or remove that episode's clips.") from None
-    columns = [_steps(path, key, arrays[key], width, frames) for key, width in ROBOT.items()]
+    return states_at(arrays, frames, f"'{path}'")
+
+
+def states_at(arrays: Mapping[str, np.ndarray], frames: np.ndarray, where: str) -> np.ndarray:
+    """The 53 changing factors at `frames`. Past the end, the last step repeats; absent objects are zeros."""
+    columns = [_steps(where, key, arrays[key], width, frames) for key, width in ROBOT.items()]
     for key, width in THINGS.items():
-        present = [_steps(path, key, each, width, frames) for each in np.atleast_1d(arrays[key])[:OBJECTS]]
+        present = [_steps(where, key, each, width, frames) for each in np.atleast_1d(arrays[key])[:OBJECTS]]
         columns += [*present, np.zeros((len(frames), width * (OBJECTS - len(present))))]
     return np.hstack(columns)

@@ -1,7 +1,9 @@
 """The readers of CausalVerse's layouts, on the stand-in scenes and on files built to its description."""
 
+import base64
 import json
 import shutil
+import struct
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from pairsmith.core.datasets.scenes import arm
 from pairsmith.core.datasets.scenes.writing import write_scene
 from pairsmith.core.readers.formats import robotics_factors
 from pairsmith.core.readers.formats.robotics import clip_frames
+from pairsmith.core.vision import video
 
 
 def test_both_layouts_of_the_slope_give_the_same_data(slope, tiny):
@@ -136,6 +139,58 @@ def test_mp4_frames_meet_their_own_factors(videos, tiny, tmp_path):
         ps.read_data(folder, **tiny)
 
 
+def shown_frames(content):
+    clip = video.Video(content, "it")
+    frames = np.arange(video.frame_count(clip))
+    return [each.pixels() for each in video.clip_pictures(lambda _: iter([clip]), frames[None])(frames)]
+
+
+def test_mp4_files_are_read_as_a_player_shows_them(tmp_path):
+    pytest.importorskip("av")
+    frames = np.zeros((12, 32, 32, 3), np.uint8)
+    frames[:, :16, :16] = np.arange(20, 260, 20)[:, None, None, None]
+    arm.write_video(tmp_path / "v.mp4", frames, 32)
+    content = bytearray((tmp_path / "v.mp4").read_bytes())
+    # The track's matrix, as a phone that is held upright writes it: a quarter turn clockwise.
+    struct.pack_into(">5i", content, content.index(b"tkhd") + 44, 0, 2**16, 0, -(2**16), 0)
+    edit, scale = content.index(b"elst") + 12, struct.unpack_from(">I", content, content.index(b"mdhd") + 16)[0]
+    length, start = struct.unpack_from(">2I", content, edit)
+    struct.pack_into(">2I", content, edit, length // 2, start + round(3 * arm.SECONDS_PER_FRAME * scale))
+    seen = np.array(shown_frames(bytes(content)))
+    np.testing.assert_allclose(seen[:, 8, 24, 0], np.arange(80, 200, 20), atol=4)
+    assert seen[:, 8, 8].max() < 5
+
+
+@pytest.mark.slow
+def test_the_hubs_robotics_shards_give_what_the_exported_folder_gives(tiny, tmp_path):
+    pytest.importorskip("av")
+    write_scene("arm", folder := tmp_path / "arm", count=3, size=32)
+    rows = []
+    for number, record in enumerate(sorted((folder / "meta").glob("*.json"))):
+        arrays = dict(np.load(record.with_suffix(".npz")))
+        plain = {key: each.tolist() for key, each in arrays.items()}
+        packed = {"obs": {key: {"data": each.ravel().tolist(), "shape": each.shape} for key, each in arrays.items()}}
+        files = sorted((folder / "video").glob(f"{record.stem}_*"))
+        encoded = [base64.b64encode(file.read_bytes()).decode() for file in files]
+        rows.append((encoded, record.read_text(), json.dumps(packed if number else plain)))
+    table, data = pd.DataFrame(rows, columns=["videos", "metavalue", "npz_data"]), tmp_path / "hub" / "data"
+    data.mkdir(parents=True)
+    shutil.copy(folder / "object_categories.txt", data.parent)
+    table[:2].to_parquet(data / "study-00000-of-00002.parquet")
+    table[2:].to_parquet(last := data / "study-00001-of-00002.parquet")
+    for place, options in ((data.parent, {}), (data / "study", {"view": "side,bird", "subset": 2})):
+        found, expected = (ps.read_data(each, **options, **tiny) for each in (place, folder))
+        assert (found.fingerprint, found.protocol) == (expected.fingerprint, "causalverse-video")
+    for change, message in [
+        ({"npz_data": '{"qpos": [1]}'}, r"row 0, column 'npz_data' lacks joint_pos.*It has: qpos"),
+        ({"videos": [["AAAA"] * 5]}, "row 0, column 'videos': the agentview video is truncated"),
+        ({"videos": [["AAAA"]]}, "not a list of five"),
+    ]:
+        table[2:].assign(**change).to_parquet(last)
+        with pytest.raises(ps.InputError, match=message):
+            ps.read_data(last, **tiny)
+
+
 @pytest.mark.slow
 def test_mp4_through_the_vae_gives_latent_frames_and_an_export_of_images(videos, tiny_vae, tmp_path):
     from diffusers import AutoencoderKL
@@ -161,6 +216,7 @@ def test_latents_are_split_by_episode_and_train_through_convolutions(latents):
     search_here(latents / "out", data, ps.Space("reconstruction", "tdrl", params=params), trials=1, seeds=1, steps=2)
     best = ps.Result(latents / "out").best
     assert best.config.encoder == "conv" and "published_mcc" in shown(latents / "out")["best"]["test_scores"]
+    assert "on held-out episodes" in " ".join(ps.Result(latents / "out").table().split())
     assert best.load().encode(np.zeros((2, 3, 4, 8, 8), np.float32)).shape == (2, 3, 4)
 
 
