@@ -53,6 +53,10 @@ class _Stack:
             rows = self.gradient if axis == 1 else self.gradient.mT
             covariance.baddbmm_(rows, rows.mT, beta=decay, alpha=1 - decay)
 
+    def covariances_after(self, gradient: Tensor, decay: float) -> list[Tensor]:
+        rows = {1: gradient, 2: gradient.mT}
+        return [old.lerp(rows[axis] @ rows[axis].mT, 1 - decay) for axis, old in self.covariances.items()]
+
     def first_bases(self) -> None:
         for axis, covariance in self.covariances.items():
             self.bases[axis].copy_(torch.linalg.eigh(covariance.double())[1].flip(-1))
@@ -68,7 +72,7 @@ class _Stack:
         self.mean.copy_(self.rotate(mean))
 
 
-class _Group:
+class Group:
     """Parameters that got their first gradient at the same step, and their state."""
 
     def __init__(self, kind: str, parameters: Sequence[Tensor], used: list[int]) -> None:
@@ -97,35 +101,75 @@ class _Group:
         gradient, rotated, mean, square, update = self._buffers
         pieces = [(torch.zeros_like(p) if p.grad is None else p.grad).reshape(-1) for p in self._active]
         torch.cat(pieces, out=gradient)
-        self._clip(gradient)
+        share, usual_norm = self._clipped(gradient.norm())
+        gradient.mul_(share)
+        self._usual_norm.copy_(usual_norm)
         first, second = BETAS[self.kind]
-        self._count += 1
-        # SOAP spends its first gradient on finding the bases.
-        taken = self._count - (self.kind == "soap")
-        if taken:
+        kept, size, epsilon = self.next_rates(lr)
+        if self._taken:
             for stack in self._stacks:
                 stack.rotated.copy_(stack.rotate(stack.gradient))
             mean.lerp_(rotated, 1 - first)
             square.mul_(second).addcmul_(rotated, rotated, value=1 - second)
-            correction = math.sqrt(1 - second**taken)
-            torch.div(mean, square.sqrt().add_(EPSILON * correction), out=update)
+            torch.div(mean, square.sqrt().add_(epsilon), out=update)
             for stack in self._stacks:
                 stack.update.copy_(stack.rotate(stack.update, back=True))
-            torch._foreach_mul_(self._active, 1 - lr * WEIGHT_DECAY)
-            torch._foreach_add_(self._active, self._updates, alpha=-lr * correction / (1 - first**taken))
+            torch._foreach_mul_(self._active, kept)
+            torch._foreach_add_(self._active, self._updates, alpha=-size)
         for stack in self._stacks:
             stack.observe(second)
-            if not taken:
+            if not self._taken:
                 stack.first_bases()
-            elif taken % BASIS_EVERY == 0:
+        self.refine_if_due()
+
+    def changing(self) -> list[Tensor]:
+        """What every step changes."""
+        moments = [each for stack in self._stacks for each in (stack.mean, stack.square, *stack.covariances.values())]
+        return [self._usual_norm, *moments, *self._active]
+
+    def after(self, loss: Tensor, rates: Tensor) -> list[Tensor]:
+        """`changing` as it would be after a `step` on `loss`. A compiler does better where nothing is written over."""
+        gradients = torch.autograd.grad(loss, self._active, retain_graph=True)
+        (first, second), (kept, size, epsilon) = BETAS[self.kind], rates
+        with torch.no_grad():
+            flat = torch.cat([gradient.reshape(-1) for gradient in gradients])
+            share, usual_norm = self._clipped(flat.norm())
+            moments, weights, members = [], [], iter(self._active)
+            for stack, own in zip(self._stacks, flat.split([each.mean.numel() for each in self._stacks]), strict=True):
+                gradient = share * own.view_as(stack.mean)
+                rotated = stack.rotate(gradient)
+                mean, square = stack.mean.lerp(rotated, 1 - first), stack.square.lerp(rotated.square(), 1 - second)
+                moments += [mean, square, *stack.covariances_after(gradient, second)]
+                left = stack.rotate(mean / (square.sqrt() + epsilon), back=True).flatten()
+                while len(left):
+                    weight = next(members)
+                    weights.append(kept * weight - size * left[: weight.numel()].view_as(weight))
+                    left = left[weight.numel() :]
+        return [usual_norm, *moments, *weights]
+
+    @property
+    def _taken(self) -> int:
+        """SOAP spends its first gradient on finding the bases."""
+        return self._count - (self.kind == "soap")
+
+    def next_rates(self, lr: float) -> tuple[float, float, float]:
+        """Count a step, and give the share of a weight that it keeps, its size and its ε."""
+        self._count += 1
+        (first, second), taken = BETAS[self.kind], max(self._taken, 1)
+        correction = math.sqrt(1 - second**taken)
+        return 1 - lr * WEIGHT_DECAY, lr * correction / (1 - first**taken), EPSILON * correction
+
+    def refine_if_due(self) -> None:
+        if self._taken and self._taken % BASIS_EVERY == 0:
+            for stack in self._stacks:
                 stack.refine_bases()
 
-    def _clip(self, gradient: Tensor) -> None:
-        """Cut a spike down to a multiple of the usual norm. A flow's log-slope throws them now and then."""
-        norm = gradient.norm()
-        allowed = torch.where(self._usual_norm > 0, torch.minimum(norm, SPIKE * self._usual_norm), norm)
-        gradient.mul_(torch.where(allowed < norm, allowed / norm, 1.0))
-        self._usual_norm.copy_(torch.where(self._usual_norm > 0, self._usual_norm.lerp(allowed, 0.05), allowed))
+    def _clipped(self, norm: Tensor) -> tuple[Tensor, Tensor]:
+        """The share of the gradient to keep, and the new usual norm. A flow's log-slope throws a spike now and then."""
+        usual = self._usual_norm
+        allowed = torch.where(usual > 0, torch.minimum(norm, SPIKE * usual), norm)
+        share = torch.where(allowed < norm, allowed / norm, 1.0)
+        return share, torch.where(usual > 0, usual.lerp(allowed, 0.05), allowed)
 
     def _tensors(self) -> list[Tensor]:
         tables = (table for stack in self._stacks for table in (stack.covariances, stack.bases))
@@ -150,12 +194,17 @@ class Optimizer:
     def __init__(self, kind: str, parameters: Sequence[nn.Parameter]) -> None:
         self.kind = kind
         self.parameters = list(parameters)
-        self._groups: list[_Group] = []
+        self._groups: list[Group] = []
         self._idle = list(range(len(self.parameters)))
 
     def _take_up(self, used: list[int]) -> None:
-        self._groups.append(_Group(self.kind, self.parameters, used))
+        self._groups.append(Group(self.kind, self.parameters, used))
         self._idle = [index for index in self._idle if index not in used]
+
+    @property
+    def only_group(self) -> Group:
+        """After one step, all that a step which never branches will ever change."""
+        return self._groups[0]
 
     def zero_grad(self) -> None:
         for parameter in self.parameters:

@@ -1,6 +1,8 @@
 """The one trainer: for notebooks, Ray workers, confirmation and `pairsmith train`."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +12,8 @@ from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.coder import Coder, Diverged
+from pairsmith.trials.compiled.step import CompiledStep
+from pairsmith.trials.compiled.tracing import Uncompilable
 from pairsmith.trials.decoding import code_moments
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.optimizers import Optimizer, rate_share
@@ -23,10 +27,15 @@ AUDITION_SHARE = 0.12
 
 
 class Trainer:
-    """Trains one config. The result does not depend on how the steps are divided among calls."""
+    """Trains one config. The result does not depend on how the steps are divided among calls.
+
+    Attributes:
+        why_eager: Why a config that asked for the compiled step has not got it.
+    """
 
     def __init__(self, config: Config, feed: Feed, own: OwnParts = ()) -> None:
         self.config = config
+        self.why_eager: str | None = None
         self._pinned = Pair.named_in(config, own).pinned(feed.data, config.params)
         self.feed = feed.under(self._pinned.input.scaling)
         self._begin(config.seed)
@@ -34,6 +43,7 @@ class Trainer:
     def _begin(self, seed: int) -> None:
         feed = self.feed
         self.step = 0
+        self._compiled_step: CompiledStep | None = None
         self.pair = self._pinned.with_settings({})
         self._randomness = Randomness(seed, feed.device)
         with self._randomness.active():
@@ -43,8 +53,8 @@ class Trainer:
 
         self._critic = self.objective.critic_parameters()
         taken = set(self._critic)
-        self._learned = [p for p in self.objective.parameters() if p.requires_grad and p not in taken]
-        self._optimizers = [Optimizer(self.pair.optimizer.kind, self._learned)]
+        learned = [p for p in self.objective.parameters() if p.requires_grad and p not in taken]
+        self._optimizers = [Optimizer(self.pair.optimizer.kind, learned)]
         if self._critic:
             self._optimizers.append(Optimizer("adamw", self._critic))
 
@@ -80,21 +90,47 @@ class Trainer:
         return {name: float(total) / (self.step - first) for name, total in totals.items()}
 
     def _train_one_batch(self) -> dict[str, Tensor]:
-        batch = self.feed.draw(self.pair.optimizer.batch_size)
-        out = self.objective.run(batch, self.step / self.config.steps)
-        loss = self.objective.loss(out)
-        for optimizer in self._optimizers:
-            optimizer.zero_grad()
-        loss.backward(inputs=self._learned)
-        if self._critic:
-            self.objective.critic_loss(out).backward(inputs=self._critic)
-        share = rate_share(self.step, self.config.steps)
+        progress, share = self.step / self.config.steps, rate_share(self.step, self.config.steps)
+        lrs = [lr * share for lr in (self.pair.optimizer.lr, CRITIC_LR)[: len(self._optimizers)]]
+        # The first step shows which weights have a gradient, and gives SOAP its bases.
+        if self.step and self.compiled and not self._compiled_step:
+            self._compile()
         try:
-            for optimizer, lr in zip(self._optimizers, (self.pair.optimizer.lr, CRITIC_LR), strict=False):
-                optimizer.step(lr * share)
+            return (self._compiled_step or self._eager_step)(progress, lrs)
         except torch.linalg.LinAlgError as error:
             raise Diverged(f"The gradients were not finite at step {self.step + 1}.") from error
-        return out.terms
+
+    def _losses(self, progress: Any) -> tuple[dict[str, Tensor], list[Tensor]]:
+        out = self.objective.run(self.feed.draw(self.pair.optimizer.batch_size), progress)
+        return out.terms, [self.objective.loss(out), *([self.objective.critic_loss(out)] if self._critic else [])]
+
+    def _eager_step(self, progress: float, lrs: Sequence[float]) -> dict[str, Tensor]:
+        terms, losses = self._losses(progress)
+        for optimizer, loss in zip(self._optimizers, losses, strict=True):
+            optimizer.zero_grad()
+            loss.backward(inputs=optimizer.parameters)
+        for optimizer, lr in zip(self._optimizers, lrs, strict=True):
+            optimizer.step(lr)
+        return terms
+
+    @property
+    def compiled(self) -> bool:
+        return self.config.compiled and not self.why_eager
+
+    def traced(self) -> CompiledStep:
+        """After at least one step. Raises `Uncompilable`."""
+        if self.feed.device.type != "cpu":
+            raise Uncompilable("it is compiled for CPUs only")
+        return CompiledStep(self.objective, self._optimizers, self._losses)
+
+    def _compile(self) -> None:
+        try:
+            step = self.traced()
+            step.build()
+        except Uncompilable as reason:
+            self.why_eager = str(reason)
+        else:
+            self._compiled_step = step
 
     def coders(self) -> list[Coder]:
         """The model as it stands, for a `Judge`."""
@@ -115,7 +151,7 @@ class Trainer:
 
     def restore(self, saved: bytes) -> None:
         tensors, about = unpack(saved)
-        self.step = about["step"]
+        self.step, self._compiled_step = about["step"], None
         self.objective.load_state_dict(under("weights", tensors))
         for index, optimizer in enumerate(self._optimizers):
             optimizer.restore(under(f"optimizer{index}", tensors))

@@ -24,8 +24,9 @@ class CapacityConstraint(Constraint):
     )
 
     def beyond_capacity(self, kl: Tensor, out: Forward) -> Tensor:
-        capacity = self.capacity_max * min(1.0, out.progress / self.capacity_stop)
-        return (kl - out.log(f"{self.name}.capacity", kl.new_full((), capacity))).abs()
+        share = out.progress / self.capacity_stop
+        capacity = self.capacity_max * (share.clamp(max=1) if isinstance(share, Tensor) else min(1.0, share))
+        return (kl - out.log(f"{self.name}.capacity", capacity * kl.new_ones(()))).abs()
 
 
 class KL(CapacityConstraint):
