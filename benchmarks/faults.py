@@ -152,7 +152,7 @@ class Ordeal:
 
     def strike(self, kill: Kill) -> None:
         exporting = kill.phase == "export"
-        search = [*self.arguments, "--backend", kill.backend]
+        search = [*self.arguments, "--backend", kill.backend, *["--workers", "1"] * (kill.backend == "local")]
         if exporting:
             self.run(*search)
             shutil.rmtree(self.home / "best", ignore_errors=True)

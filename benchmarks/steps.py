@@ -1,7 +1,7 @@
 """The compiled step against the eager one: how much faster it is, and whether every part computes the same.
 
-    python benchmarks/steps.py [ROW ...]
-    python benchmarks/steps.py --parts
+python benchmarks/steps.py [ROW ...]
+python benchmarks/steps.py --parts
 """
 
 import argparse
@@ -20,7 +20,10 @@ STEPS = 100_000
 ROWS = {
     "sim:temporal": ps.Config(task="reconstruction", constraints=["tdrl"], steps=STEPS),
     "light_tunnel": ps.Config(
-        task="reconstruction", constraints=["conditional-prior"], params={"model.spare": 10}, steps=STEPS
+        task="reconstruction",
+        constraints=["conditional-prior", "domain-classifier"],
+        params={"model.spare": 10},
+        steps=STEPS,
     ),
     "sim:multiview": ps.Config(task="proximity", params={"model.spare": 5}, steps=STEPS),
 }

@@ -31,6 +31,8 @@ from pairsmith.search.state.resuming import check_code, resumed_data, resumed_pa
 from pairsmith.search.tracking.labels import checked_experiment, checked_tags, label
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
+from pairsmith.trials.compiled.choice import checked_choice
+from pairsmith.trials.compiled.precheck import require_compilable
 from pairsmith.trials.training import as_data, backbone_weights
 
 
@@ -107,6 +109,7 @@ def tune(
     start_from: str | os.PathLike[str] | None = None,
     experiment: str | None = None,
     tags: Mapping[str, object] | None = None,
+    compile: str = "auto",
 ) -> Result:
     """Search `space` on `data`, confirm the finalists and return the result. The same call again resumes.
 
@@ -135,6 +138,7 @@ def tune(
             toward `trials`. Its step budget is the default.
         experiment: The MLflow experiment. By default "pairsmith", or the one that this search was given before.
         tags: Tags for all of the search's MLflow runs.
+        compile: "on", "off", or "auto": compile the training step of those runs that are long or many enough.
 
     Raises:
         InputError: For bad input, before any trial starts.
@@ -150,7 +154,7 @@ def tune(
         raise InputError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
     address = address or (os.environ.get("RAY_ADDRESS") if backend == "ray" else None)
     hardware = Hardware(backend, device, workers, trials_per_gpu, None if address == "local" else address)
-    experiment, tags = checked_experiment(experiment), checked_tags(tags)
+    experiment, tags, compile = checked_experiment(experiment), checked_tags(tags), checked_choice(compile)
     began = time.monotonic()
     with features_on(device):
         space, data = _space(space), as_data(data)
@@ -176,6 +180,8 @@ def tune(
     # A finished search needs no device, so one that exists is checked once it is known to have work left.
     if not (folder / RECORD).exists():
         hardware.require_gpu_if_asked()
+        if compile == "on":
+            require_compilable(pairs, data, device)
 
     signals = Signals()
     with claim(folder, plan) as record, signals.caught(), features_on(device):
@@ -186,7 +192,7 @@ def tune(
         if earlier:
             inherit(record, earlier, pairs, data, bool(confirm_seeds))
         trials = trials or default_trials(record.history.plan, record.history.inherited or 0)
-        budget = Budget(trials, confirm_seeds, began + (time_budget or math.inf))
+        budget = Budget(trials, confirm_seeds, began + (time_budget or math.inf), compile)
         if not backbone_path(folder).exists() and (weights := backbone_weights(data)):
             write_whole(backbone_path(folder), weights)
         display = Display(record.history, budget.trials, confirm_seeds, progress)

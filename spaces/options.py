@@ -33,6 +33,7 @@ class TuneOptions:
     allow_edits: bool | None = option("Resume although your own parts or metric were edited.")
     backend: str | None = option("Run trials on Ray (the default), or in this process.", "ray|local")
     device: str | None = option("Where to train. By default a search uses GPUs for large models only.", "auto|cpu|cuda")
+    compile: str | None = option("Compile the training step. By default only where that pays.", "auto|on|off")
     workers: int | None = option("The most trials to run at once. Default: one per CPU.", "N")
     trials_per_gpu: int | None = option("Trials that share a GPU. Default: up to 4.", "N")
     address: str | None = option("A Ray cluster to join. Default: RAY_ADDRESS.", "HOST:PORT")

@@ -12,6 +12,7 @@ from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.coder import Coder, Diverged
+from pairsmith.trials.compiled.choice import CPU_ONLY
 from pairsmith.trials.compiled.step import CompiledStep
 from pairsmith.trials.compiled.tracing import Uncompilable
 from pairsmith.trials.decoding import code_moments
@@ -120,7 +121,7 @@ class Trainer:
     def traced(self) -> CompiledStep:
         """After at least one step. Raises `Uncompilable`."""
         if self.feed.device.type != "cpu":
-            raise Uncompilable("it is compiled for CPUs only")
+            raise Uncompilable(CPU_ONLY)
         return CompiledStep(self.objective, self._optimizers, self._losses)
 
     def _compile(self) -> None:

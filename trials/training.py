@@ -25,6 +25,7 @@ from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import DataCard, StoredConfig, versions
 from pairsmith.trials import export
 from pairsmith.trials.adapter import adapted
+from pairsmith.trials.compiled.choice import checked_choice, notice, refusal, repays
 from pairsmith.trials.evaluation import fit_readout, scores_on_test, trainer_for, validate
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.judge import Judge
@@ -166,6 +167,7 @@ def train(
     parts: OwnParts = (),
     overwrite: bool = False,
     metric: str | Metric | None = None,
+    compile: str = "auto",
 ) -> Representation:
     """Train one config in this process, fit its readout, and score it if the data allows.
 
@@ -177,8 +179,17 @@ def train(
         parts: Your own tasks, constraints, encoder and readouts, if the config names any.
         overwrite: Replace an export that is already in `out`.
         metric: What to score it by. By default the config's, but your own function must be given again.
+        compile: "on", "off", or "auto": the way that an exported config ran, else compiled if it is long enough.
+
+    Returns:
+        The trained model, whose `config` holds its scores.
+
+    Raises:
+        InputError: If the config does not fit the data, `out` holds an export, or `compile="on"` cannot be met.
     """
     stored = as_stored(config)
+    by_itself = stored.compiled or (not stored.versions and repays(stored.last_step))
+    compiled = by_itself if checked_choice(compile) == "auto" else compile == "on"
     if stored.baseline:
         raise InputError(f"This is the {stored.baseline} baseline, which is not trained. A search fits it on new data.")
     folder = None if out is None else Path(out).expanduser()
@@ -191,8 +202,15 @@ def train(
         judge = judge_for(stored, data, metric)
         pair = pair_of(stored, data, parts)
         feed = Feed(data.for_training(pair.alterations(data)), trains_on, pair.input.scaling)
-    stored = stored.model_copy(update={"params": pair.defaults(data) | stored.params})
+    stored = stored.model_copy(update={"params": pair.defaults(data) | stored.params, "compiled": compiled})
     trainer = trainer_for(stored, feed, judge or Judge(data), pair)
+    # The second step is the first that is compiled.
+    trainer.advance(min(2, stored.last_step))
+    if trainer.why_eager:
+        if compile == "on":
+            raise refusal(stored.label, trainer.why_eager)
+        warnings.warn(notice(stored.label, trainer.why_eager), stacklevel=2)
+        stored = stored.model_copy(update={"compiled": False})
     trainer.advance(stored.last_step)
     representation = finished(stored, trainer, data, judge, metric, parts)
     if folder:

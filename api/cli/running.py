@@ -52,7 +52,7 @@ def run(
 
 
 @o.with_flags(Source)
-@o.with_flags(TuneOptions, only=("device",))
+@o.with_flags(TuneOptions, only=("device", "compile"))
 def train(
     config: Annotated[str, typer.Argument(help="A config file, or an export folder.", show_default=False)],
     out: Annotated[str, o.text("The export folder to write.", "DIR")],
@@ -72,7 +72,7 @@ def train(
         loaded = data_for(stored, data, given(flags, Source))
     for caution in data_cautions(loaded):
         typer.echo(f"Warning: {printable(caution)}", err=True)
-    trained = ps.train(stored, loaded, out=out, device=device, overwrite=overwrite)
+    trained = ps.train(stored, loaded, out=out, device=device, overwrite=overwrite, compile=flags["compile"] or "auto")
     scores = trained.config.scores
     typer.echo(f"Trained {stored.label} for {stored.last_step:,} steps, with seed {stored.seed}.")
     if scores:

@@ -2,11 +2,10 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from pairsmith.core.constraints.mechanisms import presence
 from pairsmith.core.parts.base import Constraint
-from pairsmith.core.parts.formulas import normal_kl
+from pairsmith.core.parts.formulas import normal_kl, one_hot
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import loguniform
@@ -64,7 +63,7 @@ class DomainSparsity(AuxiliarySparsity):
 
     def variables(self, out: Forward) -> Tensor:
         assert out.batch.domains is not None
-        return F.one_hot(out.batch.domains, out.shape.domains)
+        return one_hot(out.batch.domains, out.shape.domains)
 
 
 class LabelSparsity(AuxiliarySparsity):
@@ -80,4 +79,4 @@ class LabelSparsity(AuxiliarySparsity):
         assert labels is not None
         if not out.shape.classes:
             return labels
-        return torch.where(labels[..., None] < 0, torch.nan, F.one_hot(labels.clamp(min=0), out.shape.classes))
+        return torch.where(labels[..., None] < 0, torch.nan, one_hot(labels.clamp(min=0), out.shape.classes))

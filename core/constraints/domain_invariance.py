@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from pairsmith.core.constraints.invariance import unit_variance
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.parts.base import Constraint
-from pairsmith.core.parts.formulas import normal_kl
+from pairsmith.core.parts.formulas import normal_kl, one_hot
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import Value, loguniform
@@ -61,7 +61,7 @@ class DomainInvariance(Constraint):
     def discrepancy(self, rows: Tensor, out: Forward, first_slot: int = 0) -> Tensor:
         """The mean of d over `rows`, each under its own domain."""
         assert out.batch.domains is not None
-        members = F.one_hot(out.batch.domains[:, first_slot:].flatten(), out.shape.domains).to(rows.dtype)
+        members = one_hot(out.batch.domains[:, first_slot:].flatten(), out.shape.domains).to(rows.dtype)
         gaps = self.gaps(*_gaussians(rows[:, first_slot:].flatten(0, 1), members), out.shape)
         return (gaps * members.T).sum(0).mean()
 

@@ -10,7 +10,7 @@ from zuko.transforms import MonotonicRQSTransform
 
 from pairsmith.core.constraints.priors import CapacityConstraint
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.parts.formulas import negative_entropy, normal_kl, normal_log_density
+from pairsmith.core.parts.formulas import negative_entropy, normal_kl, normal_log_density, one_hot
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import Value, choice, loguniform
@@ -87,7 +87,7 @@ class IMSDA(CapacityConstraint):
             - log_det
         )
         out.log("imsda.kl", kl.mean())
-        members = F.one_hot(domains.flatten(), out.shape.domains).to(kl.dtype)
+        members = one_hot(domains.flatten(), out.shape.domains).to(kl.dtype)
         sizes = members.sum(0)
         gaps = self.beyond_capacity(kl.flatten() @ members / sizes.clamp(min=1), out)
         return gaps @ sizes / kl.numel() + self.style_ratio * out.log("imsda.style", -log_prior.mean())

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.parts.base import Constraint
+from pairsmith.core.parts.formulas import one_hot
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import Value, choice, loguniform
@@ -54,7 +54,7 @@ class Invariance(Constraint):
             groups = torch.arange(count, device=content.device).expand(content.shape[:2])
         rows = content.flatten(0, 1)
         moments = torch.cat([rows, (rows[:, :, None] * rows[:, None]).flatten(1)], dim=1)
-        members = F.one_hot(groups.flatten(), count).to(rows.dtype)
+        members = one_hot(groups.flatten(), count).to(rows.dtype)
         sizes = members.sum(0)
         gaps = members.T @ moments / sizes.clamp(min=1)[:, None] - moments.mean(0)
         return gaps.square().sum(-1) @ sizes / len(rows)

@@ -2,6 +2,7 @@
 
 import math
 
+import torch
 from torch import Tensor
 
 LOG_TWO_PI = math.log(2 * math.pi)
@@ -25,3 +26,8 @@ def negative_entropy(log_variance: Tensor) -> Tensor:
 def normal_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
     """KL(N(mean, exp(log_variance)) ‖ N(0, I))."""
     return 0.5 * (mean.square() + log_variance.exp() - 1 - log_variance).sum(-1)
+
+
+def one_hot(numbers: Tensor, count: int) -> Tensor:
+    """torch's own looks at the values, which a compiled step cannot."""
+    return (numbers[..., None] == torch.arange(count, device=numbers.device)).long()

@@ -8,6 +8,7 @@ from torch.nn import functional as F
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.parts.base import Task
+from pairsmith.core.parts.formulas import one_hot
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import Value, loguniform
@@ -59,7 +60,7 @@ class Cluster(Task):
         # Batches are drawn at random, so evenly spaced rows are a random start.
         centres = codes[torch.arange(self.count, device=codes.device) * len(codes) // self.count]
         for _ in range(KMEANS_ROUNDS):
-            members = F.one_hot(torch.cdist(codes, centres).argmin(1), self.count).to(codes.dtype)
+            members = one_hot(torch.cdist(codes, centres).argmin(1), self.count).to(codes.dtype)
             sizes = members.sum(0)[:, None]
             centres = torch.where(sizes > 0, members.T @ codes / sizes.clamp(min=1), centres)
         return centres

@@ -100,6 +100,7 @@ class Work:
             resumed = time.monotonic()
             terms = {name: value for name, value in trainer.advance(step).items() if math.isfinite(value)}
             report.training += time.monotonic() - resumed
+            report.why_eager = trainer.why_eager
             reading = validate(trainer, self._judge, kinds)
             report.points.append(Point(step, reading.score, terms, reading.rivals if kinds[1:] else {}))
             if job.kind == "trial" and reading.score > self._best:

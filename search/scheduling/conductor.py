@@ -13,6 +13,7 @@ from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.dataset import Data
 from pairsmith.search.scheduling import confirmation
 from pairsmith.search.scheduling.allocation import Allocator
+from pairsmith.search.scheduling.compiling import compiles
 from pairsmith.search.scheduling.messages import Job, Report
 from pairsmith.search.scheduling.proposals import SamplerFactory
 from pairsmith.search.state.folder import baseline_path, checkpoint_path, tidy, weights_path
@@ -21,6 +22,7 @@ from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.record import Record
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
+from pairsmith.trials.compiled.choice import notice, refusal
 from pairsmith.trials.tensor_files import unpack
 
 RETRIES = 2
@@ -43,6 +45,8 @@ class Conductor:
         self._record, self.history, self.budget = record, record.history, budget
         self._folder: Path = record.path.parent
         self._on_report, self._warn = on_report, warn
+        self._pairs, self._data = {pair.label: pair for pair in pairs}, data
+        self._said_why_eager: set[str] = set()
         tidy(self._folder, self.history)
         self._reopen_failures()
         self.allocator = Allocator(self.history, pairs, data, sampler)
@@ -116,6 +120,8 @@ class Conductor:
         return bool(pruned)
 
     def _propose(self, name: str, kind: str, number: int, config: Config, is_default: bool = False) -> None:
+        compiled = compiles(kind, config, self._pairs[config.label], self._data, self.history.plan, self.budget)
+        config = config.model_copy(update={"compiled": compiled})
         fields = {"run": name, "kind": kind, "number": number, "is_default": is_default}
         self._record.append("proposed", **fields, config=config.model_dump(mode="json"))
         self._waiting.append(self.history.runs[name])
@@ -161,7 +167,10 @@ class Conductor:
 
     def take(self, name: str, report: Report) -> bool:
         """Record a report, and say whether its job goes on."""
-        run, state = self.history.runs[name], report.state
+        run = self.history.runs[name]
+        if report.why_eager:
+            self._note_eager(run, report, report.why_eager)
+        state = report.state
         # A resumed job repeats the steps since its checkpoint.
         points = [point for point in report.points if point.step > run.step]
         if run.kind == "trial":
@@ -181,6 +190,14 @@ class Conductor:
             write_whole(checkpoint_path(self._folder, name), report.checkpoint)
         self._on_report(run)
         return state == "running"
+
+    def _note_eager(self, run: Run, report: Report, reason: str) -> None:
+        report.worker["eager"] = True
+        if self.budget.compile == "on":
+            report.state, report.error = "failed", str(refusal(run.config.label, reason))
+        elif reason not in self._said_why_eager:
+            self._said_why_eager.add(reason)
+            self._warn(notice(run.config.label, reason))
 
     def _close(self, run: Run) -> None:
         checkpoint_path(self._folder, run.name).unlink(missing_ok=True)

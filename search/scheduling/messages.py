@@ -39,3 +39,5 @@ class Report:
     worker: dict[str, Any] = field(default_factory=dict)
     #: Whether it failed for want of a GPU's memory.
     out_of_memory: bool = False
+    #: Why it did not get the compiled step that its config asks for.
+    why_eager: str | None = None

@@ -169,6 +169,8 @@ class History:
         run.state, run.updated = event["state"], event["time"]
         run.seconds += event["seconds"]
         run.error, run.test = event.get("error"), event.get("test")
+        if event.get("worker", {}).get("eager"):
+            run.config = run.config.model_copy(update={"compiled": False})
         if used := event.get("worker", {}).get("device"):
             run.device = used if run.device in (None, used) else "cpu+cuda"
 

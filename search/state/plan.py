@@ -31,6 +31,7 @@ class Budget:
     confirm_seeds: int
     #: When to stop searching and confirm, on the clock of `time.monotonic`.
     deadline: float = math.inf
+    compile: str = "auto"
 
 
 class NamedPair(BaseModel):
@@ -79,9 +80,11 @@ class Rules(BaseModel):
     covers_choices: bool = False
     #: Whether a pruned trial runs to its end before it can be a finalist.
     finishes_finalists: bool = False
+    #: Whether long runs are compiled without being asked to.
+    compiles: bool = False
 
 
-RULES = Rules(scoring=EDITION, looks=10, covers_choices=True, finishes_finalists=True)
+RULES = Rules(scoring=EDITION, looks=10, covers_choices=True, finishes_finalists=True, compiles=True)
 
 
 class Plan(BaseModel):

@@ -31,13 +31,14 @@ def _build(trace: Trace, path: Path) -> None:
     require_compiler()
     from torch._inductor import aoti_compile_and_package
 
+    # It would report that it found no CUDA, which it does not need.
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     draft = path.with_suffix(".draft.pt2")
     try:
         with torch.random.fork_rng([]), torch.no_grad(), warnings.catch_warnings(action="ignore"):
             program = torch.export.export(trace.graph, trace.examples())
             aoti_compile_and_package(program, package_path=str(draft), inductor_configs=dict(OPTIONS))
     except Exception as error:
-        logging.getLogger(__name__).debug("The compiler failed", exc_info=True)
         raise Uncompilable(f"the compiler failed with {type(error).__name__}: {str(error)[:300]}") from error
     draft.replace(path)
 
