@@ -5,7 +5,7 @@ python benchmarks/steps.py --parts
 """
 
 import argparse
-import time
+import os
 
 import numpy as np
 from suite_data import FOLDER, read
@@ -35,9 +35,9 @@ def both_ways(config: ps.Config, feed: Feed) -> list[Trainer]:
 
 def speed(name: str) -> None:
     eager, compiled = both_ways(ROWS[name], Feed(read(name, FOLDER)))
-    began = time.monotonic()
+    began = sum(os.times()[:4])
     compiled.continue_to(2)
-    waited = time.monotonic() - began
+    waited = sum(os.times()[:4]) - began
     assert compiled.compiled, compiled.why_eager
     eager.continue_to(2)
     ways = [lambda each=each: each.continue_to(each.step + 40) for each in (eager, compiled)]
@@ -67,7 +67,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.parts:
         return agreement()
-    heading("Data", "Pair", "Eager, ms", "Compiled, ms", "Times faster", "Seconds to compile")
+    heading("Data", "Pair", "Eager, ms", "Compiled, ms", "Times faster", "Core-seconds to compile")
     for name in arguments.rows:
         speed(name)
 

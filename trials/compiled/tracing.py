@@ -95,7 +95,8 @@ def trace(function: Callable[..., Sequence[Tensor]], given: Sequence[Tensor]) ->
     graph = fx.Graph()
     copies: dict[fx.Node, fx.Node] = {}
     held: dict[int, tuple[Tensor, fx.Node]] = {}
-    draws, numbers = [], []
+    draws: list[Callable[[], Tensor]] = []
+    numbers: list[float] = []
 
     def new_input(like: Tensor) -> fx.Node:
         node = graph.placeholder(f"input{len(graph.nodes)}")
