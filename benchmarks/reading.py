@@ -1,4 +1,4 @@
-"""Time and memory of reading files, beside pandas and as files grow. Prints the figures of docs/data.md.
+"""Time and memory of reading files, beside pandas and as files grow. Prints figures for README.md.
 
 python benchmarks/reading.py [csv] [growth]
 """

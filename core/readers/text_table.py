@@ -194,6 +194,12 @@ class TextTable(Columns):
         cells = (cell for column in texts for cell in column.filter(pc.match_substring(column, ",")).to_pylist())
         return self._mark == "," or any(_is_decimal_comma(cell.strip()) for cell in cells)
 
+    def not_a_number(self, row: int, name: str) -> InputError:
+        error = super().not_a_number(row, name)
+        if row or any(map(NUMBER.fullmatch, self._first)):
+            return error
+        return InputError(f"{error} If that line holds units, remove it, or join it to the names with --header 2.")
+
     def is_categorical(self, name: str) -> bool:
         return self._table.field(self.index(name)).type == pa.string() and super().is_categorical(name)
 

@@ -37,7 +37,7 @@ def _as_text(cell: object) -> str:
 
 
 def _sheet(path: Path, wanted: str | None) -> tuple[str, list[str]]:
-    """A sheet as CSV text, and any notes. By default, it is the first visible one that is not empty."""
+    """A sheet as CSV text, and any notes. By default, it is the first visible one that is more than a title page."""
     calamine = optional("python_calamine", "formats")
     try:
         _require_small(path)
@@ -46,6 +46,7 @@ def _sheet(path: Path, wanted: str | None) -> tuple[str, list[str]]:
             if wanted and not (names := [name for name in book.sheet_names if plain(name) == plain(wanted)]):
                 raise unknown("sheet", wanted, book.sheet_names, f"in {path}")
             filled = [sheet for sheet in map(book.get_sheet_by_name, names) if sheet.height]
+            filled.sort(key=lambda sheet: min(sheet.height, sheet.width) < 2)
             rows = filled[0].to_python(skip_empty_area=False) if filled else []
     except (calamine.CalamineError, zipfile.BadZipFile, OSError):
         raise InputError(f"'{path}' is damaged, protected or not an xlsx workbook. Save it again.") from None

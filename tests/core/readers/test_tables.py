@@ -52,6 +52,7 @@ def test_limits_count_unpacked_bytes(tmp_path, monkeypatch):
 
 def test_sheets_are_chosen_by_name_and_messages_have_their_row(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"Exported on": ["Monday"]}).to_excel(book, sheet_name="Cover", index=False)
         FRAME.to_excel(book, sheet_name="Good")
         FRAME.assign(b=[2, "?", 6]).to_excel(book, sheet_name="Bad", startrow=3)
     assert "sheet 'Good' is read, and not 'Bad'" in " ".join(ps.read_data(path, **ROLES).notes)
@@ -120,6 +121,8 @@ def test_several_header_rows(tmp_path):
     data = read(tmp_path, text, observations="*_x,*_y")
     assert data.feature_names == ("nose_x", "tail_x", "nose_y", "tail_y") and data.x[1, 0].tolist() == [6, 9, 7, 10]
     assert read(tmp_path, "a,b\nmm,kg\n1,2\n", header=2).feature_names == ("a_mm", "b_kg")
+    with pytest.raises(ps.InputError, match=r"holds units.*--header 2"):
+        read(tmp_path, "a,b\nmm,kg\n1,2\n")
 
 
 @pytest.mark.parametrize("date", ["2024-01-31", "2024-01-31 13:00:00", "31.01.2024", "13:00"])
