@@ -121,7 +121,10 @@ class Representation:
         if shape.views and getattr(x, "shape", ())[-1:] != (shape.features,):
             raise InputError(f"Say which view x is of, with view=: {listing(card.views if card else ())}.")
         names, own_names = (card.features, card.goes_by_name) if card else ([], False)
-        return as_trained(self._features(x), shape.features, tuple(shape.frame), names, own_names)
+        x = self._features(x)
+        if shape.pixels and isinstance(x, np.ndarray) and x.dtype == np.uint8 and x.shape[-1:] == (shape.features,):
+            return x
+        return as_trained(x, shape.features, tuple(shape.frame), names, own_names)
 
     def encode(self, x: ArrayLike | Sequence[Any], *, view: str | int | None = None) -> np.ndarray:
         """Codes `[..., latent]` for raw observations `[..., features]`, or for images: arrays, paths or PIL images.

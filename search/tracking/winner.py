@@ -74,6 +74,8 @@ class Encoder(mlflow.pyfunc.PythonModel):
 
         rows = as_rows(model_input, context.model_config["features"], context.model_config["own_names"])
         with torch.no_grad():
+            if context.model_config["images"]:
+                return self.module(torch.from_numpy(rows)).numpy()
             codes = self.module(torch.from_numpy(rows.reshape(-1, rows.shape[-1]))).numpy()
         return codes.reshape(*rows.shape[:-1], codes.shape[-1])
 
@@ -94,6 +96,7 @@ def _save(config: StoredConfig, program: Path, scratch: Path) -> Path:
         model_config={
             "features": [] if config.data.backbone else config.data.features,
             "own_names": config.data.goes_by_name,
+            "images": bool(config.data.backbone),
         },
         signature=False,
         pip_requirements=[f"torch>={config.versions['torch'].partition('+')[0]}", f"numpy=={np.__version__}"],

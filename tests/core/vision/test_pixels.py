@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import SMALL, cli, search_here
+from mlflow import pyfunc
 from PIL import Image
 from torch import nn
 
@@ -16,6 +17,7 @@ from pairsmith.core.parts.alterations import family
 from pairsmith.core.parts.pixels import Pixels
 from pairsmith.core.readers import disentanglement
 from pairsmith.core.vision.alterations import alter
+from pairsmith.search.tracking import winner
 from pairsmith.spaces.catalog import TASKS
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.rehearsal import rehearse
@@ -132,6 +134,8 @@ def test_a_search_and_its_export(tmp_path):
     assert cli("encode", folder, tmp_path / "t.npz", "--to", tmp_path / "c.npy").exit_code == 0
     alone = torch.export.load(folder / "image_encoder.pt2").module()
     forms = [*map(model.encode, (grey, grey[:, None], grey[..., None], grey / 255, grey * 1.0, [*grey]))]
+    logged = pyfunc.load_model(str(winner._save(model.config, folder / "image_encoder.pt2", tmp_path)))
+    forms.append(logged.predict(grey[:, None] / 255))
     for found in [*forms, np.load(tmp_path / "c.npy"), alone(torch.tensor(grey[:, None]) / 255).detach()]:
         np.testing.assert_allclose(found, codes, atol=1e-2 * codes.std())
     np.testing.assert_allclose(model.encode(tmp_path / "0.png"), codes[0], atol=1e-2 * codes.std())
