@@ -14,6 +14,7 @@ from helpers import ROOT, SMALL, browser_page, cli, mlflow_runs, search_here, sh
 from playwright.sync_api import expect
 
 import pairsmith as ps
+from pairsmith.search.results.markup import markdown_text
 from pairsmith.search.results.publishing import publish
 from pairsmith.search.state.folder import claim
 from pairsmith.search.state.planning import make_plan
@@ -22,12 +23,13 @@ from pairsmith.search.tracking.mirror import Mirror
 from pairsmith.search.tracking.store import open_store
 
 pytestmark = pytest.mark.slow
+TASK = "<i>(it's,*[a]*"
 
 
 @pytest.fixture(scope="module")
 def moved(tmp_path_factory):
     """A finished search that nothing has opened since its move."""
-    root, space = tmp_path_factory.mktemp("mlflow"), ps.Space("masked", "kl,l1", params=SMALL)
+    root, space = tmp_path_factory.mktemp("mlflow"), ps.Space({TASK: "masked"}, "kl,l1", params=SMALL)
     options = {"trials": 2, "steps": 10, "confirm_seeds": 2, "tags": {"study": "<b>first</b>"}}
     ps.tune(views_data(), space, out=root / "before", backend="local", **options)
     return (root / "before").rename(root / "after")
@@ -87,7 +89,7 @@ def test_the_snippet_of_the_docs_loads_the_winner(moved, tmp_path):
 def test_pairs_baselines_and_the_model_agree_with_the_table(sent):
     summary, (client, runs) = shown(sent), mlflow_runs(sent, kinds=("pair", "baseline", "upper-bound"))
     for row in summary["pairs"]:
-        run = runs[f"pair masked × {row['constraint']}"].data
+        run = runs[f"pair {TASK} × {row['constraint']}"].data
         logged = [run.metrics[key] for key in ("rank", "test_mcc", "test_mcc_low", "test_mcc_high", "lambda")]
         assert logged == [row["rank"], row["test_mcc"], *row["interval"], row["params"][f"{row['constraint']}.weight"]]
         assert run.params.items() >= {key: str(value) for key, value in row["params"].items()}.items()
@@ -100,7 +102,7 @@ def test_pairs_baselines_and_the_model_agree_with_the_table(sent):
         assert run.params["readout.kind"] == trial["params"]["readout.kind"]
     (model,), config = client.search_logged_models(["1"]), ps.Result(sent).best.config
     scores = {each.key: each.value for each in model.metrics}
-    assert model.name == f"before - {config.label}" and model.params["seed"] == str(config.seed)
+    assert model.name == f"before - {config.label}".replace("'", "_") and model.params["seed"] == str(config.seed)
     assert (scores["test_mcc"], scores["mean_test_mcc"]) == (config.scores["test"]["mcc"], summary["best"]["test_mcc"])
     (stored,) = (sent / "mlflow-artifacts").rglob("config.json")
     assert json.loads(stored.read_text()) == config.model_dump(mode="json")
@@ -117,13 +119,13 @@ def test_an_extended_search_keeps_one_model_and_the_users_notes(sent, data):
     client, before = mlflow_runs(sent, kinds=["pair"])
     for run in before.values():
         client.set_tag(run.info.run_id, "mlflow.note.content", "mine")
-    history = search_here(sent, data, ps.Space("masked", "kl,l1", params=SMALL), trials=7, seeds=2).history
+    history = search_here(sent, data, ps.Space({TASK: "masked"}, "kl,l1", params=SMALL), trials=7, seeds=2).history
     publish(history, sent, result := ps.Result(sent), pytest.fail)
     mirrored(sent)
     after = mlflow_runs(sent, kinds=["pair"])[1]
     assert {run.info.run_id for run in after.values()} != {run.info.run_id for run in before.values()}
     for row in shown(sent)["pairs"]:
-        run = after[f"pair masked × {row['constraint']}"].data
+        run = after[f"pair {TASK} × {row['constraint']}"].data
         assert (run.params["trial"], run.metrics["test_mcc"]) == (str(row["trial"]), row["test_mcc"])
         assert run.tags["mlflow.note.content"] == "mine"
     (model,) = client.search_logged_models(["1"])
@@ -163,6 +165,11 @@ def served(*folders, **options):
     assert ui.returncode == 143
 
 
+def follow(page, link):
+    """In the same tab, where a click would open another."""
+    page.goto(page.url.split("#")[0] + page.get_by_role("link", name=link, exact=True).get_attribute("href"))
+
+
 def test_the_ui_opens_on_the_winner_and_runs_none_of_a_folders_files(sent):
     for module in ("uvicorn", "mlflow", "fastapi", "typer"):
         (sent / f"{module}.py").write_text(f"open({str(sent / 'ran')!r}, 'w')")
@@ -178,15 +185,30 @@ def test_the_ui_opens_on_the_winner_and_runs_none_of_a_folders_files(sent):
             expect(cell).to_be_in_viewport(ratio=1)
             assert float(cell.inner_text()) == pytest.approx(value)
         expect(page.get_by_role("link", name="baseline: PCA")).to_be_attached()
-        page.goto(address.split("#")[0] + page.get_by_role("link", name="trials", exact=True).get_attribute("href"))
-        page.get_by_role("link", name="masked × kl #0").wait_for()
+        follow(page, "trials")
+        page.get_by_role("link", name=f"{TASK} × kl #0").wait_for()
         page.get_by_role("columnheader").get_by_text("best_validation_mcc").wait_for()
+        expect(page.get_by_text("Tables show its last step, which need not be its best")).to_be_attached()
+
+        page.goto(address)
+        top.get_by_role("link").click()
+        follow(page, "This pair's trials and fresh seeds")
+        page.get_by_role("link", name=f"{best.config.label} confirm").first.wait_for()
+        expect(page.get_by_role("link", name=f"× {'l1' if best.constraint == 'kl' else 'kl'}")).to_have_count(0)
+
         page.goto(address.replace("/runs?", "/models?").partition("&")[0])
-        page.get_by_role("link", name=f"before - {best.config.label}").wait_for()
+        page.get_by_role("link", name=f"before - {best.config.label}".replace("'", "_")).click()
+        for shown_there in ("optimizer.lr", "mean_test_mcc"):
+            page.get_by_text(shown_there, exact=True).first.wait_for()
+        page.get_by_text("Artifacts", exact=True).click()
+        page.get_by_text("config.json").wait_for()
 
         parent = mlflow_runs(sent)[1]["search"].info
         reply = page.request.get(f"{address.split('#')[0]}get-artifact?path=result.md&run_uuid={parent.run_id}")
-        assert parent.artifact_uri.startswith(sent.as_uri()) and reply.text().startswith(f"Best: {best.config.label}")
+        assert parent.artifact_uri.startswith(sent.as_uri())
+        assert reply.text().startswith(f"Best: {markdown_text(best.config.label)}")
+        page.request.post(f"{address.split('#')[0]}api/2.0/mlflow/registered-models/create", data={"name": "kept"})
+    assert [model.name for model in mlflow_runs(sent)[0].search_registered_models()] == ["kept"]
 
 
 def test_copies_of_one_name_stay_apart_and_live_in_a_browser(moved, tmp_path):
@@ -200,7 +222,7 @@ def test_copies_of_one_name_stay_apart_and_live_in_a_browser(moved, tmp_path):
             point = {"step": 1, "score": 0.1, "terms": {}}
             record.append("reported", run="trial-2", state="running", points=[point], seconds=1.0)
             page.goto(address)
-            for name in ("a/run: masked × kl", "b/run: masked × kl"):
+            for name in (f"a/run: {TASK} × kl", f"b/run: {TASK} × kl"):
                 row = page.locator(".ag-row", has=page.get_by_role("link", name=name, exact=True))
                 row.get_by_role("checkbox").first.check()
             page.get_by_role("button", name="Compare").click()
@@ -210,5 +232,5 @@ def test_copies_of_one_name_stay_apart_and_live_in_a_browser(moved, tmp_path):
                 if found := page.request.post(f"{address.split('#')[0]}api/2.0/mlflow/runs/search", data=query).json():
                     break
                 page.wait_for_timeout(1000)
-            assert [run["info"]["run_name"] for run in found["runs"]] == ["b/run: masked × kl #2"]
+            assert [run["info"]["run_name"] for run in found["runs"]] == [f"b/run: {TASK} × kl #2"]
     assert not (first / "mlflow.db").exists()
