@@ -59,11 +59,13 @@ def _reliance(
 ) -> dict[str, list[float]]:
     """Of the features that matter most. On wide data, only those that correlate best with a code are tried."""
     tried = np.argsort(-np.abs(standardise(rows).T @ standardise(codes)).max(1))[:MOST_SHUFFLED]
-    moves = {}
+    # Different views take turns in the rows, and a feature moves only the codes of its own.
+    moves, turn = {}, len(model.module.shape.views) or 1
+    tried = tried[tried < len(names) - len(model.module.shape.views)]
     for feature in tried:
         shuffled = rows.copy()
-        shuffled[:, feature] = np.roll(rows[:, feature], 1)
-        change = np.sqrt(np.square(encode(model.module, shuffled) - codes).mean(0))
+        shuffled[:, feature] = np.roll(rows[:, feature], turn)
+        change = np.sqrt(np.square(encode(model.module, shuffled) - codes).mean(0) * turn)
         moves[feature] = change / (math.sqrt(2) * _spread(codes))
     # Each code's strongest feature comes before any code's second.
     places = np.argsort(np.argsort(-np.array(list(moves.values())), axis=0), axis=0).min(1)
@@ -81,6 +83,7 @@ def _pictures(decoded: np.ndarray, rows: np.ndarray, frame: tuple[int, ...]) -> 
 
 def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.ndarray) -> Iterator[Traversal]:
     typical = codes[np.square(standardise(codes)).sum(1).argmin()]
+    table = data.as_table(rows.reshape(-1, len(data.views) or 1, data.features))
     for code in range(min(len(typical), MOST_PANELS)):
         path = np.tile(typical, (STOPS, 1))
         low, high = np.quantile(codes[:, code], [0.05, 0.95])
@@ -93,7 +96,7 @@ def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.n
         if data.frame:
             found.frames = _pictures(decoded, rows, data.frame).tolist()
         else:
-            change = (decoded - decoded[STOPS // 2]) / _spread(rows)
+            change = (decoded - decoded[STOPS // 2]) / _spread(table[:, : decoded.shape[1]])
             moved = np.argsort(-np.ptp(change, axis=0))[:LINES]
             found.features = {data.feature_names[each]: _plain(change[:, each]) for each in moved}
         yield found
@@ -103,6 +106,8 @@ def portray(model: Representation, data: Data) -> Portrait:
     samples = data.splits.validation
     slots = np.random.RandomState(0).randint(data.slots, size=min(len(samples), ROWS))
     rows = data.x[samples[_some(len(samples))], slots]
+    if data.views:
+        rows = data.x[samples[_some(len(samples))]].reshape(-1, data.features)
     codes = encode(model.module, rows)
     # A backbone's features mean nothing to a reader.
     named = data.images is None and not data.frame

@@ -8,6 +8,7 @@ from helpers import SMALL, cli, search_here
 
 import pairsmith as ps
 from pairsmith.core.data.cautions import data_cautions
+from pairsmith.search.results.report.portraying import portray
 from pairsmith.spaces.catalog import TASKS
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.rehearsal import rehearse
@@ -99,9 +100,11 @@ def test_every_task_trains_with_partial_labels_as_a_gpu_would():
 
 
 @pytest.mark.slow
-def test_one_view_decodes_to_another():
+def test_one_view_decodes_to_another_and_the_report_names_their_features():
     model = ps.train(ps.Config(task="multi-view", params=SMALL, steps=400), DATA)
     assert np.mean((model.decode(model.encode(A, view="a"), view="b") - B) ** 2) < 0.1 * B.var()
+    portrait = portray(model, DATA)
+    assert {*portrait.reliance} == {*DATA.feature_names[:8]} and len(portrait.traversals) == 2
 
 
 @pytest.mark.slow
