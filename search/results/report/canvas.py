@@ -35,13 +35,14 @@ def short(name: str, most: int = 44) -> str:
 
 
 def matrix(axes: Axes, values: np.ndarray, rows: list[str], columns: list[str]) -> None:
-    """Values from 0 to 1."""
-    axes.imshow(values, vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="none")
+    """Shaded from 0 to 1, or to its highest value in a column that goes beyond."""
+    shades = values / np.maximum(values.max(0), 1)
+    axes.imshow(shades, vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="none")
     numbered = len(columns) <= MOST_NUMBERED and len(rows) <= 2 * MOST_NUMBERED
     axes.set_yticks(range(len(rows)), [short(name, 20) for name in rows], fontsize=None if numbered else 8)
     axes.set_xticks(range(len(columns)), columns, fontsize=None if len(columns) <= 2 * MOST_NUMBERED else 6)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     for (row, column), value in np.ndenumerate(values) if numbered else ():
-        colour = "white" if value > 0.55 else INK
+        colour = "white" if shades[row, column] > 0.55 else INK
         axes.text(column, row, f"{value:.2f}", ha="center", va="center", color=colour, fontsize=8.5)

@@ -39,12 +39,13 @@ def _traversals(portrait: Portrait) -> Figure | None:
             axes.imshow(np.concatenate(np.array(each.frames, np.uint8), axis=1), interpolation="none")
             axes.set(xticks=[], yticks=[], ylabel=f"code {each.code}")
         return figure
-    figure, panels = small_multiples(len(every), 2, 1.6, sharey=True)
+    figure, panels = small_multiples(len(every), 2, 1.8, sharey=True)
     for axes, each in zip(panels, every, strict=True):
         for (name, change), colour in zip(each.features.items(), COLOURS, strict=False):
             axes.plot(each.code_values, change, color=colour, label=f" {short(name, 18)}")
-        axes.set(xlabel=f"code {each.code}", xticks=[])
-        axes.legend(frameon=False, fontsize=8.5, handlelength=0.8, handletextpad=0, labelspacing=0.1, borderpad=0)
+        axes.set(xticks=[], xlabel=f"code {each.code}, low to high")
+        tight = {"handlelength": 0.8, "handletextpad": 0.4, "labelspacing": 0.1, "borderpad": 0, "borderaxespad": 0}
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, fontsize=8.5, **tight)
     for axes in panels[::2]:
         axes.set_ylabel("change, in sds")
     return figure

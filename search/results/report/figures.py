@@ -1,6 +1,7 @@
 """The report's figures, as SVG."""
 
 import io
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,7 +26,7 @@ MOST_CURVES = 300
 def _differences(history: History, summary: Summary) -> Figure | None:
     if not (found := analysis.differences(summary)):
         return None
-    figure = canvas(0.8 + 0.4 * len(found))
+    figure = canvas(0.8 + 0.45 * len(found))
     axes = figure.subplots()
     axes.axvline(0, color=INK, linewidth=0.8)
     for row, each in enumerate(found):
@@ -33,7 +34,8 @@ def _differences(history: History, summary: Summary) -> Figure | None:
         axes.plot(each.values, [row] * len(each.values), "|", color="#7d8894")
         axes.plot(each.interval, [row, row], color=colour, linewidth=2)
         axes.plot(each.mean, row, "o", color=colour)
-    axes.set_yticks(range(len(found)), [short(each.label).replace(" × ", "\n× ", 1) for each in found], fontsize=8.5)
+    lines = (re.split(r"(?=× |\+)", each.label, maxsplit=2) for each in found)
+    axes.set_yticks(range(len(found)), ["\n".join(short(line, 28) for line in each) for each in lines], fontsize=8.5)
     axes.set(ylim=(len(found) - 0.5, -0.5), xlabel=f"lead in test {short(summary.lead.title)}")
     return figure
 
@@ -46,6 +48,7 @@ def _colours(figure: Figure, summary: Summary) -> Callable[[Run], str]:
     handles = [Line2D([], [], color=colour, marker="o", linestyle="") for colour in legend.values()]
     columns = 2 if max(map(len, legend)) < 30 else 1
     style: dict[str, Any] = {"frameon": False, "handletextpad": 0, "columnspacing": 0.5, "fontsize": 8.5}
+    figure.set_figheight(figure.get_figheight() + 0.18 * len(legend) / columns)
     figure.legend(handles, list(legend), loc="outside lower center", ncols=columns, **style)
     return lambda run: leading.get(run.config.label, MUTED)
 
@@ -60,7 +63,7 @@ def _parameters(history: History, summary: Summary) -> Figure | None:
             panels.append((title, points, all(searched[key].log for key in keys)))
     if not panels:
         return None
-    figure, row = small_multiples(len(panels), 2, 1.9, beside=1.2, sharey=True)
+    figure, row = small_multiples(len(panels), 2, 1.9, beside=0.6, sharey=True)
     colour = _colours(figure, summary)
     for axes, (title, points, log) in zip(row, panels, strict=True):
         values, edges = [float(value) for value, _ in points], [colour(run) for _, run in points]
@@ -80,7 +83,7 @@ def _curves(history: History, summary: Summary) -> Figure | None:
     runs = [run for run in history.ranked_trials() if run.curve]
     if not runs:
         return None
-    figure = canvas(3.9)
+    figure = canvas(3.2)
     colour, axes = _colours(figure, summary), figure.subplots()
     for rung in {rung for group in range(len(history.plan.first_rungs)) for rung in history.plan.rungs(group)}:
         axes.axvline(rung, color=MUTED, linewidth=0.8, linestyle=":")
