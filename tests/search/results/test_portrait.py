@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import PLAIN
+from passes import DATA
 
 import pairsmith as ps
 from pairsmith.search.results.report.code_figures import OF_THE_CODES
@@ -31,15 +32,23 @@ def test_each_code_is_shown_with_its_factor_and_the_features_that_carry_it():
     assert all(draw(portrait) for draw in OF_THE_CODES)
 
 
+def test_a_decoder_of_sequences_is_traversed():
+    data = DATA["time"]
+    portrait = portray(ps.train(ps.Config(task="next-frame", constraints=["tdrl"], params=PLAIN, steps=1), data), data)
+    assert all(draw(portrait) for draw in OF_THE_CODES)
+
+
 def test_without_factors_and_a_decoder_the_features_remain():
     data = ps.Data.from_arrays(np.c_[Z, Z**2])
     portrait = portray(ps.train(ps.Config(task="contrastive", params=PLAIN, steps=1), data), data)
     assert [bool(draw(portrait)) for draw in OF_THE_CODES] == [False, True, False] and len(portrait.reliance) == 4
 
 
-def test_frames_are_traversed_as_pictures():
-    frames = np.random.default_rng(0).normal(size=(60, 4, 16, 16))
-    data = ps.Data.from_arrays(frames, Z[:60])
+@pytest.mark.parametrize("pixels", [False, True])
+def test_latent_frames_and_pixels_are_traversed_as_pictures(pixels):
+    random = np.random.default_rng(0)
+    x = random.integers(0, 256, (60, 16, 16, 3), np.uint8) if pixels else random.normal(size=(60, 4, 16, 16))
+    data = ps.Data.from_arrays(x, Z[:60], **{"backbone": "none"} if pixels else {})
     portrait = portray(ps.train(ps.Config(task="reconstruction", steps=1), data), data)
     assert np.shape([each.frames for each in portrait.traversals]) == (2, 7, 16, 16, 3)
     assert [bool(draw(portrait)) for draw in OF_THE_CODES] == [True, False, True]
