@@ -140,6 +140,9 @@ def tune(
         tags: Tags for all of the search's MLflow runs.
         compile: "on", "off", or "auto": compile the training step of those runs that are long or many enough.
 
+    Returns:
+        The `Result`, which `Result(out)` opens again later.
+
     Raises:
         InputError: For bad input, before any trial starts.
         SearchError: If no trial succeeded.

@@ -32,6 +32,7 @@ class Config(BaseModel):
         steps: The step budget, which schedules span.
         stop_step: Where training ends, if that is before `steps`.
         compiled: Whether the step is compiled. That changes the last bits of each step, and so the result a little.
+        labels: What tables call the task and the constraints, if not by their names.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -44,7 +45,6 @@ class Config(BaseModel):
     steps: int = Field(ge=1)
     stop_step: int | None = Field(default=None, ge=1)
     compiled: bool = False
-    #: What tables call the task and the constraints, if not by their names.
     labels: tuple[str, str] | None = None
 
     @field_validator("params", mode="before")

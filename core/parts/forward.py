@@ -61,6 +61,7 @@ class Forward:
     """One pass of the shared model. Tensors are `[samples, slots, ...]`; decoding happens on first use.
 
     Attributes:
+        batch, shape, decoder: The task's view of the batch, the model's sizes and its decoder.
         features: The encoder's features h.
         mean, log_variance: The posterior.
         sample: A draw from the posterior when the pair has a prior, else the mean.

@@ -8,7 +8,8 @@ class Shape:
     """Sizes of the data and of the shared model.
 
     The code has `content + style` dimensions, content first. A readout maps the first `latent + spare`
-    of them to the `latent` that are scored.
+    of them to the `latent` that are scored. `width` and `depth` are those of the model's networks, and `lag` is
+    how many earlier steps the decoder reads. `domains`, `classes` and `label_values` are counts, or 0.
     """
 
     features: int

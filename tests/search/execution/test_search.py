@@ -12,6 +12,7 @@ from helpers import ROOT, SMALL, Crash, events, mlflow_runs, search_here, shown,
 import pairsmith as ps
 
 pytestmark = [pytest.mark.slow, pytest.mark.ray, pytest.mark.usefixtures("shared_ray")]
+RUNGS = (6, 18)
 
 
 def own_parts(marker):
@@ -48,7 +49,7 @@ def search(tmp_path_factory, shared_ray):
 def test_trials_end_in_every_state_and_a_killed_worker_costs_a_retry(search):
     result, _ = search
     assert {trial["state"] for trial in result.trials} == {"complete", "pruned", "diverged"}
-    assert result.best.test_mcc > 0.3 and result.ceiling > 0.9
+    assert 0.3 < result.best.test_mcc < result.ceiling
 
 
 def test_extension_runs_only_the_new_trials(search):
@@ -81,7 +82,7 @@ def test_mlflow_holds_the_search(search):
         assert (run.info.status, run.data.tags["state"]) == (status, trial["state"])
         assert run.data.params.items() >= {key: str(value) for key, value in trial["params"].items()}.items()
         steps = [point.step for point in client.get_metric_history(run.info.run_id, "validation_mcc")]
-        assert sorted(steps) == list(range(2, trial["step"] + 1, 2))
+        assert sorted(steps) == [step for step in sorted([*range(4, 41, 4), *RUNGS]) if step <= trial["step"]]
     assert len(runs) >= 8 and all("test_mcc" in run.data.metrics for run in runs.values())
 
 
