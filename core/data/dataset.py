@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data.images import CLEAN, Alteration, Images
+from pairsmith.core.data.outliers import wild_cells
 from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.precision import as_hashed
 from pairsmith.core.data.source import NO_BACKBONE, BackboneCard, Source
@@ -277,6 +278,11 @@ class Data:
         """Whether the training split is whole numbers from 0, and more than flags."""
         x = self.x[self.splits.train]
         return bool(x.min() >= 0 and x.max() > 1 and not (x % 1).any())
+
+    @cached_property
+    def holds_wild_cells(self) -> bool:
+        """Whether the training split has extreme outliers."""
+        return bool(wild_cells(self.as_table(self.x[self.splits.train])))
 
     @cached_property
     def scorable(self) -> np.ndarray:

@@ -25,7 +25,7 @@ class InputSettings(Part):
     scaling = Param(
         "standard",
         choice(*SCALINGS),
-        "log1p is tried on counts; images keep standard",
+        "log1p is tried on counts; images keep standard, and data with extreme outliers quantile",
         options=SCALINGS,
         before="standard",
     )
@@ -33,6 +33,9 @@ class InputSettings(Part):
     def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
         if data.images or data.frame:
             return {"scaling": choice("standard")}
+        if data.holds_wild_cells:
+            # New rows will have some too, and validation data may be too small to show what they do to other scalings.
+            return {"scaling": choice("quantile")}
         unsuited = {"log1p": not data.holds_counts, "whitened": bool(data.views)}
         return {"scaling": choice(*(each for each in SCALINGS if not unsuited.get(each)))}
 

@@ -92,3 +92,16 @@ def test_a_linear_encoder_is_linear():
 def test_a_model_that_is_too_large_is_refused_unbuilt(data, params, message):
     with pytest.raises(ps.InputError, match=message):
         ps.Space("masked", "vq", params=params).pairs(data)
+
+
+@pytest.mark.parametrize(("split", "bounded"), [("train", True), ("validation", False), ("test", False)])
+def test_a_wild_cell_in_training_alone_leaves_only_the_scaling_that_bounds_it(split, bounded):
+    x, z = views_arrays()
+    x[getattr(ps.Data.from_arrays(x, z, layout="views").splits, split)[0], 0, 2] = -9999
+    data = ps.Data.from_arrays(x, z, layout="views")
+
+    def scaling(**options):
+        return ps.Space("masked", "none", **options).pairs(data)[0][0].settings(data)["input.scaling"]
+
+    assert (scaling() == "quantile") == bounded
+    assert scaling(preset="as-trained") == "standard"
