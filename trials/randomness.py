@@ -1,11 +1,13 @@
 """A private stream of torch's global random numbers."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
 import torch
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 # torch's generator and its number of threads belong to the whole process, so Python threads take turns.
 _TURN = threading.RLock()
@@ -49,8 +51,14 @@ def one_thread() -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
+@lru_cache(maxsize=1)
+def _thread_pools(imported_modules: int) -> ThreadpoolController:
+    """Finding them takes milliseconds, and only an import brings a new one."""
+    return ThreadpoolController()
+
+
 @contextmanager
 def one_thread_everywhere() -> Iterator[None]:
-    """For NumPy, SciPy and scikit-learn too. Finding their thread pools takes milliseconds."""
-    with one_thread(), threadpool_limits(1):
+    """For NumPy, SciPy and scikit-learn too."""
+    with one_thread(), _thread_pools(len(sys.modules)).limit(limits=1):
         yield

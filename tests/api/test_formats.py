@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, SMALL, search_here, shown
+from helpers import PLAIN, ROOT, SMALL, search_here, shown
 from passes import DATA
 
 import pairsmith as ps
@@ -46,7 +46,7 @@ def test_a_later_release_with_other_defaults_continues_with_the_earlier_ones(tmp
 
 
 def test_pairs_share_their_defaults_across_an_upgrade(tmp_path, monkeypatch):
-    data, space = ps.read_data("sim:domains"), ps.Space(["reconstruction", "masked"], "l1", params=SMALL)
+    data, space = DATA["single"], ps.Space(["reconstruction", "masked"], "l1", params=PLAIN)
     search_here(tmp_path / "search", data, space, trials=1, steps=5, seeds=0)
     monkeypatch.setattr("pairsmith.spaces.stored.VERSION", "99")
     monkeypatch.setattr(ps.constraints.L1.weight, "default", 0.2)
