@@ -81,6 +81,7 @@ def test_list():
     assert "masked.ratio = 0.25" in cli("list").stdout
 
 
+@pytest.mark.slow
 def test_show_in_every_format(searched):
     summary = json.loads(cli("show", searched, "--format", "json").stdout)
     best = summary["best"]
@@ -93,6 +94,7 @@ def test_show_in_every_format(searched):
         assert all(each in text for each in (f"{best['test_mcc']:.3f}", "FastICA", "strict", "cpc needs time steps"))
 
 
+@pytest.mark.slow
 def test_export_then_train_reproduces_the_score(searched, tmp_path):
     assert cli("export", searched, "--to", tmp_path / "a").exit_code == 0
     assert cli("train", tmp_path / "a" / "config.json", "--out", tmp_path / "b").exit_code == 0

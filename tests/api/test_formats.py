@@ -27,6 +27,7 @@ def test_search_folder_v1_opens_whole():
     np.testing.assert_allclose(result.best.load().encode(ROWS), EXPECTED["codes"], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_search_folder_v1_extends(tmp_path):
     folder = shutil.copytree(SAMPLES / "search-v1", tmp_path / "search")
     search_here(folder, ps.read_data("sim:domains"), ps.Space("masked", "imsda", params=SMALL), trials=4, steps=5)
@@ -54,6 +55,7 @@ def test_pairs_share_their_defaults_across_an_upgrade(tmp_path, monkeypatch):
     assert [trial["params"]["l1.weight"] for trial in shown(tmp_path / "search")["trials"]] == [0.01, 0.01]
 
 
+@pytest.mark.slow
 def test_export_v1_opens_and_retrains():
     folder = SAMPLES / "export-v1"
     np.testing.assert_allclose(ps.load(folder).encode(ROWS), EXPECTED["codes"], atol=1e-5)

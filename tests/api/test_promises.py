@@ -61,6 +61,7 @@ def test_its_config_retrains_with_no_readout_standard_scaling_and_no_spare_width
     np.testing.assert_allclose(again.encode(TABLE[:3]), EXPECTED["codes"], atol=ACROSS_PROCESSORS / 4)
 
 
+@pytest.mark.slow
 def test_an_unfinished_search_ends_as_it_would_have_then(tmp_path, data):
     folder = shutil.copytree(SAMPLE / "unfinished", tmp_path / "search")
     search_here(folder, data, SPACE, trials=14, seeds=1)

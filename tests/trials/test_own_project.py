@@ -118,6 +118,7 @@ class OnTheCpu(ps.Constraint):
         return (out.z - torch.ones(out.z.shape)).square().mean()
 
 
+@pytest.mark.slow
 def test_a_part_is_checked_on_ones_own_data_and_for_another_device():
     narrow = ps.Data.from_arrays(VIEWS.x[:, 0, :4])
     with pytest.raises(ps.InputError, match="six-features fails on layout 'single'"):

@@ -122,6 +122,7 @@ def test_graph_recovery_follows_the_matching():
     assert graph_auroc(np.ones((3, 3, 3)), z, truth) == 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [0, 0.1, 1, 100])
 @pytest.mark.parametrize("warp", [np.tanh, np.sin, lambda z: np.sin(4 * z)])
 @pytest.mark.parametrize("rows", [240, 245])

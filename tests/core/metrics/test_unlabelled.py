@@ -82,6 +82,7 @@ def test_an_ensemble_resumes_exactly_and_its_model_is_the_configs_own(data):
     assert (ps.train(config, data).encode(X[0]) == whole.coders()[0](data.x[0])).all()
 
 
+@pytest.mark.slow
 def test_factors_change_nothing_in_a_search_by_stability(tmp_path, data, space):
     for name, each in (("with", data), ("without", ps.Data.from_arrays(X, layout="views"))):
         own = ps.Space("masked", "kl", params=SMALL | {"model.latent_dim": 3})

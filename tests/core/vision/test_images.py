@@ -205,6 +205,7 @@ def test_masked_shows_the_features_of_masked_pixels_at_the_ratio_asked_for(tiny)
     assert np.mean(levels) == pytest.approx(0.3, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["single", "views", "time"])
 def test_every_task_trains_on_images(tiny, layout):
     data = ps.Data.from_arrays(

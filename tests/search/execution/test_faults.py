@@ -99,6 +99,7 @@ def test_two_at_once_in_a_notebook_under_uv_in_an_awkward_folder(tmp_path):
         assert len(shown(out)["trials"]) == 2 and len(mlflow_runs(out)[1]) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damaged", [False, True])
 def test_a_long_trial_continues_from_its_last_rung(tmp_path, data, monkeypatch, damaged):
     monkeypatch.setattr(jobs, "SECONDS_PER_CHECKPOINT_AT_A_RUNG", 0)
@@ -115,6 +116,7 @@ def test_a_long_trial_continues_from_its_last_rung(tmp_path, data, monkeypatch, 
     assert steps == list(range(0 if damaged else 9, 20))  # The rungs are steps 3 and 9.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [MemoryError, SystemExit])
 def test_running_out_of_memory_fails_one_trial_with_its_traceback(tmp_path, data, fault):
     class Greedy(ps.Constraint):
@@ -140,6 +142,7 @@ def test_a_record_that_adds_up_but_makes_no_sense_is_damaged(tmp_path, data, spa
         ps.Result(tmp_path)
 
 
+@pytest.mark.slow
 def test_opening_a_search_or_an_export_unpickles_nothing(tmp_path, data, space):
     search_here(tmp_path / "search", data, space, trials=1, seeds=1)
     ps.Result(tmp_path / "search").best.export(tmp_path / "best")

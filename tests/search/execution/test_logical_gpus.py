@@ -65,6 +65,7 @@ def test_a_trial_that_runs_out_of_memory_gets_more_room_and_no_cpu_is_idle(logic
     assert sorted(workers.values()) == [0, 1], "one trains on the GPU, and one beside it"
 
 
+@pytest.mark.slow
 def test_a_trial_that_has_a_gpu_to_itself_is_not_tried_again():
     report = Report("failed", worker={"gpus": [0], "device": "cuda"}, out_of_memory=True)
     assert Watch(Placement(1, 1, 1), list, pytest.fail).heard(report) is None

@@ -19,6 +19,7 @@ def first_error(codes, truth):
     return ps.score(codes, truth.factors[:, :1]).mcc - 5
 
 
+@pytest.mark.slow
 def test_a_users_metric_leads_with_intervals_and_baselines(tmp_path, data):
     search_here(tmp_path, data, ONE_PAIR, trials=1, metric=first_error)
     result, summary = ps.Result(tmp_path), shown(tmp_path)
@@ -50,6 +51,7 @@ class Diverges(ps.Constraint):
         return out.z.sum() * (float("nan") if torch.initial_seed() < self.seeds else 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seeds", [1, 2])
 def test_a_finalist_that_diverges_is_worst_under_a_negative_metric(tmp_path, data, seeds):
     search_here(
@@ -81,6 +83,7 @@ def test_the_interval_over_samples_widens_where_rows_come_in_groups(tmp_path):
     assert 2 < widths[1] / widths[0] < 6 and "over test samples" in ps.Result(tmp_path / "apart").table()
 
 
+@pytest.mark.slow
 def test_numpy_numbers_are_as_good_as_pythons(tmp_path, data, monkeypatch):
     monkeypatch.setattr("pairsmith.search.tracking.process.Follower", lambda *_: (_ for _ in ()).throw(OSError()))
     space = ps.Space("masked", "kl", params=PLAIN | {"model.depth": np.int64(2), "kl.weight": np.float32(0.5)})

@@ -24,6 +24,7 @@ def folders(tmp_path_factory):
     return root / "a" / "run", root / "b" / "run"
 
 
+@pytest.mark.slow
 def test_cells_are_each_searchs_own_and_ranks_count_common_pairs_only(folders):
     found, places = json.loads(ps.compare(folders).table("json")), {}
     assert [column["name"] for column in found["searches"]] == ["a/run", "b/run"]

@@ -88,6 +88,7 @@ def test_the_verdict_names_ties_and_floors():
     assert "does not beat" in statements.verdict(summary_of(scores, floor=0.85))
 
 
+@pytest.mark.slow
 def test_warnings_of_edges_and_of_slow_starters(tmp_path, data):
     search_here(tmp_path, data, ps.Space("masked", "kl", params=SMALL), trials=7, seeds=0)
     summary = summarise(history := Record(tmp_path).history)
@@ -101,6 +102,7 @@ def test_warnings_of_edges_and_of_slow_starters(tmp_path, data):
     assert "kl.weight, 0.99, is at the upper end" in edge and "rank correlation -1.00 among the 6" in slow
 
 
+@pytest.mark.slow
 def test_the_report_holds_everything_and_names_stay_text(searched):
     html = (searched / "report.html").read_text()
     for expected in ("is best, with a test MCC", ">skipped<", "interaction", "What tuning gained", "true factors"):

@@ -27,6 +27,7 @@ def outcome(folder):
     return [{key: value for key, value in trial.items() if key != "seconds"} for trial in shown(folder)["trials"]]
 
 
+@pytest.mark.slow
 def test_defaults_run_first_and_optuna_learns_what_was_pruned(tmp_path, data, space):
     conductor = search_here(tmp_path, data, space, trials=14, seeds=0)
     trials = shown(tmp_path)["trials"]
@@ -78,6 +79,7 @@ def test_tpe_closes_in_on_the_best_pair_and_weight(tmp_path, data):
     assert np.median([run.score for run in record.history.trials[-20:]]) > 0.3
 
 
+@pytest.mark.slow
 def test_equal_allocation_is_equal_and_shows_the_shared_setting(tmp_path, data):
     search_here(tmp_path, data, ps.Space(preset="paper-sparsity", params=PLAIN), trials=12)
     summary = shown(tmp_path)
@@ -89,6 +91,7 @@ def test_equal_allocation_is_equal_and_shows_the_shared_setting(tmp_path, data):
     assert "shared MCC" in ps.Result(tmp_path).table() and "tuned MCC" in ps.Result(tmp_path).table()
 
 
+@pytest.mark.slow
 def test_finalists_share_fresh_seeds_and_validation_picks_the_winner(tmp_path, data, space):
     history = search_here(tmp_path, data, space, trials=8, seeds=3).history
     by_trial = {}
@@ -107,6 +110,7 @@ def test_finalists_share_fresh_seeds_and_validation_picks_the_winner(tmp_path, d
     assert ps.train(best.config, data).config.scores["test"] == best.config.scores["test"]
 
 
+@pytest.mark.slow
 def test_test_data_decides_nothing(tmp_path, data, space):
     x, z = views_arrays()
     z[data.splits.test] = np.random.default_rng(1).normal(size=(len(data.splits.test), 3))
@@ -119,6 +123,7 @@ def test_test_data_decides_nothing(tmp_path, data, space):
     assert a.best.test_mcc != b.best.test_mcc
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("checkpoints", [False, True])
 def test_crashes_and_extension_change_nothing(tmp_path, data, space, monkeypatch, checkpoints):
     search_here(tmp_path / "whole", data, space, trials=11)
@@ -148,6 +153,7 @@ def test_without_confirmation_there_is_no_test_score_but_there_is_a_model(tmp_pa
     assert found == pytest.approx(max(trial["score"] for trial in result.trials))
 
 
+@pytest.mark.slow
 def test_a_small_budget_marks_the_untried(tmp_path, data, space):
     search_here(tmp_path, data, space, trials=3)
     assert [pair.status for pair in ps.Result(tmp_path).pairs] == ["confirmed"] * 3 + ["untried"]
@@ -183,6 +189,7 @@ def test_the_search_goes_on_past_diverged_and_failed_trials(tmp_path, data):
     assert states[:2] == [TrialState.PRUNED, TrialState.FAIL]
 
 
+@pytest.mark.slow
 def test_a_hopeless_search_stops_early_and_goes_on_once_mended(tmp_path, data, monkeypatch):
     space = ps.Space("masked", Raises, params=PLAIN)
     with pytest.raises(ps.SearchError, match="No trial succeeded"):
@@ -244,6 +251,7 @@ def test_bad_arguments(tmp_path, data, options, message):
         ps.tune(**{"data": data} | options, out=tmp_path)
 
 
+@pytest.mark.slow
 def test_a_supervised_pair_is_shown_but_not_ranked(tmp_path):
     x, z = views_arrays()
     data = ps.Data.from_arrays(x, z, labels=z, layout="views")
@@ -283,6 +291,7 @@ def test_a_second_search_in_one_folder_is_refused(tmp_path, data, space):
         ps.tune(data, space, out=tmp_path, steps=10)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("damage", "message"),
     [

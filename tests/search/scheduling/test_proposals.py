@@ -66,6 +66,7 @@ def test_optunas_other_samplers_work(tmp_path, data, kind):
     assert {each.params["l1.weight"] for each in configs} == {0.01, 0.1, 0.3}
 
 
+@pytest.mark.slow
 def test_without_pruning_every_trial_runs_to_its_end_and_the_plan_holds_both_choices(tmp_path, data, space):
     options = {"prune": False, "sampler": optuna.samplers.RandomSampler}
     search_here(tmp_path, data, space, trials=6, seeds=0, **options)
@@ -101,6 +102,7 @@ def test_the_ladder_decides_as_rays_asha_does(data, space):
     assert 0.2 < np.mean(decisions) < 0.6
 
 
+@pytest.mark.slow
 def test_a_pruned_finalist_runs_to_its_end_before_it_is_ranked(tmp_path, data, space):
     history = search_here(tmp_path / "pruned", data, space, trials=4, seeds=1).history
     promoted = [history.runs[event["run"]] for event in events(tmp_path / "pruned") if event["event"] == "promoted"]

@@ -33,6 +33,7 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FOLDERS + FILES)
 def test_a_link_is_read_but_never_written_through(sent, tmp_path, data, name):
     link, target = sent / name, tmp_path / "outside" / "target"
