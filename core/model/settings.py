@@ -116,11 +116,14 @@ class OptimizerSettings(Part):
         128, about="samples per step; 64 of pixels, 256 for sequences of up to 4 steps, 16 from 16 steps on", at_least=2
     )
 
-    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
+    def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
         if data.layout == "time" and data.slots >= 16:
             return {"batch_size": 16}
         if data.pixels:
-            return {"batch_size": 64}
+            # At the rates that suit SOAP, AdamW blows the convolutions up.
+            if "adamw" in ends(self.settings.get("kind", "soap")):
+                return {"batch_size": 64, "lr": loguniform(1e-4, 3e-3)}
+            return {"batch_size": 64, "kind": choice("soap")}
         # Short sequences hold one or two transitions each, too few to fit a prior to at 128.
         return {"batch_size": 256} if data.layout == "time" and data.slots <= 4 else {}
 

@@ -113,6 +113,14 @@ def test_every_task_trains_as_a_gpu_would(layout):
         assert layout == "time" or rehearse(config, data).operations
 
 
+def test_adamw_is_tried_only_on_request_and_then_at_lower_rates():
+    def settings(**params):
+        return ps.Space("masked", "none", params=params).pairs(pixels())[0][0].settings(pixels())
+
+    assert settings()["optimizer.kind"] == "soap"
+    assert settings(**{"optimizer.kind": "adamw"})["optimizer.lr"].high <= settings()["optimizer.lr"].low
+
+
 def test_ones_own_encoder_gets_images():
     own = nn.Sequential(nn.Conv2d(3, 2, 12), nn.Flatten())
     module = ps.build(ps.Config(task="contrastive", steps=1), pixels(), encoder=own)
