@@ -24,7 +24,7 @@ test-ray: install
 	PYTHONPATH=$(CURDIR)/build/ray-$(RAY) $(BIN)/pytest -m ray
 
 quick: install
-	$(BIN)/pytest -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
 
 lint: install
 	$(BIN)/ruff check .

@@ -104,6 +104,7 @@ def test_export_then_train_reproduces_the_score(searched, tmp_path):
     assert ps.load(tmp_path / "c").config.label == "masked × kl"
 
 
+@pytest.mark.slow
 def test_a_flag_on_train_changes_one_role_and_keeps_the_rest(tmp_path):
     table = tmp_path / "table.csv"
     np.savetxt(table, np.random.default_rng(0).normal(size=(60, 4)), delimiter=",", header="a,b,f,g", comments="")

@@ -29,6 +29,7 @@ def take_steps(module, count):
     return loss
 
 
+@pytest.mark.slow
 def test_a_module_starts_from_the_trained_weights_and_scores_as_they_did(export):
     model, module = ps.load(export), ps.build(export, VIEWS, trained=True)
     np.testing.assert_allclose(module(VIEWS.x).detach(), model.encode(VIEWS.x), atol=1e-5)

@@ -30,6 +30,7 @@ def home(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_top_exports_the_leading_pairs(home):
     first, second, _ = ps.Result(home / "search").pairs
     assert ps.load(home / "best").config.label == first.config.label
@@ -37,6 +38,7 @@ def test_top_exports_the_leading_pairs(home):
     assert "has 3 ranked pairs" in cli("export", home / "search", "--to", home / "more", "--top", 4).stderr
 
 
+@pytest.mark.slow
 def test_encode_finds_its_columns_and_keeps_the_order_of_rows(home, tmp_path):
     expected = ps.load(home / "best").encode(X[::-1, 0])
     readers = {".npy": np.load, ".npz": lambda path: np.load(path)["codes"], ".csv": pd.read_csv}

@@ -119,6 +119,7 @@ def test_the_exported_encoder_needs_only_torch(exported):
     np.testing.assert_allclose(one + five, trained.encode(rows[:1] + rows), atol=1e-5)
 
 
+@pytest.mark.slow
 def test_exporting_overwrites_nothing_unasked(exported, data, tmp_path):
     trained, other = exported[0], ps.train(CONFIG.model_copy(update={"seed": 3}), data)
     trained.export(tmp_path)

@@ -19,6 +19,7 @@ from pairsmith.core.readers.formats.robotics import clip_frames
 from pairsmith.core.vision import video
 
 
+@pytest.mark.slow
 def test_both_layouts_of_the_slope_give_the_same_data(slope, tiny):
     places = ["hub", "hub/data", "hub/data/slope", "exported", "exported/image/SLOPE/SLOPE.csv"]
     first, *others = (ps.read_data(slope / place, **tiny) for place in places)
@@ -123,6 +124,7 @@ def test_clips_take_every_30th_frame_or_spread_over_a_short_video():
     assert clip_frames(31).tolist() == list(range(0, 31, 2))
 
 
+@pytest.mark.slow
 def test_mp4_frames_meet_their_own_factors(videos, tiny, tmp_path):
     folder = shutil.copytree(videos, tmp_path / "arm")
     data = ps.read_data(folder, **tiny)
@@ -207,6 +209,7 @@ def test_mp4_through_the_vae_gives_latent_frames_and_an_export_of_images(videos,
     np.testing.assert_allclose(alone(image).detach()[0], ps.load(tmp_path / "out").encode(pixels), atol=1e-3)
 
 
+@pytest.mark.slow
 def test_latents_are_split_by_episode_and_train_through_convolutions(latents):
     data = ps.read_data(latents)
     assert (data.samples, data.frame, data.groups.max()) == (80, (4, 8, 8), 39)

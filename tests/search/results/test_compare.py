@@ -48,6 +48,7 @@ def test_cells_are_each_searchs_own_and_ranks_count_common_pairs_only(folders):
     assert rows["cross-view", "l1"]["cells"]["b/run"]["status"] == "skipped"
 
 
+@pytest.mark.slow
 def test_every_format_holds_the_numbers_and_keeps_labels_as_text(folders, tmp_path):
     flags = [*folders, "--name", AWKWARD, "--name", "two", "--label", f"masked:l1={AWKWARD}", "--label", "none=bare"]
     best = ps.Result(folders[0]).best

@@ -57,6 +57,7 @@ def test_a_link_is_read_but_never_written_through(sent, tmp_path, data, name):
     assert contents(target.parent) == before
 
 
+@pytest.mark.slow
 def test_a_pipe_is_refused_and_a_link_of_the_users_own_is_not(sent, original, data):
     (sent / "data").symlink_to(original)
     assert len(search_here(sent, data, SPACE, trials=2, seeds=0, steps=2).history.trials) == 2

@@ -82,6 +82,7 @@ def test_trials_of_other_settings_or_other_code_are_not_kept(data, tmp_path):
     assert shown(result.folder)["inherited"] == 1 and result.trials[0]["constraint"] == "l1"
 
 
+@pytest.mark.slow
 def test_scores_that_cannot_be_compared_are_refused_before_anything_is_written(earlier, data, tmp_path):
     old = shutil.copytree(ROOT / "tests" / "samples" / "release-0.3.1" / "finished", tmp_path / "old")
     x, z = data.x, data.factors
