@@ -86,6 +86,16 @@ def test_search_folder_and_export_v2_open_whole():
         np.testing.assert_allclose(model.encode(image), expected["codes"], atol=1e-3)
 
 
+def test_search_folder_and_export_v3_open_whole():
+    """A search with whitening, spare width and a readout, and its baselines' weights."""
+    expected, result = json.loads((SAMPLES / "expected-v3.json").read_text()), ps.Result(SAMPLES / "search-v3")
+    assert result.best.test_scores == expected["test_scores"] and result.floors == expected["floors"]
+    rows = np.array(expected["rows"])
+    for model in (result.best.load(), ps.load(SAMPLES / "export-v3")):
+        np.testing.assert_allclose(model.encode(rows), expected["codes"], atol=1e-5)
+    np.testing.assert_allclose(result.baseline("pca").load().encode(rows), expected["baseline_codes"], atol=1e-5)
+
+
 def test_a_config_from_before_a_parameter_trains_as_it_did():
     config = ps.Config(task="masked", constraints=["mechanism-sparsity"], steps=1)
     exported = StoredConfig.of(config, versions={"pairsmith": "0.1.0"})
