@@ -56,16 +56,16 @@ def lever_row(history: History, summary: Summary) -> list[str]:
     """The best validation score of any trial, and how much lower the best one without each lever is."""
     points = [(run.config.params, point) for run in history.trials if run.usable for point in run.curve]
     top = max(point.score for _, point in points)
-    without = [max(point.readouts.get("none", 0.0) for _, point in points)]
+    without: list[float | None] = [max(point.readouts.get("none", 0.0) for _, point in points)]
     without += [
-        max((point.score for params, point in points if lacks(params)), default=0.0) for lacks in WITHOUT.values()
+        max((point.score for params, point in points if lacks(params)), default=None) for lacks in WITHOUT.values()
     ]
     assert summary.best
     return [
         f"{summary.best.validation:.3f}",
         f"{max(each.validation for each in summary.floor_choices.values()):.3f}",
         f"{top:.3f}",
-        *(f"{top - each:+.3f}" for each in without),
+        *("" if each is None else f"{top - each:+.3f}" for each in without),
         f"{sum(run.seconds for run in history.runs.values()) / 60:.1f}",
     ]
 
