@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from pairsmith.core.metrics import scores
 from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
@@ -33,9 +34,11 @@ def _readings(trainer: Trainer, judge: Judge, readouts: Readouts) -> list[Readin
 def validate(trainer: Trainer, judge: Judge, kinds: Sequence[str] = ()) -> Reading:
     """Give the model the readout that does best on validation data; by default, the one that its config names."""
     readouts = trainer.pair.readouts
-    best = reading.best(
-        _readings(trainer, judge, {kind: readouts[kind] for kind in kinds or [trainer.pair.readout.kind]})
-    )
+    tried = {kind: readouts[kind] for kind in kinds or [trainer.pair.readout.kind]}
+    if judge.metric.costly and len(tried) > 2:
+        leader = reading.best(_readings(trainer, judge.by(scores.mcc), tried)).kind
+        tried = {kind: readout for kind, readout in tried.items() if kind in (NO_READOUT, leader)}
+    best = reading.best(_readings(trainer, judge, tried))
     best.map.fold_into(trainer.model)
     return best
 

@@ -44,6 +44,8 @@ class Measure:
     column: bool = False
     #: Whether it is cheap enough to resample many times.
     quick: bool = False
+    #: Whether it is too slow to score every readout at every look.
+    costly: bool = False
     own: Metric | None = None
 
     @classmethod

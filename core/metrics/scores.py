@@ -56,7 +56,7 @@ def distinct_mcc(scored: Scored) -> float | None:
     return float(scored.strengths.without(copies).per_factor.mean()) if copies else None
 
 
-@score("nonlinear R²", name="nonlinear-r2", bounds=LIKE_R2)
+@score("nonlinear R²", name="nonlinear-r2", bounds=LIKE_R2, costly=True)
 def nonlinear_r2(scored: Scored) -> float:
     """Mean held-out R² of a kernel regression from the whole code."""
     return float(scored.nonlinear_r2[: len(scored.truth.names)].mean())
@@ -80,7 +80,7 @@ def across_block_r2(scored: Scored) -> float:
     return scored.block_r2[1]
 
 
-@score("block gap", name="block-gap", needs=BLOCKS, bounds=LIKE_R2)
+@score("block gap", name="block-gap", needs=BLOCKS, bounds=LIKE_R2, costly=True)
 def block_gap(scored: Scored) -> float:
     """Block R² within the true blocks, less that across them."""
     within, across = scored.block_r2

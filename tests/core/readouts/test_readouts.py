@@ -142,3 +142,12 @@ def test_check_tries_a_readout():
     assert ps.check(READOUTS["slow-features"]) == ["views", "time"]
     with pytest.raises(ps.InputError, match=r"flat\.fit must give \[4, outputs\]"):
         ps.check(Flat)
+
+
+@pytest.mark.slow
+def test_a_costly_metric_scores_no_readout_and_the_one_that_leads_by_mcc(tmp_path):
+    data = ps.Data.from_arrays(NOISE[:400] @ MIXING, NOISE[:400])
+    params = SMALL | {"mlp.linear": True, "input.scaling": "standard", "model.spare": 0}
+    space = ps.Space("masked", "none", params=params, readouts=[Unmix])
+    history = search_here(tmp_path, data, space, trials=1, seeds=0, steps=2, metric="nonlinear-r2").history
+    assert set(history.trials[0].best.readouts) == {"none", "unmix"}
