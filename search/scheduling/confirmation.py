@@ -16,9 +16,10 @@ def finalists(history: History) -> tuple[int, ...]:
         chosen = [run for run in leaders if run.config.label not in supervised][:MOST_JOINT_PAIRS]
         chosen += [*ranked[:BEST_OVERALL], *(run for run in leaders if run.config.label in supervised)]
     else:
-        # No extra finalists: they would give the leading pairs more chances than the rest.
+        # Not the best overall: they would give the leading pairs more chances than the rest.
         chosen = leaders
-    if plan.shared_setting:
+    # A pair's best trial may be no more than a lucky seed of settings that are worse than its defaults.
+    if plan.shared_setting or (plan.allocation == "equal" and plan.rules.confirms_defaults):
         chosen += [run for run in history.trials if run.is_default and run.usable]
     earlier = [n for n in history.rounds[-1].finalists if history.trials[n].usable] if history.rounds else []
     return tuple(dict.fromkeys([*(run.number for run in chosen), *earlier]))

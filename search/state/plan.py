@@ -80,11 +80,15 @@ class Rules(BaseModel):
     covers_choices: bool = False
     #: Whether a pruned trial runs to its end before it can be a finalist.
     finishes_finalists: bool = False
+    #: Whether, under equal allocation, each pair's defaults are a finalist beside its best trial.
+    confirms_defaults: bool = False
     #: Whether long runs are compiled without being asked to.
     compiles: bool = False
 
 
-RULES = Rules(scoring=EDITION, looks=10, covers_choices=True, finishes_finalists=True, compiles=True)
+RULES = Rules(
+    scoring=EDITION, looks=10, covers_choices=True, finishes_finalists=True, confirms_defaults=True, compiles=True
+)
 
 
 class Plan(BaseModel):

@@ -318,3 +318,10 @@ def test_a_long_search_keeps_its_study_small_and_its_best_trial_in_it(tmp_path, 
     conductor = search_here(tmp_path, data, ps.Space("masked", "l1", params=PLAIN), trials=20, seeds=0, steps=1)
     study = conductor.allocator.proposers[0].study
     assert len(study.trials) <= 8 and study.best_value == conductor.history.ranked_trials()[0].score
+
+
+@pytest.mark.slow
+def test_equal_allocation_confirms_each_pairs_defaults_beside_its_best_trial(tmp_path, data, space):
+    history = search_here(tmp_path, data, space, trials=12, seeds=1, allocation="equal").history
+    leaders, defaults = {run.number for run in history.leaders().values()}, {0, 1, 2, 3}
+    assert leaders != defaults and set(history.confirmed.finalists) == leaders | defaults
