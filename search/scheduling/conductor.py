@@ -219,10 +219,14 @@ class Conductor:
         """All workers were stopped. Their jobs are queued again, and go on from their checkpoints."""
         self._waiting = deque(run for run in self.history.runs.values() if run.state == "running")
 
+    def put_back(self, name: str) -> None:
+        """A job is next in line again."""
+        self._waiting.appendleft(self.history.runs[name])
+
     def lose(self, name: str, reason: str) -> None:
         """A job's worker died. It is queued again, a few times."""
         self._losses[name] += 1
         if self._losses[name] <= RETRIES:
-            self._waiting.appendleft(self.history.runs[name])
+            self.put_back(name)
         else:
             self.take(name, Report("failed", error=f"Its worker was lost {self._losses[name]} times: {reason}"))

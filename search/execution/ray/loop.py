@@ -13,6 +13,7 @@ from ray.tune.schedulers import FIFOScheduler
 
 from pairsmith.search.execution.environment import silenced, variables
 from pairsmith.search.execution.placement import Placement
+from pairsmith.search.execution.ray.head_start import HeadStart
 from pairsmith.search.execution.ray.janitor import swept_folder
 from pairsmith.search.execution.ray.watch import Watch
 from pairsmith.search.execution.ray.worker import Shipment, Worker
@@ -33,8 +34,8 @@ SECONDS_FOR_A_WORKER = 120.0
 class _Link:
     """Lets Tune pickle its searcher, scheduler and stopper without the conductor behind them."""
 
-    def __init__(self, conductor: Conductor, watch: Watch, stop: Callable[[], bool]) -> None:
-        self.conductor, self.watch, self.stop = conductor, watch, stop
+    def __init__(self, conductor: Conductor, watch: Watch, head_start: HeadStart, stop: Callable[[], bool]) -> None:
+        self.conductor, self.watch, self.head_start, self.stop = conductor, watch, head_start, stop
         self.failure: Exception | None = None
         #: Tune's trials that have no worker yet, oldest first, each with the time since which it waits.
         self._waiting: dict[Any, float] = {}
@@ -55,7 +56,8 @@ class _Link:
     def guarded(self) -> Iterator[None]:
         """Tune would blame a trial and carry on, though a fault here, such as a full disk, ends the search."""
         try:
-            yield
+            with self.head_start.turn:
+                yield
         except Exception as error:
             self.failure = self.failure or error
 
@@ -115,7 +117,7 @@ class _Scheduler(FIFOScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
         link, job = self._link, trial.config["job"]
-        goes_on = False
+        goes_on, link.head_start.relieved = False, True
         with link.guarded():
             if job and not link.failure:
                 report = result["parcel"].open()
@@ -146,10 +148,15 @@ class _Stopper(tune.Stopper):
 
 
 def run_jobs(
-    conductor: Conductor, shipment: Shipment, placement: Placement, watch: Watch, stop: Callable[[], bool]
+    conductor: Conductor,
+    shipment: Shipment,
+    placement: Placement,
+    watch: Watch,
+    head_start: HeadStart,
+    stop: Callable[[], bool],
 ) -> None:
     """Return when the conductor has no more jobs, or soon after `stop()` turns true."""
-    link = _Link(conductor, watch, stop)
+    link = _Link(conductor, watch, head_start, stop)
     # A custom searcher gets one pending trial by default, which starves all slots but one.
     settings = TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(placement.slots)}
     with variables(settings), silenced("ray", "ray.tune"), warnings.catch_warnings(), swept_folder() as scratch:

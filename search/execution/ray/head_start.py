@@ -1,0 +1,77 @@
+"""Training the first trials in this process, while Ray and its workers start."""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from pairsmith.core._utils.devices import gpu_memories
+from pairsmith.search.execution.assignment import Assignment
+from pairsmith.search.execution.jobs import Bench
+from pairsmith.search.scheduling.messages import Job
+from pairsmith.search.state.record import RECORD
+
+
+def _allowed(assignment: Assignment) -> bool:
+    hardware = assignment.hardware
+    belongs_elsewhere = not hardware.is_private or (hardware.device != "cpu" and gpu_memories())
+    # A user's part may crash its process, or not expect a thread.
+    own_code = assignment.conductor.history.plan.code
+    # Inside a search folder, Ray is started from another directory, which would mislead relative paths.
+    return not (belongs_elsewhere or hardware.workers or own_code or Path(RECORD).exists())
+
+
+class HeadStart:
+    """One more worker, in a thread. It takes trials until one of Ray's has reported."""
+
+    def __init__(self, assignment: Assignment) -> None:
+        self._assignment, self._conductor = assignment, assignment.conductor
+        self._ended = threading.Event()
+        self._outcome: Future[None] | None = None
+        #: Held by whoever uses the conductor.
+        self.turn = threading.RLock()
+        self.relieved = False
+
+    @property
+    def failed(self) -> bool:
+        return bool(self._outcome and self._outcome.done() and self._outcome.exception())
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        if not _allowed(self._assignment):
+            yield
+            return
+        # Two threads that each change these for a while could leave them changed.
+        with warnings.catch_warnings(), threadpool_limits(1), ThreadPoolExecutor(1) as thread:
+            self._outcome = thread.submit(self._work)
+            try:
+                yield
+            finally:
+                self._ended.set()
+        self._outcome.result()
+
+    def _work(self) -> None:
+        bench = Bench(self._assignment.workload, "cpu")
+        with threadpool_limits(1, "openmp"):
+            while not self.relieved:
+                with self.turn:
+                    job = self._conductor.next_job()
+                if job is None:
+                    return
+                # Compiling changes the whole process.
+                if job.kind != "trial" or job.config.compiled or not self._finish(job, bench):
+                    with self.turn:
+                        return self._conductor.put_back(job.name)
+
+    def _finish(self, job: Job, bench: Bench) -> bool:
+        """A failure is left for a worker to repeat, as it may come of sharing a process."""
+        work = bench.begin(job)
+        while not self._ended.is_set() and (report := work.advance()).state != "failed":
+            with self.turn:
+                if not self._conductor.take(job.name, report):
+                    return True
+        return False
