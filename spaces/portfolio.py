@@ -1,6 +1,10 @@
-"""The first trials of a default search: settings that led on validation data of the benchmark suite."""
+"""The first trials of a default search, for each kind of data. `benchmarks/portfolio.py` makes the list."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+
+from pydantic import BaseModel, TypeAdapter
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.parts.ranges import Range, Value
@@ -8,13 +12,16 @@ from pairsmith.spaces.config import pair_label
 from pairsmith.spaces.pair import Pair
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(BaseModel):
     task: str
     constraint: str
     #: Spare dimensions for each scored one.
-    spare: int
-    params: dict[str, Value] = field(default_factory=dict)
+    spare: int = 0
+    params: dict[str, Value] = {}
+
+    @property
+    def label(self) -> str:
+        return pair_label(self.task, self.constraint)
 
     def within(self, pair: Pair, data: Data) -> dict[str, Value]:
         """The pair's defaults, with those of these values that its ranges allow."""
@@ -27,25 +34,21 @@ class Start:
         }
 
 
-_TOLD_APART = "conditional-prior+domain-classifier"
-PORTFOLIO = (
-    Start("reconstruction", _TOLD_APART, 2),
-    Start("reconstruction", _TOLD_APART, 2, {"domain-classifier.statistic": "absolute"}),
-    Start("reconstruction", "conditional-prior", 0, {"input.scaling": "whitened"}),
-    Start("reconstruction", "kl", 2, {"mlp.linear": True}),
-    Start("reconstruction", "kl", 0),
-    Start("neighbours", "none", 2),
-    Start("neighbours", "none", 2, {"input.scaling": "none"}),
-    Start("eigenmap", "none", 1, {"input.scaling": "quantile", "eigenmap.count": 2}),
-    Start("eigenmap", "none", 2, {"input.scaling": "quantile", "eigenmap.pull": 0.3}),
-    Start("contrastive", "none", 1),
-    Start("proximity", "none", 1),
-    Start("proximity", "kl", 1, {"input.scaling": "quantile", "proximity.noise": 0.7}),
-    Start("proximity", "kl", 2, {"mlp.linear": True}),
-)
+@cache
+def shipped() -> dict[str, list[Start]]:
+    return TypeAdapter(dict[str, list[Start]]).validate_json((files(__package__) / "portfolio.json").read_bytes())
 
 
-def starts(pair: Pair, data: Data) -> list[dict[str, Value]]:
-    """The different settings that the portfolio has for this pair."""
-    found = [each.within(pair, data) for each in PORTFOLIO if pair_label(each.task, each.constraint) == pair.label]
-    return [params for index, params in enumerate(found) if params not in found[:index]]
+def kind_of(data: Data) -> str:
+    return "domains" if data.layout == "single" and "domains" in data.traits else data.layout
+
+
+def fitted(starts: Sequence[Start], pairs: Sequence[Pair], data: Data) -> list[tuple[str, dict[str, Value]]]:
+    """The label and values of each different trial that `starts` come to in this space."""
+    known = {pair.label: pair for pair in pairs}
+    found = [(each.label, each.within(known[each.label], data)) for each in starts if each.label in known]
+    return [trial for index, trial in enumerate(found) if trial not in found[:index]]
+
+
+def first_trials(pairs: Sequence[Pair], data: Data) -> list[tuple[str, dict[str, Value]]]:
+    return fitted(shipped()[kind_of(data)], pairs, data)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.parts.ranges import Value
 from pairsmith.search.scheduling.proposals import Proposer, SamplerFactory
 from pairsmith.search.scheduling.pruning import Ladder
 from pairsmith.search.state.history import History, Point, Run
@@ -21,11 +22,14 @@ class Allocator:
         self._pairs = {pair.label: pair for pair in pairs}
         self.group_of = {pair.label: pair.group for pair in self._plan.pairs}
         self._defaults = {label: pair.defaults(data) | history.defaults(label) for label, pair in self._pairs.items()}
-        self._starts = {pair.label: pair.starts for pair in self._plan.pairs}
         self._order = list(self.group_of)
         if self._plan.allocation == "joint":
             # The likely winners go first: they answer sooner, and set the bar at which the others are pruned.
-            self._order.sort(key=lambda label: (not self._starts[label], not _uses_structure(self._pairs[label], data)))
+            self._order.sort(key=lambda label: not _uses_structure(self._pairs[label], data))
+        started = dict(self._plan.portfolio)
+        self._first = self._plan.portfolio + [
+            (each, self._defaults[each]) for each in self._order if each not in started
+        ]
         groups = range(len(self._plan.first_rungs))
         self.proposers = [
             Proposer(
@@ -44,18 +48,25 @@ class Allocator:
             if run.state != "running":
                 self.tell(run)
 
+    def _due(self) -> tuple[str, dict[str, Value]] | None:
+        """The next of the first trials. Those that a pair has had, in this search or an earlier one, count."""
+        listed: Counter[str] = Counter()
+        for label, params in self._first:
+            listed[label] += 1
+            if listed[label] > self._tried[label]:
+                return label, params
+        return None
+
     def propose(self, number: int) -> tuple[Config, bool]:
-        """The config of trial `number`, and whether it is a pair's defaults. Those run first, or else its starts."""
-        seed = self._plan.trial_seed(number)
-        due = [label for label in self._order if self._tried[label] < max(len(self._starts[label]), 1)]
-        label = min(due or self._order, key=self._tried.__getitem__)
-        is_default = False
-        if due:
-            pair, params = self._pairs[label], (self._starts[label] or [self._defaults[label]])[self._tried[label]]
-            is_default = params == self._defaults[label]
+        """The config of trial `number`, and whether it is a pair's defaults."""
+        seed, is_default = self._plan.trial_seed(number), False
+        if due := self._due():
+            label, params = due
+            pair, is_default = self._pairs[label], params == self._defaults[label]
             params = self.proposers[self.group_of[label]].adopt(number, label, params)
         else:
-            group = self.group_of[label] if self._plan.allocation == "equal" else 0
+            neediest = min(self._order, key=self._tried.__getitem__)
+            group = self.group_of[neediest] if self._plan.allocation == "equal" else 0
             pair, params = self.proposers[group].propose(number, seed)
         self._tried[pair.label] += 1
         return pair.config(params, seed, self._plan.steps), is_default

@@ -50,9 +50,8 @@ class PlannedPair(NamedPair):
     settings: dict[str, str]
     #: The settings that the user chose. The rest were the defaults of the release that began the search.
     stated: list[str]
-    #: The values of the pair's first trial, unless the portfolio gave it `starts`.
+    #: The values of the pair's first trial, unless it is in the plan's `portfolio`.
     defaults: dict[str, Value] = {}
-    starts: list[dict[str, Value]] = []
     encoder: str
     supervised: bool
     #: Pairs of one group share an Optuna study and an ASHA ladder.
@@ -114,6 +113,8 @@ class Plan(BaseModel):
     sampler: str | None = None
     prune: bool = True
     rules: Rules = Rules()
+    #: The first trials, each as its pair's label and its values.
+    portfolio: list[tuple[str, dict[str, Value]]] = []
     #: A hash of each of the user's own parts, and of their metric.
     code: dict[str, str] = {}
 

@@ -70,7 +70,6 @@ def make_plan(
                 settings={key: str(setting) for key, setting in pair.settings(data).items()},
                 stated=pair.stated,
                 defaults=pair.defaults(data),
-                starts=portfolio.starts(pair, data) if space.uses_portfolio and allocation == "joint" else [],
                 encoder=pair.encoder.name,
                 supervised=marked,
                 group=group,
@@ -92,6 +91,7 @@ def make_plan(
         sampler=sampler,
         prune=prune,
         rules=RULES,
+        portfolio=portfolio.first_trials(pairs, data) if space.uses_portfolio and allocation == "joint" else [],
         code=hashes(
             [
                 *((part.name, part) for pair in pairs for part in pair.parts()),

@@ -1,9 +1,11 @@
 import numpy as np
+import pytest
 from helpers import SMALL, search_here
+from portfolio import greedy
 
 import pairsmith as ps
 from pairsmith.search.state.planning import make_plan
-from pairsmith.spaces.portfolio import PORTFOLIO, starts
+from pairsmith.spaces.portfolio import Start, fitted, kind_of, shipped
 from pairsmith.trials.conformance import small_data
 
 
@@ -12,37 +14,47 @@ def in_time(samples):
 
 
 def test_every_start_is_of_a_default_pair_and_within_its_ranges():
-    x = np.random.default_rng(0).normal(size=(60, 3))
-    plans = [make_plan(data, ps.Space())[0] for data in (*small_data(), ps.Data.from_arrays(x, x))]
-    planned = [(pair.task, pair.constraint, each) for plan in plans for pair in plan.pairs for each in pair.starts]
-    for start in PORTFOLIO:
-        own = [each for task, constraint, each in planned if (task, constraint) == (start.task, start.constraint)]
-        assert any(each.items() >= start.params.items() for each in own), start
+    x = np.random.default_rng(0).uniform(size=(60, 200))
+    examples = [
+        *small_data(),
+        ps.Data.from_arrays(x, x[:, :3]),
+        ps.Data.from_arrays(x, x[:, :3], domains=x[:, 0] > 0.5),
+    ]
+    planned = [(kind_of(data), *trial) for data in examples for trial in make_plan(data, ps.Space())[0].portfolio]
+    for kind, starts in shipped().items():
+        for start in starts:
+            own = [params for *key, params in planned if key == [kind, start.label]]
+            assert any(params.items() >= start.params.items() for params in own), start
 
 
 def test_what_the_user_pins_holds_and_starts_that_coincide_run_once():
     data = small_data()[0]
     [pair] = ps.Space("neighbours", "none", params={"input.scaling": "quantile", "model.spare": 1}).pairs(data)[0]
-    assert starts(pair, data) == [pair.defaults(data)]
+    starts = [Start(**pair.names, spare=2), Start(**pair.names, params={"input.scaling": "none"})]
+    assert fitted([*starts, Start(task="masked", constraint="none")], [pair], data) == [
+        (pair.label, pair.defaults(data))
+    ]
 
 
 def test_no_pair_gets_a_head_start_in_a_list_of_the_users_or_a_fair_table(data):
     for plan, _ in (make_plan(data, ps.Space("proximity")), make_plan(data, ps.Space(), allocation="equal")):
-        assert not any(pair.starts for pair in plan.pairs)
+        assert not plan.portfolio
 
 
-def test_every_pair_has_a_trial_before_any_has_its_second_start(tmp_path, data):
-    space = ps.Space(params=SMALL | {"readout.kind": "none", "input.scaling": "standard"})
-    history = search_here(tmp_path, data, space, trials=11, seeds=0, steps=1).history
-    pairs, first = history.plan.pairs, history.trials[0].config
-    assert {run.config.label for run in history.trials[: len(pairs)]} == {pair.label for pair in pairs}
-    assert (
-        next(pair for pair in pairs if pair.label == first.label).starts[0].items()
-        >= {key: value for key, value in first.params.items() if key != "readout.kind"}.items()
-    )
-    for pair in (pair for pair in pairs if pair.starts):
-        spares = [run.config.params["model.spare"] for run in history.trials if run.config.label == pair.label]
-        assert spares == [each["model.spare"] for each in pair.starts]
+@pytest.mark.parametrize("sittings", [[16], [3, 16]])
+def test_the_portfolio_runs_in_its_order_and_then_the_other_pairs(tmp_path, data, sittings):
+    space = ps.Space(params=SMALL | {"readout.kind": "none"})
+    for trials in sittings:
+        history = search_here(tmp_path, data, space, trials=trials, seeds=0, steps=1).history
+    first, ran = history.plan.portfolio, [(run.config.label, run.config.params) for run in history.trials]
+    others = {pair.label for pair in history.plan.pairs} - dict(first).keys()
+    assert len(first) > 3 and ran[: len(first)] == first
+    assert {label for label, _ in ran[len(first) :][: len(others)]} == others
+
+
+def test_the_greedy_order_covers_every_data_set_before_it_repeats_one():
+    scores = np.array([[0.9, 0.1], [0.89, 0.1], [0.6, 0.6], [0.1, 0.8], [0.0, 0.0]])
+    assert greedy(scores) == [2, 0, 3, 1, 4]
 
 
 def test_small_data_gets_fewer_steps():
