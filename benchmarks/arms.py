@@ -5,30 +5,32 @@ model over pairsmith's ranges and keep a trial's best step as it does, so only t
 """
 
 import json
-import math
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
-from bank import LOOKS, data_of
+from pydantic import TypeAdapter
+from recording import leaders
+from suite_data import FOLDER, read
 
 import pairsmith as ps
 from pairsmith.core.parts.ranges import Choice, Range
-from pairsmith.spaces.pair import Pair
+from pairsmith.search.state.planning import default_trials, make_plan
+from pairsmith.search.state.record import Record
+from pairsmith.spaces import portfolio
+from pairsmith.spaces.config import READOUT
 from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.trainer import Trainer
 
-STEPS = 1000
-# Tune's MLflow callback is slow, so a careful user reports less often than they score.
 REPORTS = 10
 GRACE_REPORTS = 2
 REDUCTION_FACTOR = 3
+OURS = "pairsmith"
 
 
 @dataclass(frozen=True)
@@ -40,68 +42,81 @@ class Ended:
     #: The best validation MCC, and the config that stops there, as JSON.
     score: float
     config: str
-    is_default: bool = False
+
+
+def _name(key: str, span: Range) -> str:
+    """Two pairs may give a choice different options, which Optuna refuses under one name."""
+    return f"{key}-{len(span.options)}" if isinstance(span, Choice) else key
 
 
 class Problem:
-    def __init__(self, data: ps.Data, seed: int, **pinned: str) -> None:
-        space = ps.Space(preset="as-trained", params={f"optimizer.{name}": value for name, value in pinned.items()})
-        self.data, self.seed, self.judge = data, seed, Judge(data)
-        self.pairs: dict[str, Pair] = {pair.label: pair for pair in space.pairs(data)[0]}
+    """A preset's space, with the trials and steps of pairsmith's own search of it."""
+
+    def __init__(self, data: ps.Data, preset: str, seed: int) -> None:
+        plan, pairs = make_plan(data, ps.Space(preset=preset))
+        self.data, self.seed, self.steps, self.trials = data, seed, plan.steps, default_trials(plan)
+        self.pairs = {pair.label: pair for pair in pairs}
         self.ranges = {
-            label: {key: each for key, each in pair.settings(data).items() if isinstance(each, Range)}
+            label: {
+                key: each for key, each in pair.settings(data).items() if isinstance(each, Range) and key != READOUT
+            }
             for label, pair in self.pairs.items()
         }
 
     def reports(self, values: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        """Train the pair that `values` names. A trial that diverges just ends."""
         pair = self.pairs[values["pair"]]
-        params = pair.defaults(self.data) | {key: values[key] for key in self.ranges[pair.label]}
+        params = pair.defaults(self.data) | {
+            key: values[_name(key, each)] for key, each in self.ranges[pair.label].items()
+        }
         seed = hash((self.seed, *(each for each in params.values() if isinstance(each, float)))) % 2**32
-        trainer, best = Trainer(pair.config(params, seed, STEPS), Feed(self.data)), (0.0, 1)
-        try:
-            for look in range(1, LOOKS + 1):
-                trainer.advance(math.ceil(STEPS * look / LOOKS))
-                best = max(best, (self.judge.score(trainer.coders()), trainer.step))
-                if look % (LOOKS // REPORTS) == 0:
-                    stopped = trainer.config.model_copy(update={"stop_step": best[1]})
-                    yield {"mcc": best[0], "step": trainer.step, "stopped": stopped.model_dump_json()}
-        except ps.SearchError:
-            yield {"mcc": 0.0, "step": trainer.step, "stopped": trainer.config.model_dump_json()}
+        config, kinds = pair.config(params, seed, self.steps), pair.readout_kinds(self.data)
+        for step, score, stopped in leaders(config, Feed(self.data), kinds, REPORTS):
+            yield {"mcc": score, "step": step, "stopped": stopped.model_dump_json()}
 
 
-def _suggest(ranges: dict[str, dict[str, Range]], trial: Any) -> None:
+def _suggest(ranges: dict[str, dict[str, Range]], counts: set[str], trial: Any) -> None:
     for key, each in ranges[trial.suggest_categorical("pair", list(ranges))].items():
         if isinstance(each, Choice):
-            trial.suggest_categorical(key, each.options)
+            trial.suggest_categorical(_name(key, each), each.options)
+        elif key in counts:
+            trial.suggest_int(_name(key, each), int(each.low), int(each.high), log=each.log)
         else:
-            trial.suggest_float(key, each.low, each.high, log=each.log)
+            trial.suggest_float(_name(key, each), each.low, each.high, log=each.log)
 
 
-def _ended(report: dict[str, Any]) -> Ended:
-    return Ended(time.time(), report["step"], report["mcc"], report["stopped"])
-
-
-def _on_tune(problem: Problem, trials: int, folder: Path, space: dict[str, Any], **options: Any) -> list[Ended]:
+def stock(problem: Problem, folder: Path) -> list[Ended]:
     import ray
     from ray import tune
     from ray.air.integrations.mlflow import MLflowLoggerCallback
+    from ray.tune.schedulers import ASHAScheduler
+    from ray.tune.search.optuna import OptunaSearch
 
     ended: list[Ended] = []
 
     class Ledger(tune.Callback):
         def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-            ended.append(_ended(trial.last_result))
+            report = trial.last_result
+            ended.append(Ended(time.time(), report["step"], report["mcc"], report["stopped"]))
 
     def train(values: dict[str, Any], problem: Problem) -> None:
         for report in problem.reports(values):
             tune.report(report)
 
+    declared = {key: each for pair in problem.pairs.values() for key, each in pair.declared().items()}
+    counts = {key for key, each in declared.items() if isinstance(each.default, int)}
     ray.init(address="local", include_dashboard=False)
     results = tune.Tuner(
         tune.with_parameters(train, problem=problem),
-        param_space=space,
-        tune_config=tune.TuneConfig(metric="mcc", mode="max", num_samples=trials, **options),
+        tune_config=tune.TuneConfig(
+            metric="mcc",
+            mode="max",
+            num_samples=problem.trials,
+            search_alg=OptunaSearch(partial(_suggest, problem.ranges, counts), "mcc", "max", seed=problem.seed),
+            scheduler=ASHAScheduler(max_t=REPORTS, grace_period=GRACE_REPORTS, reduction_factor=REDUCTION_FACTOR),
+            max_concurrent_trials=os.cpu_count(),
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
         run_config=tune.RunConfig(
             storage_path=str(folder),
             verbose=0,
@@ -112,89 +127,22 @@ def _on_tune(problem: Problem, trials: int, folder: Path, space: dict[str, Any],
     return ended
 
 
-def tune_random(data: ps.Data, seed: int, trials: int, folder: Path, **pinned: str) -> list[Ended]:
-    from ray import tune
-    from ray.tune.search import BasicVariantGenerator
-
-    problem = Problem(data, seed, **pinned)
-    space: dict[str, Any] = {"pair": tune.choice(list(problem.pairs))}
-    for key, each in (entry for ranges in problem.ranges.values() for entry in ranges.items()):
-        if isinstance(each, Choice):
-            space[key] = tune.choice(each.options)
-        else:
-            space[key] = (tune.loguniform if each.log else tune.uniform)(each.low, each.high)
-    searcher = BasicVariantGenerator(random_state=seed)
-    return _on_tune(problem, trials, folder, space, search_alg=searcher, reuse_actors=True)
-
-
-def tune_optuna(data: ps.Data, seed: int, trials: int, folder: Path, reuse: bool) -> list[Ended]:
-    from ray.tune.schedulers import ASHAScheduler
-    from ray.tune.search.optuna import OptunaSearch
-
-    problem = Problem(data, seed)
-    options = {
-        "search_alg": OptunaSearch(partial(_suggest, problem.ranges), metric="mcc", mode="max", seed=seed),
-        "scheduler": ASHAScheduler(max_t=REPORTS, grace_period=GRACE_REPORTS, reduction_factor=REDUCTION_FACTOR),
-        "max_concurrent_trials": os.cpu_count(),
-    }
-    return _on_tune(problem, trials, folder, {}, reuse_actors=reuse, **options)
-
-
-def optuna_hyperband(data: ps.Data, seed: int, steps: int, folder: Path) -> list[Ended]:
-    """Optuna alone, one trial at a time, until it has spent `steps`."""
-    import optuna
-
-    problem, ended = Problem(data, seed), []
-    pruner = optuna.pruners.HyperbandPruner(GRACE_REPORTS, REPORTS, REDUCTION_FACTOR)
-    sampler = optuna.samplers.TPESampler(seed=seed)
-    study = optuna.create_study(study_name=str(seed), direction="maximize", sampler=sampler, pruner=pruner)
-
-    def objective(trial: optuna.Trial) -> float:
-        _suggest(problem.ranges, trial)
-        for number, report in enumerate(problem.reports(trial.params), 1):
-            trial.report(report["mcc"], number)
-            if trial.should_prune():
-                ended.append(_ended(report))
-                raise optuna.TrialPruned
-        ended.append(_ended(report))
-        return float(report["mcc"])
-
-    while sum(trial.steps for trial in ended) < steps:
-        study.optimize(objective, n_trials=1)
-    return ended
-
-
-def pairsmith(data: ps.Data, seed: int, trials: int, folder: Path) -> list[Ended]:
-    from pairsmith.search.state.record import Record
-
-    ps.tune(
-        data,
-        "as-trained",
-        out=folder / "search",
-        trials=trials,
-        steps=STEPS,
-        seed=seed,
-        confirm_seeds=0,
-        progress=False,
-    )
+def ours(data: ps.Data, seed: int, folder: Path) -> list[Ended]:
+    """With the portfolio that `folder` holds. It retrains no finalists, since the stock searches do not."""
+    starts = TypeAdapter(list[portfolio.Start]).validate_json((folder / "portfolio.json").read_bytes())
+    with patch.object(portfolio, "shipped", lambda: {portfolio.kind_of(data): starts}):
+        ps.tune(data, out=folder / "search", seed=seed, confirm_seeds=0, progress=False)
     trials = sorted(Record(folder / "search").history.trials, key=lambda run: run.updated)
-    configs = [run.at_best.model_copy(update={"seed": 0}).model_dump_json() if run.usable else "" for run in trials]
     return [
-        Ended(run.updated, run.step, run.score or 0.0, config, run.is_default)
-        for run, config in zip(trials, configs, strict=True)
+        Ended(run.updated, run.step, run.score or 0.0, run.at_best.model_dump_json()) for run in trials if run.usable
     ]
 
 
-ARMS: dict[str, Callable[[ps.Data, int, int, Path], list[Ended]]] = {
-    "pairsmith": pairsmith,
-    "random-adamw": partial(tune_random, kind="adamw"),
-    "random": tune_random,
-    "optuna-reuse": partial(tune_optuna, reuse=True),
-    "optuna": partial(tune_optuna, reuse=False),
-    "hyperband": optuna_hyperband,
-}
+def main(arm: str, name: str, seed: int, folder: Path) -> None:
+    data = read(name, FOLDER)
+    found = ours(data, seed, folder) if arm == OURS else stock(Problem(data, arm, seed), folder)
+    (folder / "ended.json").write_text(json.dumps([asdict(trial) for trial in found]))
+
 
 if __name__ == "__main__":
-    arm, location, draw, seed, budget, folder = sys.argv[1:]
-    found = ARMS[arm](data_of(location, int(draw)), int(seed), int(budget), Path(folder))
-    (Path(folder) / "ended.json").write_text(json.dumps([asdict(trial) for trial in found]))
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), Path(sys.argv[4]))

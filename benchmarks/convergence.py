@@ -7,31 +7,28 @@ After a change to the code, give a new --out.
 """
 
 import argparse
-import json
 import math
 import time
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
-from functools import partial
-from multiprocessing import get_context
 from pathlib import Path
 from unittest.mock import patch
 
-from bank import default_steps, feed_of
-from threadpoolctl import threadpool_limits
+from recording import feed_of, in_parallel, recorded
 from timing import heading, row
 
 import pairsmith as ps
-from pairsmith.core._utils.files import write_whole
+from pairsmith.core.parts.ranges import Value
+from pairsmith.trials.evaluation import validate
 from pairsmith.trials.judge import Judge
 from pairsmith.trials.trainer import Trainer
 
+DATA = "sim:temporal"
 LEVEL = 0.95
 STEPS_PER_LOOK = 200
-#: The baseline is stopped at this multiple of pairsmith's time.
-PATIENCE = 12
+#: The baseline is stopped at this multiple of the compiled trial's time.
+PATIENCE = 30
 #: β = 3e-3 and γ = 1e-2, at a constant rate.
-TDRL_DEFAULTS = {
+TDRL_DEFAULTS: dict[str, Value] = {
     "optimizer.kind": "adamw",
     "optimizer.lr": 1e-3,
     "optimizer.batch_size": 64,
@@ -40,28 +37,31 @@ TDRL_DEFAULTS = {
 }
 
 
-def climb(params: dict, seed: int, steps: int, patience: float, path: Path) -> tuple[float, int, float]:
-    """Core-seconds in training steps, their number, and the best validation MCC."""
-    if not path.exists():
-        threadpool_limits(1)
-        config = ps.Config(task="reconstruction", constraints=("tdrl",), params=params, seed=seed, steps=steps)
-        trainer, seconds, best = Trainer(config, feed_of("sim:temporal")), 0.0, 0.0
-        judge = Judge(trainer.feed.data)
-        with patch("pairsmith.trials.trainer.rate_share", lambda *_: 1.0) if params else nullcontext():
-            while best < LEVEL and seconds < patience and trainer.step < steps:
-                began = time.process_time()
-                trainer.advance(min(trainer.step + STEPS_PER_LOOK, steps))
-                seconds += time.process_time() - began
-                best = max(best, judge.score(trainer.coders()))
-        write_whole(path, json.dumps([seconds, trainer.step, best]).encode())
-    return tuple(json.loads(path.read_text()))
+def climb(config: ps.Config, patience: float) -> tuple[float, int, float]:
+    """Core-seconds in steps after the second, which is when they are compiled; the steps; and the best MCC."""
+    trainer, seconds, best = Trainer(config, feed_of(DATA)), 0.0, 0.0
+    judge = Judge(trainer.feed.data)
+    with patch("pairsmith.trials.trainer.rate_share", lambda *_: 1.0) if config.params else nullcontext():
+        trainer.advance(2)
+        assert not trainer.why_eager, trainer.why_eager
+        while best < LEVEL and seconds < patience and trainer.step < config.steps:
+            began = time.process_time()
+            trainer.advance(min(trainer.step + STEPS_PER_LOOK, config.steps))
+            seconds += time.process_time() - began
+            best = max(best, validate(trainer, judge).score)
+    return seconds, trainer.step, best
 
 
 def cells(out: Path, seed: int) -> list[object]:
-    ours = climb({}, seed, default_steps(feed_of("sim:temporal").data), math.inf, out / f"defaults-{seed}.json")
-    usual = climb(TDRL_DEFAULTS, seed, 10**7, PATIENCE * ours[0], out / f"tdrl-{seed}.json")
-    ratio = f"{'over ' * (usual[2] < LEVEL)}{usual[0] / ours[0]:.1f}" if ours[2] >= LEVEL else "not reached"
-    return [seed, *("{:.0f} s, {:,} steps, {:.3f}".format(*each) for each in (ours, usual)), ratio]
+    def run(patience: float = math.inf, **changes: object) -> list[float]:
+        config = ps.Config(task="reconstruction", constraints=("tdrl",), seed=seed, steps=ps.constraints.TDRL.steps)
+        config = config.model_copy(update=changes)
+        return list(recorded(out, DATA, config.model_dump_json(), lambda: climb(config, patience)))
+
+    ours = run(), run(compiled=True)
+    usual = run(PATIENCE * ours[1][0], params=TDRL_DEFAULTS, steps=10**7)
+    ratios = [f"{'over ' * (usual[2] < LEVEL)}{usual[0] / each[0]:.1f}" if each[2] >= LEVEL else "" for each in ours]
+    return [seed, *("{:.0f} s, {:,} steps, {:.3f}".format(*each) for each in (*ours, usual)), *ratios]
 
 
 def main() -> None:
@@ -69,10 +69,9 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=6)
     parser.add_argument("--out", type=Path, default=Path("runs/convergence"))
     options = parser.parse_args()
-    heading("Seed", "pairsmith's defaults", "AdamW at TDRL's defaults", "Times fewer core-seconds")
-    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
-        for each in pool.map(partial(cells, options.out), range(options.seeds)):
-            row(*each)
+    heading("Seed", "pairsmith's defaults", "Compiled", "AdamW at TDRL's defaults", "Times fewer", "Compiled")
+    for each in in_parallel(cells, [(options.out, seed) for seed in range(options.seeds)]):
+        row(*each)
 
 
 if __name__ == "__main__":

@@ -1,22 +1,29 @@
-"""Does a GPU agree with the CPU, and how many more trials does it finish when they share it?
+"""Does a GPU agree with the CPU, and which way of taking steps finishes most trials on it?
 
-    CUDA_VISIBLE_DEVICES=0 python benchmarks/gpu.py [--shares 1 2 4 8]
+    CUDA_VISIBLE_DEVICES=0 python benchmarks/gpu.py [--shares 1 4 8]
 
-Each trial takes a CPU too. `--device cpu` only rehearses this script.
+It takes at most 8 minutes, and needs no Ray, MLflow, Optuna or data. Each trial takes a CPU too. Searches take eager
+steps on a GPU: the other ways exist only here. `--device cpu` rehearses all but CUDA graphs.
 """
 
 import argparse
-import tempfile
-from pathlib import Path
+import time
+from collections.abc import Callable
+from contextlib import nullcontext
+from multiprocessing import get_context
+from threading import Barrier
 from typing import Any
 
 import torch
-from bank import feed_of
-from timing import events, heading, row
+from recording import feed_of
+from timing import heading, row
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 import pairsmith as ps
+from pairsmith.trials.compiled.kernels import Kernel
+from pairsmith.trials.compiled.step import CompiledStep
+from pairsmith.trials.compiled.tracing import Trace
 from pairsmith.trials.feed import Feed
 from pairsmith.trials.trainer import Trainer
 
@@ -26,7 +33,9 @@ CASES = [
     ("sim:temporal", "reconstruction", ("tdrl",)),
 ]
 TOLERANCE = 1e-3
-RUNS_PER_SLOT = 4
+TRIAL_STEPS = 1000
+SECONDS_TIMED = 5
+SECONDS_IN_ALL = 450
 
 
 class DrawnOnTheCpu(TorchFunctionMode):
@@ -61,30 +70,90 @@ def agreement(device: str) -> None:
         assert difference < TOLERANCE, "The gradients differ."
 
 
-def trials_per_hour(device: str, share: int) -> float:
-    """Of confirmation runs, which are alike and never pruned, from when every slot is at work."""
-    sharing = {"trials_per_gpu": share} if device == "cuda" else {}
-    with tempfile.TemporaryDirectory() as folder:
-        options = {"trials": 1, "confirm_seeds": RUNS_PER_SLOT * share, "device": device, "workers": share} | sharing
-        ps.tune("sim:multiview", ps.Space("contrastive", "kl"), out=folder, progress=False, **options)
-        ends = [e for e in events(Path(folder)) if e.get("state") == "complete" and e["run"].startswith("confirm")]
-    assert {end["worker"]["device"] for end in ends} == {device}, "Some trials ran elsewhere."
-    assert len({end["worker"]["pid"] for end in ends}) == share, f"{share} trials at once need as many CPUs."
-    return 3600 * (len(ends) - share) / (ends[-1]["time"] - ends[share - 1]["time"])
+def compiled(trace: Trace) -> Kernel:
+    graph = torch.compile(trace.graph, fullgraph=True)
+    return lambda inputs: graph(*inputs)
+
+
+def cuda_graph(trace: Trace) -> Kernel:
+    graph, held, outputs = torch.cuda.CUDAGraph(), [], []
+
+    def replay(inputs: list[Tensor]) -> list[Tensor]:
+        if not held:
+            held.extend(inputs)
+            # The libraries set themselves up in a first call, which cannot be captured.
+            torch.cuda.synchronize()
+            with torch.cuda.stream(torch.cuda.Stream()):
+                trace.graph(*held)
+            torch.cuda.synchronize()
+            with torch.cuda.graph(graph):
+                outputs.extend(trace.graph(*held))
+        for kept, new in zip(held, inputs, strict=True):
+            if kept is not new:
+                kept.copy_(new)
+        graph.replay()
+        return [outputs[0].clone(), *outputs[1:]]
+
+    return replay
+
+
+WAYS: dict[str, Callable[[Trace], Kernel] | None] = {"eager": None, "CUDA graph": cuda_graph, "compiled": compiled}
+
+
+class TracedAnywhere(Trainer):
+    make_kernel: Callable[[Trace], Kernel]
+
+    def _compile(self) -> None:
+        self._compiled_step = CompiledStep(self.objective, self._optimizers, self._losses)
+        self._compiled_step._kernel = self.make_kernel(self._compiled_step.trace)
+
+
+def steps_a_second(way: str, device: str, ready: Barrier) -> tuple[float, float]:
+    """And the loss of the first steps, which should be the same in every way."""
+    location, task, constraints = CASES[0]
+    config = ps.Config(task=task, constraints=constraints, steps=10**6, compiled=way != "eager")
+    trainer = TracedAnywhere(config, Feed(feed_of(location).data, device))
+    if maker := WAYS[way]:
+        trainer.make_kernel = maker
+    trainer.advance(1)
+    # A traced step makes its rates and numbers on the default device.
+    with torch.device(device) if maker else nullcontext():
+        loss = trainer.advance(50)["loss"]
+        ready.wait()
+        began = time.monotonic()
+        while time.monotonic() - began < SECONDS_TIMED:
+            trainer.advance(trainer.step + 50)
+    return (trainer.step - 50) / (time.monotonic() - began), loss
+
+
+def trials_an_hour(way: str, device: str, share: int, deadline: float) -> tuple[float, float]:
+    context = get_context("spawn")
+    with context.Manager() as manager, context.Pool(share) as pool:
+        jobs = [(way, device, manager.Barrier(share))] * share
+        found = pool.starmap_async(steps_a_second, jobs, 1).get(max(deadline - time.monotonic(), 0))
+    return 3600 * sum(rate for rate, _ in found) / TRIAL_STEPS, found[0][1]
 
 
 def main() -> None:
+    deadline = time.monotonic() + SECONDS_IN_ALL
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--shares", type=int, nargs="*", default=[1, 2, 4, 8])
+    parser.add_argument("--shares", type=int, nargs="*", default=[1, 4, 8])
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     options = parser.parse_args()
     if options.device == "cuda" and torch.cuda.device_count() != 1:
         parser.error(f"this needs one GPU, and torch finds {torch.cuda.device_count()}. See CUDA_VISIBLE_DEVICES.")
     agreement(options.device)
-    heading("Trials at once", "Trials an hour", "Against one at a time")
-    rates = {share: trials_per_hour(options.device, share) for share in sorted({1, *options.shares})}
-    for share, rate in rates.items():
-        row(share, f"{rate:,.0f}", f"{rate / rates[1]:.2f}")
+    heading("Step", "Trials at once", "Trials an hour", "Against one eager trial", "Loss of the first steps")
+    plain = None
+    for way in (way for way in WAYS if options.device == "cuda" or WAYS[way] is not cuda_graph):
+        for share in sorted({1, *options.shares}):
+            try:
+                rate, loss = trials_an_hour(way, options.device, share, deadline)
+            except Exception as error:
+                row(way, share, f"failed with {error!r:.200}", "", "")
+                break
+            plain = plain or rate
+            row(way, share, f"{rate:,.0f}", f"{rate / plain:.2f}", f"{loss:.4f}")
 
 
 if __name__ == "__main__":

@@ -2,14 +2,19 @@
 
     python benchmarks/pruning.py [--configs 36]
 
-It shares its banks with `selection.py`, and adds one on sim:temporal, with half as many configs and one seed.
+The curves are of random configs of the preset as-trained, on three seeds; on sim:temporal, of half as many on one.
 """
 
+import argparse
+import random
 from collections import defaultdict
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 
 import numpy as np
-from bank import LOOKS, Entry, bank, bank_options, feed_of, locations
+from recording import drawn_values, feed_of, in_parallel, recorded
 from scipy.stats import spearmanr
 from timing import heading, row
 
@@ -18,10 +23,42 @@ from pairsmith.search.scheduling.pruning import Ladder
 from pairsmith.search.state.history import Point
 from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.planning import default_trials, make_plan
+from pairsmith.trials.judge import Judge
+from pairsmith.trials.trainer import Trainer
 
+DATA = ("sim:multiview", "sim:domains", "sim:interventions", "light_tunnel", "sim:temporal")
+SPACE = ps.Space(preset="as-trained")
+LOOKS = 20
 FIRST_RUNGS = (0.05, 0.1, 0.15, 0.2, 0.3)
 REDUCTION_FACTORS = (2, 3, 4)
 REPLAYS = 100
+
+
+@dataclass(frozen=True)
+class Entry:
+    config: ps.Config
+    #: MCC as `[seeds, looks]`.
+    validation: np.ndarray
+    test: np.ndarray
+
+
+def trained(out: Path, name: str, number: int, seeds: int) -> Entry:
+    feed = feed_of(name)
+    (plan, pairs), judge = make_plan(feed.data, SPACE), Judge(feed.data)
+    pair = pairs[number % len(pairs)]
+    config = pair.config(drawn_values(pair, feed.data, random.Random(number)), number, plan.steps)
+
+    def curves() -> object:
+        found = np.zeros((2, seeds, LOOKS))
+        for seed in range(seeds):
+            trainer = Trainer(config.model_copy(update={"seed": 100 * number + seed}), feed)
+            with suppress(ps.SearchError):
+                for look in range(LOOKS):
+                    trainer.advance(plan.steps * (look + 1) // LOOKS)
+                    found[:, seed, look] = [judge.score(trainer.coders(), split) for split in ("validation", "test")]
+        return found.tolist()
+
+    return Entry(config, *np.array(recorded(out, name, config.model_dump_json(), curves)))
 
 
 def last_look(curve: np.ndarray) -> int:
@@ -57,9 +94,9 @@ def replay(plan: Plan, entries: list[Entry]) -> tuple[float, float]:
     """The share of steps saved and the MCC lost, as means over searches of random configs and seeds."""
     outcomes = []
     for draw in range(REPLAYS):
-        random = np.random.RandomState(draw)
-        order = random.permutation(len(entries))[: default_trials(plan)]
-        trials = [(entries[number], random.randint(len(entries[number].test))) for number in order]
+        draws = np.random.RandomState(draw)
+        order = draws.permutation(len(entries))[: default_trials(plan)]
+        trials = [(entries[number], draws.randint(len(entries[number].test))) for number in order]
         reached = looks_reached(plan, [entry.validation[seed] for entry, seed in trials])
         unpruned = [last_look(entry.validation[seed]) for entry, seed in trials]
         lost = pick_on_other_seeds(trials, unpruned) - pick_on_other_seeds(trials, reached)
@@ -92,11 +129,14 @@ def print_rank_correlations(banks: dict[str, tuple[Plan, list[Entry]]]) -> None:
 
 
 def main() -> None:
-    options, banks = bank_options(__doc__), {}
-    for name, location in (locations(options.tunnel) | {"sim:temporal": "sim:temporal"}).items():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--configs", type=int, default=36)
+    parser.add_argument("--out", type=Path, default=Path("runs/pruning"))
+    options, banks = parser.parse_args(), {}
+    for name in DATA:
         configs, seeds = (options.configs // 2, 1) if name == "sim:temporal" else (options.configs, 3)
-        plan = make_plan(feed_of(location).data, ps.Space(preset="as-trained"), steps=None)[0]
-        banks[name] = plan, bank(location, configs, options.out, seeds=seeds)
+        entries = in_parallel(trained, [(options.out, name, number, seeds) for number in range(configs)])
+        banks[name] = make_plan(feed_of(name).data, SPACE)[0], entries
     print_replays(banks)
     print_rank_correlations(banks)
 

@@ -1,65 +1,128 @@
 """How much MCC is lost by choosing without all the true factors? Prints the table of benchmarks/README.md.
 
-    python benchmarks/selection.py [--configs 36]
+    python benchmarks/selection.py [NAME ...] [--configs 18]
 
-Every rule chooses from one bank of configs and seeds for each data set, which `pruning.py` shares.
+Random configs of the default space are trained on three seeds. Every rule picks one of them, and its readout.
 """
 
+import argparse
+import random
+from collections.abc import Callable
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
 import numpy as np
-from bank import Entry, bank, bank_options, feed_of, labelled_rows, locations, mcc
+from recording import drawn_values, feed_of, in_parallel, recorded
+from suite_data import FILES
 from timing import heading, row
 
 import pairsmith as ps
-from pairsmith.core.data.splits import HELD_OUT_SHARE_OF_LABELLED
-from pairsmith.core.metrics.agreement import PlainAgreement
+from pairsmith.core.data.statistics import correlations
+from pairsmith.core.metrics import scores
+from pairsmith.core.metrics.scored import Scored
+from pairsmith.search.state.planning import make_plan
+from pairsmith.trials.ensemble import Ensemble
 from pairsmith.trials.judge import Judge
+from pairsmith.trials.reading import readings
 
-LABELLED = 100
-DRAWS = 200
+DATA = ("sim:multiview", "sim:domains", "sim:interventions", "light_tunnel", *FILES)
+KEPT_ROWS = 1000
+#: Of 100 labelled rows, this many choose.
+FEW = 40
+DRAWS = 50
 
-
-def on_few_labels(entries: list[Entry], truth: ps.Truth, count: int) -> np.ndarray:
-    """Each config's validation MCC on `count` rows, for many draws of those rows: `[draws, configs]`."""
-    scores = []
-    for draw in range(DRAWS):
-        few = np.random.RandomState(draw).permutation(len(truth.ids))[:count]
-        some = ps.Truth(truth.factors[few], truth.names, truth.ids[few])
-        scores.append([np.mean([mcc(codes[few], some) for codes in entry.labelled]) for entry in entries])
-    return np.array(scores)
+#: One config under one readout.
+Candidate = dict[str, Any]
 
 
-def report(name: str, location: str, entries: list[Entry]) -> None:
-    feed = feed_of(location)
-    rows, agreement = Judge(feed.data).agreement("validation")
-    truth = labelled_rows(feed.data, feed.data.splits.validation)[1]
-    test = np.array([entry.test[:, -1].mean() for entry in entries])
-    by_mcc = np.array([entry.validation[:, -1].mean() for entry in entries])
-    stability, plain = (
-        np.array([score(list(entry.informative)) for entry in entries]) for score in (agreement, PlainAgreement(rows))
-    )
-    halves = [np.random.RandomState(draw).permutation(len(entries))[: len(entries) // 2] for draw in range(DRAWS)]
-    in_halves = np.mean([test[half][by_mcc[half].argmax()] - test[half][stability[half].argmax()] for half in halves])
-    counts = round(LABELLED * HELD_OUT_SHARE_OF_LABELLED), LABELLED
-    others = [test[plain.argmax()], *(test[on_few_labels(entries, truth, n).argmax(1)].mean() for n in counts)]
-    best = test[by_mcc.argmax()]
-    lost = [best - test[stability.argmax()], in_halves, *(best - each for each in (*others, test.mean()))]
-    row(name, f"{best:.3f}", *(f"{each:.3f}" for each in lost))
+def _kept(judge: Judge) -> tuple[np.ndarray, ps.Truth]:
+    rows, truth = judge.rows("validation")
+    some = np.random.RandomState(0).permutation(len(rows))[:KEPT_ROWS]
+    return rows[some], truth.taking(some)
+
+
+def candidates(out: Path, name: str, number: int) -> list[Candidate]:
+    feed = feed_of(name)
+    plan, pairs = make_plan(feed.data, ps.Space(params={"model.spare": 0}))
+    pair, judge = pairs[number % len(pairs)], Judge(feed.data)
+    config = pair.config(drawn_values(pair, feed.data, random.Random(number)), number, plan.steps)
+
+    def train() -> list[Candidate]:
+        trainer = Ensemble(config, feed)
+        readouts, latent = (
+            {kind: pair.readouts[kind] for kind in pair.readout_kinds(feed.data)},
+            trainer.model.shape.latent,
+        )
+        try:
+            trainer.advance(config.steps)
+            return [
+                {
+                    "number": number,
+                    "readout": each.kind,
+                    "stability": each.score,
+                    **{
+                        split: fmean(judge.score([coder], split) for coder in each.coders)
+                        for split in ("validation", "test")
+                    },
+                    "codes": each.coders[0](_kept(judge)[0]).astype(float).round(3).tolist(),
+                }
+                for each in readings(trainer.coders(), readouts, judge.by(scores.stability), latent, latent)
+            ]
+        except ps.SearchError:
+            return []
+
+    return list(recorded(out, name, config.model_dump_json(), train))
+
+
+def independence(candidate: Candidate) -> float:
+    """1 less the mean rank correlation between different codes, and between their distances from the median."""
+    codes = np.array(candidate["codes"])
+    others = ~np.eye(codes.shape[1], dtype=bool)
+    return 1 - fmean(correlations(x, x, ranks=True)[others].mean() for x in (codes, abs(codes - np.median(codes, 0))))
+
+
+def on_few_labels(truth: ps.Truth, draw: int) -> Callable[[Candidate], float]:
+    few = np.random.RandomState(draw).permutation(len(truth.ids))[:FEW]
+    return lambda each: scores.mcc(Scored(np.array([each["codes"][row] for row in few]), truth.taking(few))) or 0.0
+
+
+def losses(out: Path, name: str, configs: int) -> list[float]:
+    found = [each for number in range(configs) for each in candidates(out, name, number)]
+    truth = _kept(Judge(feed_of(name).data))[1]
+
+    def pick(rule: Callable[[Candidate], float]) -> float:
+        return float(max(found, key=rule)["test"])
+
+    best = pick(lambda each: each["validation"])
+    others = [
+        pick(lambda each: each["stability"]),
+        pick(lambda each: each["stability"] * (each["readout"] == "none")),
+        pick(lambda each: each["stability"] * independence(each)),
+        fmean(pick(on_few_labels(truth, draw)) for draw in range(DRAWS)),
+        fmean(each["test"] for each in found),
+    ]
+    return [best, *(best - each for each in others)]
 
 
 def main() -> None:
-    options = bank_options(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=DATA)
+    parser.add_argument("--configs", type=int, default=18)
+    parser.add_argument("--out", type=Path, default=Path("runs/selection"))
+    options = parser.parse_args()
     heading(
         "Data",
-        "MCC, chosen by MCC",
-        "Lost with `stability`",
-        "The same, in half-banks",
-        "Without breadth and overlap",
-        "100 labelled rows, of which 40 choose",
-        "100 that all choose",
+        "Chosen by MCC",
+        "Lost by `stability`",
+        "Without readouts",
+        "With independence",
+        "100 labels",
         "At random",
     )
-    for name, location in locations(options.tunnel).items():
-        report(name, location, bank(location, options.configs, options.out))
+    for name in options.names:
+        in_parallel(candidates, [(options.out, name, number) for number in range(options.configs)])
+        row(f"`{name}`", *(f"{each:.3f}" for each in losses(options.out, name, options.configs)))
 
 
 if __name__ == "__main__":
