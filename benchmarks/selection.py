@@ -2,7 +2,7 @@
 
     python benchmarks/selection.py [NAME ...] [--configs 18]
 
-Random configs of the default space are trained on three seeds. Every rule picks one of them, and its readout.
+Random configs of `stability`'s default space are trained on three seeds. Every rule picks one, and its readout.
 """
 
 import argparse
@@ -44,7 +44,7 @@ def _kept(judge: Judge) -> tuple[np.ndarray, ps.Truth]:
 
 def candidates(out: Path, name: str, number: int) -> list[Candidate]:
     feed = feed_of(name)
-    plan, pairs = make_plan(feed.data, ps.Space(params={"model.spare": 0}))
+    plan, pairs = make_plan(feed.data, ps.Space().judged_by(scores.stability))
     pair, judge = pairs[number % len(pairs)], Judge(feed.data)
     config = pair.config(drawn_values(pair, feed.data, random.Random(number)), number, plan.steps)
 

@@ -1,9 +1,11 @@
 """Ready-made spaces."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.metrics.measure import Measure
+from pairsmith.core.metrics.scores import stability
 from pairsmith.core.parts.ranges import Value
 from pairsmith.core.parts.shape import Shape
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
@@ -18,6 +20,10 @@ def _suited_tasks(data: Data) -> Names:
         return ("reconstruction", "contrastive", "neighbours")
     # Domains bring a third constraint, which takes the trials of a task.
     return ("reconstruction", *["contrastive"] * ("domains" not in data.traits), "neighbours", "eigenmap")
+
+
+def _tasks_that_seeds_can_judge(data: Data) -> Names:
+    return tuple(task for task in _suited_tasks(data) if task != "eigenmap")
 
 
 def _suited_constraints(data: Data) -> Names:
@@ -61,6 +67,17 @@ class Preset:
     defaults: Mapping[str, float | Callable[[Shape], float]] = field(default_factory=dict)
     #: Whether the portfolio gives the first trials.
     portfolio: bool = False
+
+    def judged_by(self, metric: Measure) -> "Preset":
+        params, tasks = dict(self.params), self.tasks
+        if not metric.uses_factors:
+            # Spare codes are picked by the true factors.
+            params["model.spare"] = 0
+        if metric.name == stability.name:
+            # A linear encoder and `eigenmap` find the same subspace from any seed, so that seeds agree says nothing.
+            params["mlp.linear"] = False
+            tasks = _tasks_that_seeds_can_judge if tasks is _suited_tasks else tasks
+        return replace(self, params=params, tasks=tasks)
 
 
 #: The model as the paper has it, so that a score belongs to the pair alone.

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.model.pixels import usual_encoder
 from pairsmith.core.parts.base import Constraint, Encoder, Task
-from pairsmith.core.parts.ranges import Range, Value
+from pairsmith.core.parts.ranges import Range
 from pairsmith.core.parts.readout import Readout
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.entries import Entry, constraints_in, listed, part, tasks_in
@@ -78,10 +79,10 @@ class Space:
         """Among pairs that a user lists, it would give the built-in ones a head start."""
         return self._preset.portfolio and not self.stated
 
-    def unless_stated(self, params: Mapping[str, Value]) -> "Space":
-        """A copy whose preset pins `params` too."""
+    def judged_by(self, metric: Measure) -> "Space":
+        """A copy whose preset leaves out what `metric` cannot judge. What the user states stays."""
         space = copy.copy(self)
-        space._preset = replace(self._preset, params={**self._preset.params, **params})
+        space._preset = self._preset.judged_by(metric)
         return space
 
     def filled_in(self, lists: Mapping[str, Sequence[str]]) -> "Space":

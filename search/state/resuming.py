@@ -52,8 +52,7 @@ def _differences(stored: Plan, wanted: Plan, pairs: dict[str, Pair], data: Data)
 
 def space_for(folder: Path, space: Space, data: Data, metric: Measure) -> Space:
     """`space`, with the tasks and constraints that its preset had when the search in `folder`, if any, began."""
-    # Spare codes are picked by the true factors.
-    space = space if metric.uses_factors else space.unless_stated({"model.spare": 0})
+    space = space.judged_by(metric)
     stored = Record(folder).history.plan if (folder / RECORD).is_file() else None
     if not stored or stored.preset not in (None, space.preset):
         return space

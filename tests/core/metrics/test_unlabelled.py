@@ -13,6 +13,7 @@ from sklearn.linear_model import LinearRegression
 import pairsmith as ps
 from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.agreement import Agreement, PlainAgreement, breadth, informative, overlap, udr
+from pairsmith.core.parts.ranges import ends
 from pairsmith.search.state.planning import make_plan
 from pairsmith.search.state.record import Record
 from pairsmith.trials.ensemble import Ensemble
@@ -47,6 +48,19 @@ def test_losing_codes_does_not_raise_stability():
     collapsed = [Z * [1, 1, 0, 0]] * 3
     assert AGREEMENT(turned) > AGREEMENT(collapsed)
     assert PlainAgreement(Z)(turned) < PlainAgreement(Z)(collapsed)
+
+
+def test_stability_leaves_out_what_all_seeds_agree_on_unless_it_is_asked_for():
+    table = ps.Data.from_arrays(RANDOM.normal(size=(300, 6)), factors=RANDOM.normal(size=(300, 2)))
+
+    def searched(metric, **given):
+        pairs = ps.Space(**given).judged_by(metric).pairs(table)[0]
+        linear = {each for pair in pairs for each in ends(pair.settings(table)["mlp.linear"])}
+        return "eigenmap" in {pair.task.name for pair in pairs}, True in linear
+
+    assert searched(scores.mcc) == (True, True)
+    assert searched(scores.stability) == (False, False)
+    assert searched(scores.stability, tasks="eigenmap", params={"mlp.linear": True}) == (True, True)
 
 
 def test_a_search_keeps_the_stability_that_it_began_with(data):
