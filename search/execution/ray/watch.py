@@ -58,4 +58,4 @@ class Watch:
             )
         if not self._heard and now - self._began > SECONDS_BEFORE_A_WARNING:
             self._heard = True
-            self._warn("No trial has reported yet. If other work holds the cluster, they wait; see `ray status`.")
+            self._warn("No worker has reported yet. If other work holds the CPUs, trials wait; see `ray status`.")
