@@ -31,10 +31,10 @@ if TYPE_CHECKING:
     from pairsmith.search.tune import tune as tune
     from pairsmith.spaces.config import Config as Config
     from pairsmith.spaces.space import Space as Space
-    from pairsmith.trials.conformance import check as check
-    from pairsmith.trials.learner import build as build
-    from pairsmith.trials.representation import load as load
-    from pairsmith.trials.training import train as train
+    from pairsmith.trials.build import build as build
+    from pairsmith.trials.checks.conformance import check as check
+    from pairsmith.trials.export.representation import load as load
+    from pairsmith.trials.train import train as train
 
 _HOMES = {
     "Batch": "core.parts.forward",
@@ -52,15 +52,15 @@ _HOMES = {
     "Space": "spaces.space",
     "Task": "core.parts.base",
     "Truth": "core.data.truth",
-    "build": "trials.learner",
-    "check": "trials.conformance",
+    "build": "trials.build",
+    "check": "trials.checks.conformance",
     "choice": "core.parts.ranges",
     "compare": "search.results.comparing.comparison",
-    "load": "trials.representation",
+    "load": "trials.export.representation",
     "loguniform": "core.parts.ranges",
     "read_data": "core.datasets.reading",
     "score": "core.metrics.scoring",
-    "train": "trials.training",
+    "train": "trials.train",
     "tune": "search.tune",
     "uniform": "core.parts.ranges",
 }

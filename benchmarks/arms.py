@@ -25,7 +25,7 @@ from pairsmith.search.state.planning import default_trials, make_plan
 from pairsmith.search.state.record import Record
 from pairsmith.spaces import portfolio
 from pairsmith.spaces.config import READOUT
-from pairsmith.trials.feed import Feed
+from pairsmith.trials.training.batches import TrainingData
 
 REPORTS = 10
 GRACE_REPORTS = 2
@@ -70,7 +70,7 @@ class Problem:
         }
         seed = hash((self.seed, *(each for each in params.values() if isinstance(each, float)))) % 2**32
         config, kinds = pair.config(params, seed, self.steps), pair.readout_kinds(self.data)
-        for step, score, stopped in leaders(config, Feed(self.data), kinds, REPORTS):
+        for step, score, stopped in leaders(config, TrainingData(self.data), kinds, REPORTS):
             yield {"mcc": score, "step": step, "stopped": stopped.model_dump_json()}
 
 

@@ -13,14 +13,14 @@ from contextlib import nullcontext
 from pathlib import Path
 from unittest.mock import patch
 
-from recording import feed_of, in_parallel, recorded
+from recording import in_parallel, recorded, training_of
 from timing import heading, row
 
 import pairsmith as ps
 from pairsmith.core.parts.ranges import Value
-from pairsmith.trials.evaluation import validate
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.scoring.evaluation import validate
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training.trainer import Trainer
 
 DATA = "sim:temporal"
 LEVEL = 0.95
@@ -39,16 +39,16 @@ TDRL_DEFAULTS: dict[str, Value] = {
 
 def climb(config: ps.Config, patience: float) -> tuple[float, int, float]:
     """Core-seconds in steps after the second, which is when they are compiled; the steps; and the best MCC."""
-    trainer, seconds, best = Trainer(config, feed_of(DATA)), 0.0, 0.0
-    judge = Judge(trainer.feed.data)
-    with patch("pairsmith.trials.trainer.rate_share", lambda *_: 1.0) if config.params else nullcontext():
+    trainer, seconds, best = Trainer(config, training_of(DATA)), 0.0, 0.0
+    evaluator = Evaluator(trainer.training.data)
+    with patch("pairsmith.trials.training.trainer.rate_share", lambda *_: 1.0) if config.params else nullcontext():
         trainer.advance(2)
         assert not trainer.why_eager, trainer.why_eager
         while best < LEVEL and seconds < patience and trainer.step < config.steps:
             began = time.process_time()
             trainer.advance(min(trainer.step + STEPS_PER_LOOK, config.steps))
             seconds += time.process_time() - began
-            best = max(best, validate(trainer, judge).score)
+            best = max(best, validate(trainer, evaluator).score)
     return seconds, trainer.step, best
 
 

@@ -15,17 +15,17 @@ from threading import Barrier
 from typing import Any
 
 import torch
-from recording import feed_of
+from recording import training_of
 from timing import heading, row
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 import pairsmith as ps
-from pairsmith.trials.compiled.kernels import Kernel
-from pairsmith.trials.compiled.step import CompiledStep
-from pairsmith.trials.compiled.tracing import Trace
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.compiled.kernels import Kernel
+from pairsmith.trials.training.compiled.step import CompiledStep
+from pairsmith.trials.training.compiled.tracing import Trace
+from pairsmith.trials.training.trainer import Trainer
 
 CASES = [
     ("sim:multiview", "contrastive", ("kl",)),
@@ -51,9 +51,9 @@ class DrawnOnTheCpu(TorchFunctionMode):
         return func(*args, **kwargs)
 
 
-def first_steps(config: ps.Config, feed: Feed) -> tuple[Tensor, float]:
+def first_steps(config: ps.Config, training: TrainingData) -> tuple[Tensor, float]:
     """The first step's gradients, and the mean loss of the next 20."""
-    trainer = Trainer(config, feed)
+    trainer = Trainer(config, training)
     with DrawnOnTheCpu():
         trainer.advance(1)
         gradients = [p.grad.flatten().cpu() for p in trainer.objective.parameters() if p.grad is not None]
@@ -63,8 +63,10 @@ def first_steps(config: ps.Config, feed: Feed) -> tuple[Tensor, float]:
 def agreement(device: str) -> None:
     heading("Data", "Pair", "Relative difference of gradients", "Of the loss over 20 steps")
     for location, task, constraints in CASES:
-        config, on_cpu = ps.Config(task=task, constraints=constraints, steps=1000), feed_of(location)
-        (gradients, loss), (others, other) = (first_steps(config, feed) for feed in (on_cpu, Feed(on_cpu.data, device)))
+        config, on_cpu = ps.Config(task=task, constraints=constraints, steps=1000), training_of(location)
+        (gradients, loss), (others, other) = (
+            first_steps(config, training) for training in (on_cpu, TrainingData(on_cpu.data, device))
+        )
         difference = float((others - gradients).norm() / gradients.norm())
         row(location, config.label, f"{difference:.1e}", f"{abs(other / loss - 1):.1e}")
         assert difference < TOLERANCE, "The gradients differ."
@@ -112,7 +114,7 @@ def steps_a_second(way: str, device: str, ready: Barrier) -> tuple[float, float]
     """And the loss of the first steps, which should be the same in every way."""
     location, task, constraints = CASES[0]
     config = ps.Config(task=task, constraints=constraints, steps=10**6, compiled=way != "eager")
-    trainer = TracedAnywhere(config, Feed(feed_of(location).data, device))
+    trainer = TracedAnywhere(config, TrainingData(training_of(location).data, device))
     if maker := WAYS[way]:
         trainer.make_kernel = maker
     trainer.advance(1)

@@ -26,8 +26,8 @@ from pairsmith.core.model.settings import ModelSettings
 from pairsmith.core.parts.formulas import normal_log_density
 from pairsmith.core.parts.forward import Forward
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 #: The usual way, pairsmith's way, and how many calls of each make one timing.
 Race = tuple[Callable[[], object], Callable[[], object], tuple[int, int]]
@@ -76,12 +76,12 @@ class UsualJacobianSparsity(JacobianSparsity):
 
 def jacobian_step(features: int = 512, latent: int = 7) -> Race:
     """A whole training step at the defaults, on four views, with the seven factors of the slope scene."""
-    feed = Feed(ps.Data.from_arrays(np.random.RandomState(0).randn(2000, 4, features), layout="views"))
+    training = TrainingData(ps.Data.from_arrays(np.random.RandomState(0).randn(2000, 4, features), layout="views"))
     trainers = []
     for constraint in (UsualJacobianSparsity(), JacobianSparsity()):
         space = ps.Space(["reconstruction"], [["kl", constraint]], params={"model.latent_dim": latent})
-        pair: Pair = space.pairs(feed.data)[0][0]
-        trainers.append(Trainer(pair.config(pair.defaults(feed.data), 0, 10_000), feed, [constraint]))
+        pair: Pair = space.pairs(training.data)[0][0]
+        trainers.append(Trainer(pair.config(pair.defaults(training.data), 0, 10_000), training, [constraint]))
     usual, ours = trainers
     assert np.isclose(usual.advance(3)["loss"], ours.advance(3)["loss"], rtol=1e-4), "The two losses differ."
     # SOAP refreshes its bases every 20 steps.

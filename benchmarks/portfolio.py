@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from recording import drawn_values, feed_of, in_parallel, leaders, recorded, retrained
+from recording import drawn_values, in_parallel, leaders, recorded, retrained, training_of
 from timing import heading, row
 
 import pairsmith as ps
@@ -40,7 +40,7 @@ FILE = Path(__file__).parents[1] / "spaces" / "portfolio.json"
 def blind_candidates(kind: str) -> list[Start]:
     """Each pair's defaults, with and without spare width, and one draw. No score informs this list."""
     found = {}
-    for data in (feed_of(name).data for name in DATA[kind]):
+    for data in (training_of(name).data for name in DATA[kind]):
         for pair in (pair for pair in ps.Space().pairs(data)[0] if pair.label not in found):
             draw, defaults = random.Random(kind + pair.label), pair.defaults(data)
             found[pair.label] = [Start(**pair.names, spare=spare) for spare in (0, 2)]
@@ -55,15 +55,15 @@ def blind_candidates(kind: str) -> list[Start]:
 
 def trial(out: Path, name: str, start: Start, share: float = SHARE) -> tuple[float, ps.Config | None]:
     """Its validation MCC, and the config that stops at its best step."""
-    feed = feed_of(name)
-    pairs = {pair.label: pair for pair in ps.Space().pairs(feed.data)[0]}
+    training = training_of(name)
+    pairs = {pair.label: pair for pair in ps.Space().pairs(training.data)[0]}
     if not (pair := pairs.get(start.label)):
         return 0.0, None
-    steps = max(round(share * max(default_steps(each, feed.data) for each in pairs.values())), LEAST_STEPS)
-    config = pair.config(start.within(pair, feed.data), 0, steps)
+    steps = max(round(share * max(default_steps(each, training.data) for each in pairs.values())), LEAST_STEPS)
+    config = pair.config(start.within(pair, training.data), 0, steps)
 
     def train() -> tuple[float, str]:
-        *_, (_, score, best) = leaders(config, feed, pair.readout_kinds(feed.data), RULES.looks)
+        *_, (_, score, best) = leaders(config, training, pair.readout_kinds(training.data), RULES.looks)
         return score, best.model_dump_json()
 
     score, best = recorded(out, name, config.model_dump_json(), train)
@@ -106,7 +106,7 @@ def left_out(out: Path, name: str) -> float:
 
 
 def candidates_for(kind: str) -> list[Start]:
-    blind, data = blind_candidates(kind), feed_of(DATA[kind][0]).data
+    blind, data = blind_candidates(kind), training_of(DATA[kind][0]).data
     pairs = ps.Space().pairs(data)[0]
     return blind + [start for start in shipped()[kind] if start not in blind and fitted([start], pairs, data)]
 

@@ -14,7 +14,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
-from recording import drawn_values, feed_of, in_parallel, recorded
+from recording import drawn_values, in_parallel, recorded, training_of
 from scipy.stats import spearmanr
 from timing import heading, row
 
@@ -23,8 +23,8 @@ from pairsmith.search.scheduling.pruning import Ladder
 from pairsmith.search.state.history import Point
 from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.planning import default_trials, make_plan
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training.trainer import Trainer
 
 DATA = ("sim:multiview", "sim:domains", "sim:interventions", "light_tunnel", "sim:temporal")
 SPACE = ps.Space(preset="as-trained")
@@ -43,19 +43,21 @@ class Entry:
 
 
 def trained(out: Path, name: str, number: int, seeds: int) -> Entry:
-    feed = feed_of(name)
-    (plan, pairs), judge = make_plan(feed.data, SPACE), Judge(feed.data)
+    training = training_of(name)
+    (plan, pairs), evaluator = make_plan(training.data, SPACE), Evaluator(training.data)
     pair = pairs[number % len(pairs)]
-    config = pair.config(drawn_values(pair, feed.data, random.Random(number)), number, plan.steps)
+    config = pair.config(drawn_values(pair, training.data, random.Random(number)), number, plan.steps)
 
     def curves() -> object:
         found = np.zeros((2, seeds, LOOKS))
         for seed in range(seeds):
-            trainer = Trainer(config.model_copy(update={"seed": 100 * number + seed}), feed)
+            trainer = Trainer(config.model_copy(update={"seed": 100 * number + seed}), training)
             with suppress(ps.SearchError):
                 for look in range(LOOKS):
                     trainer.advance(plan.steps * (look + 1) // LOOKS)
-                    found[:, seed, look] = [judge.score(trainer.coders(), split) for split in ("validation", "test")]
+                    found[:, seed, look] = [
+                        evaluator.score(trainer.coders(), split) for split in ("validation", "test")
+                    ]
         return found.tolist()
 
     return Entry(config, *np.array(recorded(out, name, config.model_dump_json(), curves)))
@@ -136,7 +138,7 @@ def main() -> None:
     for name in DATA:
         configs, seeds = (options.configs // 2, 1) if name == "sim:temporal" else (options.configs, 3)
         entries = in_parallel(trained, [(options.out, name, number, seeds) for number in range(configs)])
-        banks[name] = make_plan(feed_of(name).data, SPACE)[0], entries
+        banks[name] = make_plan(training_of(name).data, SPACE)[0], entries
     print_replays(banks)
     print_rank_correlations(banks)
 

@@ -20,17 +20,17 @@ from pairsmith.core._utils.files import write_whole
 from pairsmith.core.parts.ranges import Choice, Interval, Value
 from pairsmith.spaces.config import READOUT
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.evaluation import validate
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.scoring.evaluation import validate
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 FRESH_SEEDS = (9001, 9002, 9003)
 
 
 @cache
-def feed_of(name: str) -> Feed:
-    return Feed(read(name, FOLDER))
+def training_of(name: str) -> TrainingData:
+    return TrainingData(read(name, FOLDER))
 
 
 def recorded(out: Path, name: str, about: str, work: Callable[[], Any]) -> Any:
@@ -59,13 +59,15 @@ def drawn_values(pair: Pair, data: ps.Data, draw: random.Random) -> dict[str, Va
     return params
 
 
-def leaders(config: ps.Config, feed: Feed, kinds: list[str], looks: int) -> Iterator[tuple[int, float, ps.Config]]:
+def leaders(
+    config: ps.Config, training: TrainingData, kinds: list[str], looks: int
+) -> Iterator[tuple[int, float, ps.Config]]:
     """At each look of a trial: its step, its best validation MCC so far, and the config that stops there."""
-    trainer, judge, score, best = Trainer(config, feed), Judge(feed.data), 0.0, config
+    trainer, evaluator, score, best = Trainer(config, training), Evaluator(training.data), 0.0, config
     try:
         for look in range(1, looks + 1):
             trainer.advance(math.ceil(config.steps * look / looks))
-            if (reading := validate(trainer, judge, kinds)).score > score:
+            if (reading := validate(trainer, evaluator, kinds)).score > score:
                 stopped = {"stop_step": trainer.step, "params": config.params | {READOUT: reading.kind}}
                 score, best = reading.score, config.model_copy(update=stopped)
             yield trainer.step, score, best
@@ -77,11 +79,11 @@ def retrained(out: Path, name: str, config: ps.Config) -> float:
     """The config's mean test MCC on fresh seeds."""
 
     def test_mcc(seed: int) -> float:
-        feed = feed_of(name)
-        trainer, judge = Trainer(config.model_copy(update={"seed": seed}), feed), Judge(feed.data)
+        training = training_of(name)
+        trainer, evaluator = Trainer(config.model_copy(update={"seed": seed}), training), Evaluator(training.data)
         try:
             trainer.advance(config.last_step)
-            return judge.score(validate(trainer, judge).coders, "test")
+            return evaluator.score(validate(trainer, evaluator).coders, "test")
         except ps.SearchError:
             return 0.0
 

@@ -13,7 +13,7 @@ from statistics import fmean
 from typing import Any
 
 import numpy as np
-from recording import drawn_values, feed_of, in_parallel, recorded
+from recording import drawn_values, in_parallel, recorded, training_of
 from suite_data import FILES
 from timing import heading, row
 
@@ -22,9 +22,9 @@ from pairsmith.core.data.statistics import correlations
 from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.search.state.planning import make_plan
-from pairsmith.trials.ensemble import Ensemble
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.reading import readings
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.scoring.readouts import readings
+from pairsmith.trials.training.ensemble import Ensemble
 
 DATA = ("sim:multiview", "sim:domains", "sim:interventions", "light_tunnel", *FILES)
 KEPT_ROWS = 1000
@@ -36,22 +36,22 @@ DRAWS = 50
 Candidate = dict[str, Any]
 
 
-def _kept(judge: Judge) -> tuple[np.ndarray, ps.Truth]:
-    rows, truth = judge.rows("validation")
+def _kept(evaluator: Evaluator) -> tuple[np.ndarray, ps.Truth]:
+    rows, truth = evaluator.rows("validation")
     some = np.random.RandomState(0).permutation(len(rows))[:KEPT_ROWS]
     return rows[some], truth.taking(some)
 
 
 def candidates(out: Path, name: str, number: int) -> list[Candidate]:
-    feed = feed_of(name)
-    plan, pairs = make_plan(feed.data, ps.Space().judged_by(scores.stability))
-    pair, judge = pairs[number % len(pairs)], Judge(feed.data)
-    config = pair.config(drawn_values(pair, feed.data, random.Random(number)), number, plan.steps)
+    training = training_of(name)
+    plan, pairs = make_plan(training.data, ps.Space().judged_by(scores.stability))
+    pair, evaluator = pairs[number % len(pairs)], Evaluator(training.data)
+    config = pair.config(drawn_values(pair, training.data, random.Random(number)), number, plan.steps)
 
     def train() -> list[Candidate]:
-        trainer = Ensemble(config, feed)
+        trainer = Ensemble(config, training)
         readouts, latent = (
-            {kind: pair.readouts[kind] for kind in pair.readout_kinds(feed.data)},
+            {kind: pair.readouts[kind] for kind in pair.readout_kinds(training.data)},
             trainer.model.shape.latent,
         )
         try:
@@ -62,12 +62,12 @@ def candidates(out: Path, name: str, number: int) -> list[Candidate]:
                     "readout": each.kind,
                     "stability": each.score,
                     **{
-                        split: fmean(judge.score([coder], split) for coder in each.coders)
+                        split: fmean(evaluator.score([coder], split) for coder in each.coders)
                         for split in ("validation", "test")
                     },
-                    "codes": each.coders[0](_kept(judge)[0]).astype(float).round(3).tolist(),
+                    "codes": each.coders[0](_kept(evaluator)[0]).astype(float).round(3).tolist(),
                 }
-                for each in readings(trainer.coders(), readouts, judge.by(scores.stability), latent, latent)
+                for each in readings(trainer.coders(), readouts, evaluator.by(scores.stability), latent, latent)
             ]
         except ps.SearchError:
             return []
@@ -89,7 +89,7 @@ def on_few_labels(truth: ps.Truth, draw: int) -> Callable[[Candidate], float]:
 
 def losses(out: Path, name: str, configs: int) -> list[float]:
     found = [each for number in range(configs) for each in candidates(out, name, number)]
-    truth = _kept(Judge(feed_of(name).data))[1]
+    truth = _kept(Evaluator(training_of(name).data))[1]
 
     def pick(rule: Callable[[Candidate], float]) -> float:
         return float(max(found, key=rule)["test"])

@@ -12,9 +12,9 @@ from suite_data import FOLDER, read
 from timing import heading, in_turn, row, spread
 
 import pairsmith as ps
-from pairsmith.trials.conformance import small_data
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.checks.conformance import small_data
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 STEPS = 100_000
 ROWS = {
@@ -29,12 +29,12 @@ ROWS = {
 }
 
 
-def both_ways(config: ps.Config, feed: Feed) -> list[Trainer]:
-    return [Trainer(config.model_copy(update={"compiled": each}), feed) for each in (False, True)]
+def both_ways(config: ps.Config, training: TrainingData) -> list[Trainer]:
+    return [Trainer(config.model_copy(update={"compiled": each}), training) for each in (False, True)]
 
 
 def speed(name: str) -> None:
-    eager, compiled = both_ways(ROWS[name], Feed(read(name, FOLDER)))
+    eager, compiled = both_ways(ROWS[name], TrainingData(read(name, FOLDER)))
     began = sum(os.times()[:4])
     compiled.continue_to(2)
     waited = sum(os.times()[:4]) - began
@@ -54,7 +54,7 @@ def agreement() -> None:
         for pair in ps.Space(preset="all").pairs(data)[0]:
             if not (names := {part.name for part in (pair.task, *pair.constraints)}) <= seen:
                 seen |= names
-                eager, compiled = both_ways(pair.config({"optimizer.kind": "adamw"}, 0, 10), Feed(data))
+                eager, compiled = both_ways(pair.config({"optimizer.kind": "adamw"}, 0, 10), TrainingData(data))
                 wanted, found = eager.continue_to(5), compiled.continue_to(5)
                 worst = max(abs(found[name] - value) / max(abs(value), 1) for name, value in wanted.items())
                 row(pair.label, compiled.why_eager or f"{worst:.0e}")

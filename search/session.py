@@ -1,4 +1,4 @@
-"""One sitting of a search: if there is work left, a backend runs the conductor's jobs."""
+"""One sitting of a search: if there is work left, a backend runs the scheduler's jobs."""
 
 import errno
 from collections.abc import Callable, Iterator, Sequence
@@ -12,8 +12,8 @@ from pairsmith.search.execution.environment import Signals, silenced
 from pairsmith.search.execution.jobs import Workload
 from pairsmith.search.execution.placement import Hardware, Placement
 from pairsmith.search.progress import Display
-from pairsmith.search.scheduling.conductor import Conductor
 from pairsmith.search.scheduling.proposals import SamplerFactory
+from pairsmith.search.scheduling.scheduler import Scheduler
 from pairsmith.search.state.history import History, Run
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.record import Record
@@ -52,7 +52,7 @@ def run_session(
     signals: Signals,
     on_report: Callable[[], None],
     sampler: SamplerFactory | None = None,
-) -> Conductor:
+) -> Scheduler:
     def reported(run: Run) -> None:
         on_report()
         display.update(run)
@@ -64,19 +64,19 @@ def run_session(
         )
 
     with silenced("optuna"), _full_disk_explained(record):
-        conductor = Conductor(record, pairs, data, budget, reported, display.warn, sampler)
-        if not conductor.exhausted:
+        scheduler = Scheduler(record, pairs, data, budget, reported, display.warn, sampler)
+        if not scheduler.exhausted:
             hardware.require_gpu_if_asked()
             banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
             trained_on = data.for_training(banks, display.enabled, signals.check)
             workload = Workload(trained_on, {pair.label: pair for pair in pairs}, metric, record.history.plan.rules)
             signals.check()
             with display.showing():
-                Assignment(conductor, workload, hardware, signals, started, display.warn).run()
+                Assignment(scheduler, workload, hardware, signals, started, display.warn).run()
             signals.check()
-        if not conductor.exhausted:
+        if not scheduler.exhausted:
             raise SearchError("The workers stopped before the search was done. Run it again to continue.")
         _require_a_result(record.history)
         if not record.history.finished:
             record.append("finished")
-    return conductor
+    return scheduler

@@ -31,9 +31,9 @@ from pairsmith.search.state.resuming import check_code, resumed_data, resumed_pa
 from pairsmith.search.tracking.labels import checked_experiment, checked_tags, label
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
-from pairsmith.trials.compiled.choice import checked_choice
-from pairsmith.trials.compiled.precheck import require_compilable
-from pairsmith.trials.training import as_data, backbone_weights
+from pairsmith.trials.checks.compiling import require_compilable
+from pairsmith.trials.train import as_data, backbone_weights
+from pairsmith.trials.training.compiled.choice import checked_choice
 
 
 def _count(name: str, value: object, least: int, most: float = math.inf) -> int:

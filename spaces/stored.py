@@ -56,7 +56,7 @@ class DataCard(BaseModel):
             factors=list(data.factor_names),
             scored=[data.factor_names[column] for column in data.scored],
             domains=data.domain_count,
-            scorable=bool(data.labelled.any()),
+            scorable=bool(data.has_factors.any()),
             backbone=data.images.card if data.images else None,
             protocol=data.protocol,
             own_names=data.own_names,

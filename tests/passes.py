@@ -6,8 +6,8 @@ import torch
 
 from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.conformance import small_data
-from pairsmith.trials.feed import Feed
+from pairsmith.trials.checks.conformance import small_data
+from pairsmith.trials.training.batches import TrainingData
 
 DATA = dict(zip(("single", "views", "time", "interventions"), small_data(), strict=True))
 
@@ -20,9 +20,9 @@ def forward(task, *constraints, on="views", progress=0.25, seed=0, samples=7):
         # Away from the start, where flows are the identity and priors standard.
         for parameter in objective.parameters():
             parameter += 0.2 * torch.randn_like(parameter)
-    feed = Feed(data)
-    objective.task.observe(feed.x)
-    batch = feed.draw(samples)
+    training = TrainingData(data)
+    objective.task.observe(training.x)
+    batch = training.draw(samples)
     return objective, objective.run(replace(batch, x=batch.x.double()), progress)
 
 

@@ -94,7 +94,7 @@ def encode(
 ) -> None:
     """Write an exported model's codes for DATA, in the order of its rows."""
     flags = given(flags | {"observations": observations}, Source)
-    from pairsmith.trials.encoding import write_codes
+    from pairsmith.trials.export.code_files import write_codes
 
     notes: list[str] = []
     shape = write_codes(ps.load(export), data, Path(to).expanduser(), flags, overwrite, notes)

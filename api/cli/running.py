@@ -62,15 +62,15 @@ def train(
 ) -> None:
     """Train one config, without Ray, and write an export folder."""
     from pairsmith.core._utils.devices import features_on
-    from pairsmith.core.data.cautions import data_cautions
+    from pairsmith.core.data.warnings import data_warnings
     from pairsmith.core.metrics.scores import described, mcc, r2
-    from pairsmith.trials.representation import read_config
-    from pairsmith.trials.training import data_for
+    from pairsmith.trials.export.representation import read_config
+    from pairsmith.trials.train import data_for
 
     stored, device = read_config(config), flags["device"] or "auto"
     with features_on(device):
         loaded = data_for(stored, data, given(flags, Source))
-    for caution in data_cautions(loaded):
+    for caution in data_warnings(loaded):
         typer.echo(f"Warning: {printable(caution)}", err=True)
     trained = ps.train(stored, loaded, out=out, device=device, overwrite=overwrite, compile=flags["compile"] or "auto")
     scores = trained.config.scores

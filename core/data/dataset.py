@@ -260,7 +260,7 @@ class Data:
         return 0 if self.labels is None or self.labels.ndim == 3 else int(self.labels.max()) + 1
 
     @cached_property
-    def labelled(self) -> np.ndarray:
+    def has_factors(self) -> np.ndarray:
         """Which rows have factors, `[samples, slots]`."""
         if self.factors is None:
             return np.zeros(self.x.shape[:2], dtype=bool)
@@ -287,7 +287,7 @@ class Data:
     @cached_property
     def scorable(self) -> np.ndarray:
         """The rows that are scored, `[samples, slots]`: those with factors or, where none has any, with a label."""
-        return self.labelled if self.labelled.any() else self.has_label
+        return self.has_factors if self.has_factors.any() else self.has_label
 
     @cached_property
     def splits(self) -> Splits:
@@ -320,7 +320,7 @@ class Data:
 
         Test rows have no say in it.
         """
-        known = (self.has_label if self.factors is None else self.labelled).copy()
+        known = (self.has_label if self.factors is None else self.has_factors).copy()
         known[self.splits.test] = False
         if self.factors is None:
             if self.labels is None or self.domains is None or not known.any():

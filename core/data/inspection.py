@@ -3,9 +3,9 @@
 from typing import Any
 
 from pairsmith.core._utils.errors import listing, printable
-from pairsmith.core.data.cautions import data_cautions
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.source import NO_BACKBONE
+from pairsmith.core.data.warnings import data_warnings
 
 
 def describe(data: Data) -> dict[str, Any]:
@@ -25,7 +25,7 @@ def describe(data: Data) -> dict[str, Any]:
         "labels": labels,
         "splits": {name: len(samples) for name, samples in data.splits._asdict().items()},
         "fingerprint": data.fingerprint,
-        "warnings": data_cautions(data),
+        "warnings": data_warnings(data),
     }
 
 

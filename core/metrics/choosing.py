@@ -3,9 +3,9 @@
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError
-from pairsmith.core.data.cautions import FEWEST_LABELLED, require_learnable, require_scorable
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.truth import scored_rows
+from pairsmith.core.data.warnings import FEWEST_LABELLED, require_learnable, require_scorable
 from pairsmith.core.metrics import probe, scores
 from pairsmith.core.metrics.measure import Measure, Metric
 
@@ -24,7 +24,7 @@ def _require_labels(data: Data) -> None:
 
 def metric_for(data: Data, metric: str | Metric | None) -> Measure:
     """`metric`, if `data` has what it needs. By default MCC, or the linear probe where there are only labels."""
-    with_factors, with_labels = data.labelled.any(), data.has_label.any()
+    with_factors, with_labels = data.has_factors.any(), data.has_label.any()
     measure = scores.find_metric(metric or ("linear-probe" if with_labels and not with_factors else "mcc"))
     by_labels = measure.scores_labels(with_factors or not with_labels)
     if with_factors or (measure.uses_factors and not by_labels):

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, guess, unknown
 from pairsmith.core.data import arrays
-from pairsmith.core.data.cautions import factor_cautions
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.holders import require_aligned
 from pairsmith.core.data.statistics import near_copies, varies
 from pairsmith.core.data.truth import Truth
+from pairsmith.core.data.warnings import factor_warnings
 from pairsmith.core.metrics import protocols, regression, structure
 from pairsmith.core.metrics.factors import Strengths, factor_r2, strengths
 from pairsmith.core.metrics.scored import Scored
@@ -146,7 +146,7 @@ def score(
 
     columns = list(range(len(names))) if only is None else [_column(each, names) for each in only]
     rows = true[labelled]
-    for caution in factor_cautions(rows[:, columns], [names[column] for column in columns]):
+    for caution in factor_warnings(rows[:, columns], [names[column] for column in columns]):
         if protocol == "strict":
             warnings.warn(caution, stacklevel=2)
     if protocol == "strict":
@@ -168,9 +168,9 @@ def score(
 
 def published_scores(codes: np.ndarray, data: Data) -> dict[str, float]:
     """The test split's scores under the protocol that the data's own tables use, if it has one."""
-    if data.protocol is None or data.factors is None or not data.labelled.any():
+    if data.protocol is None or data.factors is None or not data.has_factors.any():
         return {}
-    samples, slots = np.nonzero(data.labelled[data.splits.test])
+    samples, slots = np.nonzero(data.has_factors[data.splits.test])
     factors = data.factors[data.splits.test[samples], slots][:, data.scored].astype(np.float64)
     # The image protocol fits on the first half of the rows, and a file may be sorted by a factor.
     order = np.argsort(np.random.RandomState(0).permutation(len(data.splits.test))[samples], kind="stable")

@@ -74,7 +74,7 @@ class ModelSettings(Part):
         scored = int(ends(self.settings.get("latent_dim", latent))[0])
         return {
             "latent_dim": latent,
-            "spare": choice(0, scored, 2 * scored) if data.labelled.any() else 0,
+            "spare": choice(0, scored, 2 * scored) if data.has_factors.any() else 0,
             "width": 64 if data.features <= 16 else 128,
             "lag": min(2, data.slots - 1) if data.layout == "time" else None,
         }

@@ -9,12 +9,12 @@ from pairsmith.search.execution.environment import Signals
 from pairsmith.search.execution.jobs import Workload
 from pairsmith.search.execution.placement import BACKENDS, Hardware, Placement, place
 from pairsmith.search.execution.sizing import largest
-from pairsmith.search.scheduling.conductor import Conductor
+from pairsmith.search.scheduling.scheduler import Scheduler
 
 
 @dataclass(frozen=True)
 class Assignment:
-    conductor: Conductor
+    scheduler: Scheduler
     workload: Workload
     hardware: Hardware
     signals: Signals
@@ -24,7 +24,7 @@ class Assignment:
 
     def place(self, nodes: Sequence[Mapping[str, float]], memories: Callable[[], Sequence[int]]) -> Placement:
         footprint = partial(largest, self.workload.pairs.values(), self.workload.data)
-        return place(nodes, self.hardware, self.conductor.budget.trials, footprint, memories, self.warn)
+        return place(nodes, self.hardware, self.scheduler.budget.trials, footprint, memories, self.warn)
 
     def run(self) -> None:
         import_module(f"pairsmith.search.execution.{BACKENDS[self.hardware.backend]}").run(self)

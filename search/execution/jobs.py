@@ -16,12 +16,12 @@ from pairsmith.search.scheduling.messages import Job, Report
 from pairsmith.search.state.history import Point
 from pairsmith.search.state.plan import Rules
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials import yardstick
-from pairsmith.trials.coder import Diverged
-from pairsmith.trials.evaluation import scores_on_test, trainer_for, validate
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.scoring import references
+from pairsmith.trials.scoring.evaluation import scores_on_test, trainer_for, validate
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.codes import Diverged
+from pairsmith.trials.training.trainer import Trainer
 
 SECONDS_PER_REPORT = 2.0
 # Less work than this is cheaper to repeat after a crash than to save.
@@ -61,7 +61,7 @@ class Work:
     """One job in progress. `advance` returns at every rung, and every few seconds between them."""
 
     def __init__(self, job: Job, bench: "Bench") -> None:
-        self._job, self._bench, self._judge, self._pairs = job, bench, bench.judge, bench.pairs
+        self._job, self._bench, self._evaluator, self._pairs = job, bench, bench.evaluator, bench.pairs
         self._trainer: Trainer | None = None
         self._best = job.best
         self._saved = time.monotonic()
@@ -71,8 +71,8 @@ class Work:
         try:
             if self._job.kind == "baselines":
                 pairs = list(self._pairs.values())
-                report.test, report.baselines = yardstick.measure(
-                    pairs, self._job.config.steps, self._bench.feed, self._judge
+                report.test, report.baselines = references.measure(
+                    pairs, self._job.config.steps, self._bench.training, self._evaluator
                 )
                 report.state = "complete"
             else:
@@ -92,16 +92,16 @@ class Work:
     def _train(self, report: Report, began: float) -> None:
         job, pair = self._job, self._pairs[self._job.config.label]
         if self._trainer is None:
-            self._trainer = trainer_for(job.config, self._bench.feed, self._judge, pair)
+            self._trainer = trainer_for(job.config, self._bench.training, self._evaluator, pair)
             if job.checkpoint:
                 self._trainer.restore(job.checkpoint)
-        trainer, kinds = self._trainer, pair.readout_kinds(self._bench.feed.data) if job.kind == "trial" else []
+        trainer, kinds = self._trainer, pair.readout_kinds(self._bench.training.data) if job.kind == "trial" else []
         for step in [look for look in job.looks if look > trainer.step]:
             resumed = time.monotonic()
             terms = {name: value for name, value in trainer.advance(step).items() if math.isfinite(value)}
             report.training += time.monotonic() - resumed
             report.why_eager = trainer.why_eager
-            reading = validate(trainer, self._judge, kinds)
+            reading = validate(trainer, self._evaluator, kinds)
             report.points.append(Point(step, reading.score, terms, reading.rivals if kinds[1:] else {}))
             if job.kind == "trial" and reading.score > self._best:
                 self._best, report.weights = reading.score, trainer.weights()
@@ -109,7 +109,7 @@ class Work:
                 break
         if trainer.step >= job.config.last_step:
             if job.kind == "confirmation":
-                report.test, report.weights = scores_on_test(trainer, self._judge, reading), trainer.weights()
+                report.test, report.weights = scores_on_test(trainer, self._evaluator, reading), trainer.weights()
             report.state = "complete"
             return
         pause = SECONDS_PER_CHECKPOINT_AT_A_RUNG if trainer.step in job.rungs else SECONDS_PER_CHECKPOINT
@@ -122,12 +122,12 @@ class Bench:
 
     def __init__(self, workload: Workload, device: str) -> None:
         self._data, self.pairs, self.device = workload.data, workload.pairs, device
-        self.judge = Judge(workload.data, workload.metric, workload.rules.scoring)
+        self.evaluator = Evaluator(workload.data, workload.metric, workload.rules.scoring)
 
     @cached_property
-    def feed(self) -> Feed:
+    def training(self) -> TrainingData:
         """Made within the first job, which can report that the device has no room for the data."""
-        return Feed(self._data, self.device)
+        return TrainingData(self._data, self.device)
 
     def begin(self, job: Job) -> Work:
         return Work(job, self)

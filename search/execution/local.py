@@ -8,14 +8,14 @@ from pairsmith.search.execution.jobs import Bench
 
 
 def run(assignment: Assignment) -> None:
-    conductor, first_gpu = assignment.conductor, gpu_memories()[:1]
+    scheduler, first_gpu = assignment.scheduler, gpu_memories()[:1]
     placement = assignment.place([{"CPU": 1, "GPU": len(first_gpu)}], lambda: first_gpu)
     assignment.started(placement)
     # As in a Ray worker, since sums depend on the number of threads in their last bits.
     with threadpool_limits(1):
         bench = Bench(assignment.workload, "cuda" if placement.gpus else "cpu")
-        while job := conductor.next_job():
+        while job := scheduler.next_job():
             work = bench.begin(job)
-            while conductor.take(job.name, work.advance()):
+            while scheduler.take(job.name, work.advance()):
                 assignment.signals.check()
             assignment.signals.check()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from pairsmith.core._utils.devices import gpu_memories, known_device
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.trials.rehearsal import Footprint
+from pairsmith.trials.checks.rehearsal import Footprint
 
 # These are reasoned, and have not been measured on a GPU.
 MOST_TRIALS_PER_GPU = 4

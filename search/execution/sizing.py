@@ -6,7 +6,7 @@ from contextlib import suppress
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.parts.ranges import Value, ends
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.rehearsal import Footprint, rehearse
+from pairsmith.trials.checks.rehearsal import Footprint, rehearse
 
 
 def _with_every_part(pairs: Iterable[Pair]) -> Iterator[Pair]:

@@ -13,7 +13,7 @@ from pairsmith.search.results.result import Result
 from pairsmith.search.results.standings import winning_run
 from pairsmith.search.state.folder import REPORT, portrait_path, program_path
 from pairsmith.search.state.history import History
-from pairsmith.trials import export
+from pairsmith.trials.export import folder as export
 
 
 def _keep(path: Path, make: Callable[[], bytes], loss: str, warn: Callable[[str], None]) -> None:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from pairsmith.spaces.catalog import OwnParts
-    from pairsmith.trials.representation import Representation
+    from pairsmith.trials.export.representation import Representation
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class PairResult:
         Raises:
             InputError: If the pair has no model, its weights are damaged, or `parts` lacked its encoder.
         """
-        from pairsmith.trials.representation import restore  # brings in torch, which tables do without
+        from pairsmith.trials.export.representation import restore  # brings in torch, which tables do without
 
         if self.config is None or self._weights is None:
             raise InputError(f"{pair_label(self.task, self.constraint)} has no model: none of its runs ended well.")

@@ -7,7 +7,7 @@ from pairsmith.core.parts.ranges import Choice, Range
 from pairsmith.search.state.plan import Budget, Plan
 from pairsmith.spaces.config import READOUT, Config
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.compiled.choice import repays
+from pairsmith.trials.training.compiled.choice import repays
 
 #: The share of its budget that a trial gets on average, where ASHA prunes.
 UNPRUNED = 0.4

@@ -1,4 +1,4 @@
-"""What the conductor asks of a worker, and what it hears back."""
+"""What the scheduler asks of a worker, and what it hears back."""
 
 import math
 from dataclasses import dataclass, field

@@ -4,8 +4,8 @@ import math
 import uuid
 
 from pairsmith.core._utils.errors import unknown
-from pairsmith.core.data.cautions import data_cautions
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.warnings import data_warnings
 from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.parts.base import Part
@@ -51,7 +51,7 @@ def make_plan(
     pairs, skipped = space.pairs(data)
     steps_stated = steps is not None
     steps = steps or max(default_steps(pair, data) for pair in pairs)
-    supervised = [pair.supervised(data, by_labels=metric.scores_labels(data.labelled.any())) for pair in pairs]
+    supervised = [pair.supervised(data, by_labels=metric.scores_labels(data.has_factors.any())) for pair in pairs]
     # Supervised pairs stand apart, or they would set the bar for pruning and draw every proposal.
     keys = list(range(len(pairs))) if allocation == "equal" else [int(each) for each in supervised]
     groups = [sorted(set(keys)).index(key) for key in keys]
@@ -84,7 +84,7 @@ def make_plan(
         steps=steps,
         steps_stated=steps_stated,
         first_rungs=[max(1, step) for step in first_rungs],
-        cautions=data_cautions(data),
+        cautions=data_warnings(data),
         versions=versions("ray", "optuna"),
         preset=space.preset,
         stated=space.stated,

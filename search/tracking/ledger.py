@@ -21,7 +21,7 @@ NOTE = "mlflow.note.content"
 METRICS_PER_BATCH = 800
 
 
-class Reading(NamedTuple):
+class ScoredReadout(NamedTuple):
     """A metric's value, in the order of `Metric`'s arguments."""
 
     key: str
@@ -35,10 +35,10 @@ def plain_key(name: str) -> str:
     return re.sub(r"[^\w\-. ]", "_", name)[:240]
 
 
-def readings(values: Mapping[str, Any], time: float, step: int = 0, prefix: str = "") -> list[Reading]:
+def readings(values: Mapping[str, Any], time: float, step: int = 0, prefix: str = "") -> list[ScoredReadout]:
     """Those of `values` that are numbers."""
     numbers = {name: float(value) for name, value in values.items() if isinstance(value, int | float)}
-    return [Reading(plain_key(prefix + name), value, int(time * 1000), step) for name, value in numbers.items()]
+    return [ScoredReadout(plain_key(prefix + name), value, int(time * 1000), step) for name, value in numbers.items()]
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Entry:
     updated: float
     tags: dict[str, str]
     params: dict[str, Any] = field(default_factory=dict)
-    metrics: list[Reading] = field(default_factory=list)
+    metrics: list[ScoredReadout] = field(default_factory=list)
     #: The first description. Later ones are the user's.
     note: str = ""
 
@@ -63,7 +63,7 @@ class _Logged:
     mark: str = ""
     deleted: bool = False
     params: dict[str, str] = field(default_factory=dict)
-    sent: set[Reading] = field(default_factory=set)
+    sent: set[ScoredReadout] = field(default_factory=set)
 
     @classmethod
     def of(cls, run: Run) -> "_Logged":

@@ -6,7 +6,7 @@ from portfolio import greedy
 import pairsmith as ps
 from pairsmith.search.state.planning import make_plan
 from pairsmith.spaces.portfolio import Start, fitted, kind_of, shipped
-from pairsmith.trials.conformance import small_data
+from pairsmith.trials.checks.conformance import small_data
 
 
 def in_time(samples):

@@ -8,14 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pairsmith as ps
-from pairsmith.trials import optimizers, yardstick
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
+from pairsmith.trials.scoring import references
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training import optimizers
+from pairsmith.trials.training.batches import TrainingData
 
 
 def measured(data, params=PLAIN, steps=2):
     pairs = ps.Space("reconstruction", "none", params=params).pairs(data)[0]
-    return yardstick.measure(pairs, steps, Feed(data), Judge(data))[0]
+    return references.measure(pairs, steps, TrainingData(data), Evaluator(data))[0]
 
 
 def test_on_a_known_mixture():

@@ -12,9 +12,9 @@ import pairsmith as ps
 from pairsmith.search.scheduling.compiling import compiles
 from pairsmith.search.state.plan import Budget, Rules
 from pairsmith.search.state.planning import make_plan
-from pairsmith.trials.compiled import kernels
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.compiled import kernels
+from pairsmith.trials.training.trainer import Trainer
 
 SMALL = {"model.width": 8, "model.depth": 2, "optimizer.batch_size": 8}
 ADAMW = {"optimizer.kind": "adamw"}
@@ -22,13 +22,15 @@ ADAMW = {"optimizer.kind": "adamw"}
 
 @pytest.fixture
 def as_traced(monkeypatch):
-    monkeypatch.setattr("pairsmith.trials.compiled.step.kernel_for", lambda trace: lambda given: trace.graph(*given))
-    monkeypatch.setattr("pairsmith.trials.compiled.precheck.require_compiler", lambda: None)
+    monkeypatch.setattr(
+        "pairsmith.trials.training.compiled.step.kernel_for", lambda trace: lambda given: trace.graph(*given)
+    )
+    monkeypatch.setattr("pairsmith.trials.checks.compiling.require_compiler", lambda: None)
 
 
 def trainer(task, constraints, on="single", compiled=True, own=(), **params):
     config = ps.Config(task=task, constraints=constraints, params=SMALL | params, steps=30, compiled=compiled)
-    return Trainer(config, Feed(DATA[on]), own)
+    return Trainer(config, TrainingData(DATA[on]), own)
 
 
 def assert_as_eager(*pair, steps=6, tolerance=1e-4, **options):
@@ -130,7 +132,7 @@ def test_a_part_that_a_graph_would_get_wrong_runs_eagerly(as_traced, part, reaso
 @pytest.mark.slow
 def test_without_a_compiler_auto_says_so_once_and_on_refuses(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("CXX", "no-such-compiler")
-    monkeypatch.setattr("pairsmith.trials.compiled.choice.STEPS_THAT_REPAY", 1)
+    monkeypatch.setattr("pairsmith.trials.training.compiled.choice.STEPS_THAT_REPAY", 1)
     data, space = views_data(), ps.Space("masked", "none", params=PLAIN | ADAMW)
     with pytest.raises(ps.InputError, match=r"no C\+\+ compiler"):
         tune_untracked(data, space, out=tmp_path / "on", compile="on")

@@ -11,16 +11,16 @@ from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.presets import PRESETS
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 SMALL = {"model.width": 8, "optimizer.batch_size": 8}
 SUMS = PRESETS["all"].constraints
 
 
-def assert_trains(pair, feed, params):
-    data = feed.data
-    trainer = Trainer(pair.config(SMALL | params, 0, 2), feed)
+def assert_trains(pair, training, params):
+    data = training.data
+    trainer = Trainer(pair.config(SMALL | params, 0, 2), training)
     assert torch.tensor(list(trainer.advance(2).values())).isfinite().all(), pair.label
     objective = trainer.objective
     for module in (objective.model, objective.task, objective.constraint):
@@ -41,7 +41,7 @@ def fits(data, *parts):
 
 @pytest.mark.parametrize("on", DATA)
 def test_every_task_and_every_constraint_trains_what_it_should(on):
-    data, feed = DATA[on], Feed(DATA[on])
+    data, training = DATA[on], TrainingData(DATA[on])
     waiting = [task() for task in TASKS.values() if fits(data, task)]
     pairs = []
     for terms in map(parts_of, SUMS):
@@ -50,21 +50,23 @@ def test_every_task_and_every_constraint_trains_what_it_should(on):
             waiting = [each for each in waiting if each is not task]
     assert not waiting
     for pair in pairs:
-        assert_trains(pair, feed, {})
+        assert_trains(pair, training, {})
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize("on", DATA)
 def test_every_valid_pair_trains_what_it_should(on, task):
-    data, feed, space = DATA[on], Feed(DATA[on]), ps.Space(task, preset="all")
+    data, training, space = DATA[on], TrainingData(DATA[on]), ps.Space(task, preset="all")
     if not fits(data, TASKS[task]):
         with pytest.raises(ps.InputError, match=f"{task} needs"):
             space.pairs(data)
         return
     # The test above runs each part under SOAP and with all its starts, which cost most of a short trial.
     for pair in space.pairs(data)[0]:
-        assert_trains(pair, feed, {"optimizer.kind": "adamw"} | {key: 1 for key in pair.declared() if "starts" in key})
+        assert_trains(
+            pair, training, {"optimizer.kind": "adamw"} | {key: 1 for key in pair.declared() if "starts" in key}
+        )
 
 
 @pytest.mark.slow
@@ -76,7 +78,7 @@ def test_every_part_saves_restores_and_exports(part):
 def test_critic_and_encoder_each_follow_only_their_own_loss():
     def after_a_step(weight):
         config = ps.Config(task="masked", constraints=["adversarial"], params={"adversarial.weight": weight}, steps=1)
-        trainer = Trainer(config, Feed(DATA["single"]))
+        trainer = Trainer(config, TrainingData(DATA["single"]))
         trainer.advance(1)
         return trainer.objective.critic_parameters()[0].grad, trainer.model.heads.weight.grad
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pairsmith.trials.optimizers import BASIS_EVERY, WEIGHT_DECAY, Optimizer, rate_share
+from pairsmith.trials.training.optimizers import BASIS_EVERY, WEIGHT_DECAY, Optimizer, rate_share
 
 SIZES = [(5, 5), (5,), (5, 5), (4, 4), (1, 6)]
 

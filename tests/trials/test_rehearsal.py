@@ -8,11 +8,11 @@ from passes import DATA
 import pairsmith as ps
 from pairsmith.core.model import convolution
 from pairsmith.spaces.catalog import TASKS
-from pairsmith.trials.conformance import _as_images, _with_banks
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.optimizers import BASIS_EVERY
-from pairsmith.trials.rehearsal import AsOnAGpu, MixedDevices, rehearse
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.checks.conformance import _as_images, _with_banks
+from pairsmith.trials.checks.rehearsal import AsOnAGpu, MixedDevices, rehearse
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.optimizers import BASIS_EVERY
+from pairsmith.trials.training.trainer import Trainer
 
 FRAMES = ps.Data.from_arrays(np.random.default_rng(0).normal(size=(40, 4, 4, 64, 64)).astype("f"), layout="time")
 
@@ -36,7 +36,7 @@ def test_every_pair_takes_a_step_without_mixing_devices():
 def test_soap_stays_on_the_device_through_a_change_of_basis():
     with AsOnAGpu():
         trainer = Trainer(
-            ps.Config(task="neighbours", params={"model.depth": 1}, steps=50), Feed(DATA["single"], "meta")
+            ps.Config(task="neighbours", params={"model.depth": 1}, steps=50), TrainingData(DATA["single"], "meta")
         )
         trainer.advance(BASIS_EVERY + 1)
     assert trainer.step == BASIS_EVERY + 1 and all(weight.is_meta for weight in trainer.objective.parameters())

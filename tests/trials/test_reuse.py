@@ -11,8 +11,8 @@ from helpers import ROOT, SMALL, cli, search_here, views_arrays
 from passes import DATA
 
 import pairsmith as ps
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 X, Z = views_arrays()
 TABLE = pd.DataFrame(X[:, 0], columns=list("abcdef")).assign(z=Z[:, 0], y=Z[:, 1])
@@ -76,9 +76,9 @@ def test_encode_takes_a_folder_of_images_or_a_scene(slope, tiny, tmp_path):
 )
 def test_a_built_module_gives_the_trainers_gradients(task, constraint, on, monkeypatch):
     data, config = DATA[on], ps.Config(task=task, constraints=[constraint], params={"model.width": 8}, steps=9, seed=4)
-    feed, train = Feed(data), data.splits.train
-    monkeypatch.setattr(feed, "draw", lambda size: ps.Batch(**feed._fields))
-    trainer, module = Trainer(config, feed), ps.build(config, data)
+    training, train = TrainingData(data), data.splits.train
+    monkeypatch.setattr(training, "draw", lambda size: ps.Batch(**training._fields))
+    trainer, module = Trainer(config, training), ps.build(config, data)
     torch.manual_seed(0)
     trainer._train_one_batch()
     torch.manual_seed(0)

@@ -9,19 +9,19 @@ import torch
 from helpers import SMALL, views_arrays, views_npz
 
 import pairsmith as ps
-from pairsmith.trials.evaluation import validate
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.trainer import Diverged, Trainer
+from pairsmith.trials.scoring.evaluation import validate
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Diverged, Trainer
 
 CONFIG = ps.Config(task="contrastive", constraints=["imsda"], params=SMALL, steps=30)
 
 
 def weights_after(data, stops=(30,), config=CONFIG):
-    trainer = Trainer(config, Feed(data))
+    trainer = Trainer(config, TrainingData(data))
     for stop in stops:
         trainer.advance(stop)
-        validate(trainer, Judge(data))
+        validate(trainer, Evaluator(data))
     return trainer.weights()
 
 
@@ -40,7 +40,7 @@ def test_seeds_hold_when_training_runs_in_threads(data):
 
 
 def test_restoring_continues_exactly(data):
-    first, second = Trainer(CONFIG, Feed(data)), Trainer(CONFIG, Feed(data))
+    first, second = Trainer(CONFIG, TrainingData(data)), Trainer(CONFIG, TrainingData(data))
     first.advance(13)
     second.restore(first.save())
     second.advance(30)
@@ -51,7 +51,7 @@ def test_of_several_starts_the_one_with_the_lowest_early_loss_goes_on(data):
     def early_loss(seed, starts):
         params = SMALL | {"additive-decoder.starts": starts}
         config = ps.Config(task="masked", constraints=["additive-decoder"], params=params, steps=100, seed=seed)
-        trainer = Trainer(config, Feed(data))
+        trainer = Trainer(config, TrainingData(data))
         trainer.advance(9)
         return trainer.advance(12)["loss"]
 
@@ -81,7 +81,7 @@ def test_training_recovers_shared_factors(data):
 def test_a_loss_that_is_not_finite_is_divergence(data, kind):
     params = SMALL | {"optimizer.lr": 1e30, "optimizer.kind": kind}
     with pytest.raises(Diverged):
-        Trainer(ps.Config(task="reconstruction", params=params, steps=60), Feed(data)).advance(60)
+        Trainer(ps.Config(task="reconstruction", params=params, steps=60), TrainingData(data)).advance(60)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

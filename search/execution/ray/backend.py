@@ -13,7 +13,7 @@ from pairsmith.search.execution.ray.watch import Crowded, Watch
 
 
 def run(assignment: Assignment) -> None:
-    conductor, workload, hardware = assignment.conductor, assignment.workload, assignment.hardware
+    scheduler, workload, hardware = assignment.scheduler, assignment.workload, assignment.hardware
     code = packed(replace(workload, data=None), carrying_code_of=() if hardware.is_private else workload.code)  # type: ignore[arg-type]
     memories = (lambda: gpu_memories() or [0]) if hardware.is_private else node_memories
     head_start = HeadStart(assignment)
@@ -32,8 +32,8 @@ def run(assignment: Assignment) -> None:
             assignment.started(placement)
             watch = Watch(placement, live_nodes, assignment.warn, hardware.device)
             try:
-                return run_jobs(conductor, shipment, placement, watch, head_start, stop)
+                return run_jobs(scheduler, shipment, placement, watch, head_start, stop)
             except Crowded:
                 assignment.warn("A trial ran out of GPU memory. It is tried again, with fewer trials on each GPU.")
-                conductor.recall()
+                scheduler.recall()
                 placement = placement.roomier()

@@ -20,7 +20,7 @@ def _allowed(assignment: Assignment) -> bool:
     hardware = assignment.hardware
     belongs_elsewhere = not hardware.is_private or (hardware.device != "cpu" and gpu_memories())
     # A user's part may crash its process, or not expect a thread.
-    own_code = assignment.conductor.history.plan.code
+    own_code = assignment.scheduler.history.plan.code
     # Inside a search folder, Ray is started from another directory, which would mislead relative paths.
     return not (belongs_elsewhere or hardware.workers or own_code or Path(RECORD).exists())
 
@@ -29,10 +29,10 @@ class HeadStart:
     """One more worker, in a thread. It takes trials until one of Ray's has reported."""
 
     def __init__(self, assignment: Assignment) -> None:
-        self._assignment, self._conductor = assignment, assignment.conductor
+        self._assignment, self._scheduler = assignment, assignment.scheduler
         self._ended = threading.Event()
         self._outcome: Future[None] | None = None
-        #: Held by whoever uses the conductor.
+        #: Held by whoever uses the scheduler.
         self.turn = threading.RLock()
         self.relieved = False
 
@@ -59,19 +59,19 @@ class HeadStart:
         with threadpool_limits(1, "openmp"):
             while not self.relieved:
                 with self.turn:
-                    job = self._conductor.next_job()
+                    job = self._scheduler.next_job()
                 if job is None:
                     return
                 # Compiling changes the whole process.
                 if job.kind != "trial" or job.config.compiled or not self._finish(job, bench):
                     with self.turn:
-                        return self._conductor.put_back(job.name)
+                        return self._scheduler.put_back(job.name)
 
     def _finish(self, job: Job, bench: Bench) -> bool:
         """A failure is left for a worker to repeat, as it may come of sharing a process."""
         work = bench.begin(job)
         while not self._ended.is_set() and (report := work.advance()).state != "failed":
             with self.turn:
-                if not self._conductor.take(job.name, report):
+                if not self._scheduler.take(job.name, report):
                     return True
         return False

@@ -1,4 +1,4 @@
-"""Running a conductor's jobs as Ray Tune trials, on reused actors."""
+"""Running a scheduler's jobs as Ray Tune trials, on reused actors."""
 
 import re
 import time
@@ -17,7 +17,7 @@ from pairsmith.search.execution.ray.head_start import HeadStart
 from pairsmith.search.execution.ray.janitor import swept_folder
 from pairsmith.search.execution.ray.watch import Watch
 from pairsmith.search.execution.ray.worker import Shipment, Worker
-from pairsmith.search.scheduling.conductor import Conductor
+from pairsmith.search.scheduling.scheduler import Scheduler
 
 TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
@@ -32,10 +32,10 @@ SECONDS_FOR_A_WORKER = 120.0
 
 
 class _Link:
-    """Lets Tune pickle its searcher, scheduler and stopper without the conductor behind them."""
+    """Lets Tune pickle its searcher, scheduler and stopper without the scheduler behind them."""
 
-    def __init__(self, conductor: Conductor, watch: Watch, head_start: HeadStart, stop: Callable[[], bool]) -> None:
-        self.conductor, self.watch, self.head_start, self.stop = conductor, watch, head_start, stop
+    def __init__(self, scheduler: Scheduler, watch: Watch, head_start: HeadStart, stop: Callable[[], bool]) -> None:
+        self.scheduler, self.watch, self.head_start, self.stop = scheduler, watch, head_start, stop
         self.failure: Exception | None = None
         #: Tune's trials that have no worker yet, oldest first, each with the time since which it waits.
         self._waiting: dict[Any, float] = {}
@@ -50,7 +50,7 @@ class _Link:
     @property
     def holds_workers(self) -> bool:
         """Tune ends an actor that has nothing to do, and a new one takes seconds to import torch."""
-        return self.conductor.between_phases and not any(trial.config["job"] for trial in self.waiting())
+        return self.scheduler.between_phases and not any(trial.config["job"] for trial in self.waiting())
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -71,15 +71,15 @@ class _Searcher(tune.search.Searcher):
         self._link = link
 
     def suggest(self, trial_id: str) -> Any:
-        conductor = self._link.conductor
+        scheduler = self._link.scheduler
         if self._link.failure:
             return self.FINISHED
         with self._link.guarded():
-            if job := conductor.next_job():
+            if job := scheduler.next_job():
                 return {"job": job}
             if self._link.holds_workers:
                 return {"job": None}
-            return self.FINISHED if conductor.exhausted else None
+            return self.FINISHED if scheduler.exhausted else None
         return self.FINISHED
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -122,16 +122,16 @@ class _Scheduler(FIFOScheduler):
             if job and not link.failure:
                 report = result["parcel"].open()
                 link.watch.heard(report)
-                goes_on = link.conductor.take(job.name, report)
+                goes_on = link.scheduler.take(job.name, report)
             elif not link.failure:
                 goes_on = link.holds_workers
         return self.CONTINUE if goes_on else self.STOP
 
     def on_trial_error(self, tune_controller: Any, trial: Any) -> None:
         link, job = self._link, trial.config["job"]
-        if job and not link.failure and not link.conductor.history.ended(job.name):
+        if job and not link.failure and not link.scheduler.history.ended(job.name):
             with link.guarded():
-                link.conductor.lose(job.name, _reason(trial))
+                link.scheduler.lose(job.name, _reason(trial))
 
 
 class _Stopper(tune.Stopper):
@@ -148,15 +148,15 @@ class _Stopper(tune.Stopper):
 
 
 def run_jobs(
-    conductor: Conductor,
+    scheduler: Scheduler,
     shipment: Shipment,
     placement: Placement,
     watch: Watch,
     head_start: HeadStart,
     stop: Callable[[], bool],
 ) -> None:
-    """Return when the conductor has no more jobs, or soon after `stop()` turns true."""
-    link = _Link(conductor, watch, head_start, stop)
+    """Return when the scheduler has no more jobs, or soon after `stop()` turns true."""
+    link = _Link(scheduler, watch, head_start, stop)
     # A custom searcher gets one pending trial by default, which starves all slots but one.
     settings = TUNE_SETTINGS | {"TUNE_MAX_PENDING_TRIALS_PG": str(placement.slots)}
     with variables(settings), silenced("ray", "ray.tune"), warnings.catch_warnings(), swept_folder() as scratch:

@@ -141,6 +141,6 @@ def warnings(history: History, summary: Summary) -> list[str]:
     if agreement and agreement[0] < WEAK_AGREEMENT and any(run.state == "pruned" for run in history.trials):
         found.append(
             "Early ranks disagreed with late ones (rank correlation {:.2f} among the {} trials that ran to the end), "
-            "so pruning may have dropped a slow starter. Raise --steps to judge trials later.".format(*agreement)
+            "so pruning may have dropped a slow starter. Raise --steps to evaluator trials later.".format(*agreement)
         )
     return found

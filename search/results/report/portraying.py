@@ -12,8 +12,8 @@ from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.matching import match
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.search.results.report.portrait import Portrait, Scatter, Traversal
-from pairsmith.trials.coder import encode
-from pairsmith.trials.representation import Representation
+from pairsmith.trials.export.representation import Representation
+from pairsmith.trials.training.codes import encode
 
 ROWS = 200
 MOST_PANELS = 12

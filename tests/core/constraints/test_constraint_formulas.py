@@ -16,7 +16,7 @@ from pairsmith.core.constraints.imsda import DomainFlow
 from pairsmith.core.model import convolution
 from pairsmith.core.model.networks import MLPDecoder
 from pairsmith.core.parts.decoder import Decoder
-from pairsmith.trials.feed import Feed
+from pairsmith.trials.training.batches import TrainingData
 
 STANDARD = Normal(torch.tensor(0.0).double(), 1.0)
 
@@ -296,7 +296,7 @@ def test_descendants_of_a_target_may_change(edges, still):
         graph[edge] = 1
     first = np.tile([True, False, False, False], (data.samples, 1))
     data = ps.Data.from_arrays(data.x, data.factors, layout="views", intervened=first, graph=graph)
-    assert Feed(data).draw(1).unchanged[0].nonzero().flatten().tolist() == still
+    assert TrainingData(data).draw(1).unchanged[0].nonzero().flatten().tolist() == still
 
 
 @pytest.mark.parametrize("alpha", ["constant", "learned"])

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pairsmith as ps
-from pairsmith.core.data.cautions import data_cautions
 from pairsmith.core.data.splits import split_samples
+from pairsmith.core.data.warnings import data_warnings
 from pairsmith.core.datasets import simulators
 
 X, Z = views_arrays(60)
@@ -99,7 +99,7 @@ def test_labels_that_are_a_factor_supervise():
 def test_cautions():
     x = np.column_stack([ROWS, np.ones(60), 2 * Z[:, 0], 1e9 + 100 * Z[:, 1]])
     data = ps.Data.from_arrays(np.vstack([x, x[:2]]), np.vstack([Z, np.full((2, 3), np.nan)]))
-    text = " ".join(data_cautions(data))
+    text = " ".join(data_warnings(data))
     for expected in ("carry nothing: x6", "'x7' of 'z0'", "resolves x8", "2 samples repeat", "2 rows have no factors"):
         assert expected in text
 

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pairsmith as ps
-from pairsmith.core.data.cautions import data_cautions, require_scorable
 from pairsmith.core.data.truth import scored_rows
+from pairsmith.core.data.warnings import data_warnings, require_scorable
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scores import nonlinear_r2
 from pairsmith.spaces.stored import DataCard
@@ -32,7 +32,7 @@ def read(table=TABLE, **roles):
 
 
 def said(data):
-    return "\n".join(data_cautions(data))
+    return "\n".join(data_warnings(data))
 
 
 def test_a_plain_call_keeps_the_fingerprint_of_earlier_releases():

@@ -13,8 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import pairsmith as ps
-from pairsmith.core.data.cautions import data_cautions
 from pairsmith.core.data.outliers import wild_cells
+from pairsmith.core.data.warnings import data_warnings
 from pairsmith.core.datasets.simulators import SIMULATORS
 
 X = np.random.default_rng(0).normal(size=(200, 3))
@@ -29,7 +29,7 @@ DRAWS = {
 
 
 def said(data):
-    return "\n".join(data_cautions(data))
+    return "\n".join(data_warnings(data))
 
 
 def csv(tmp_path, **columns):

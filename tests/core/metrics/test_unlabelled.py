@@ -16,9 +16,9 @@ from pairsmith.core.metrics.agreement import Agreement, PlainAgreement, breadth,
 from pairsmith.core.parts.ranges import ends
 from pairsmith.search.state.planning import make_plan
 from pairsmith.search.state.record import Record
-from pairsmith.trials.ensemble import Ensemble
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.ensemble import Ensemble
 
 RANDOM = np.random.default_rng(0)
 Z = RANDOM.normal(size=(1000, 4))
@@ -66,7 +66,9 @@ def test_stability_leaves_out_what_all_seeds_agree_on_unless_it_is_asked_for():
 def test_a_search_keeps_the_stability_that_it_began_with(data):
     plan = make_plan(data, ps.Space(), metric=scores.stability, steps=1)[0]
     earlier = Record(ROOT / "tests" / "samples" / "search-v2").history.plan
-    kinds = [type(Judge(data, scores.stability, each.rules.scoring).agreement("test")[1]) for each in (earlier, plan)]
+    kinds = [
+        type(Evaluator(data, scores.stability, each.rules.scoring).agreement("test")[1]) for each in (earlier, plan)
+    ]
     assert kinds == [PlainAgreement, Agreement]
 
 
@@ -84,14 +86,14 @@ def test_only_codes_that_agree_one_to_one_and_say_something_are_stable():
 
 
 def test_an_ensemble_resumes_exactly_and_its_model_is_the_configs_own(data):
-    config, feed = ps.Config(task="masked", constraints=["kl"], params=SMALL, steps=6), Feed(data)
-    whole, halted, resumed = (Ensemble(config, feed) for _ in range(3))
+    config, training = ps.Config(task="masked", constraints=["kl"], params=SMALL, steps=6), TrainingData(data)
+    whole, halted, resumed = (Ensemble(config, training) for _ in range(3))
     whole.advance(6)
     halted.advance(3)
     resumed.restore(halted.save())
     resumed.advance(6)
-    judge = Judge(data, scores.stability)
-    assert judge.score(resumed.coders()) == judge.score(whole.coders())
+    evaluator = Evaluator(data, scores.stability)
+    assert evaluator.score(resumed.coders()) == evaluator.score(whole.coders())
     assert len({each.weights() for each in (whole, *whole.companions)}) == 3
     assert (ps.train(config, data).encode(X[0]) == whole.coders()[0](data.x[0])).all()
 

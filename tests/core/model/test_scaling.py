@@ -8,7 +8,7 @@ from scipy.stats import norm, rankdata
 
 import pairsmith as ps
 from pairsmith.core.model.scaling import SCALINGS
-from pairsmith.trials.feed import Feed
+from pairsmith.trials.training.batches import TrainingData
 
 RANDOM = np.random.default_rng(0)
 COUNTS = RANDOM.poisson(np.exp(RANDOM.normal(size=(600, 1)) + np.array([-1, 1, 4, 5]))).astype(np.float64)
@@ -36,7 +36,7 @@ def whitened(x):
 )
 def test_each_scaling_is_the_naive_one(kind, naive, within):
     data = ps.Data.from_arrays(COUNTS)
-    errors = np.abs(Feed(data, scaling=kind).x[:, 0].numpy() - naive(COUNTS[data.splits.train]))
+    errors = np.abs(TrainingData(data, scaling=kind).x[:, 0].numpy() - naive(COUNTS[data.splits.train]))
     assert errors.max() <= within and errors.mean() <= within / 10
 
 

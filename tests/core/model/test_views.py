@@ -7,12 +7,12 @@ import torch
 from helpers import SMALL, cli, search_here
 
 import pairsmith as ps
-from pairsmith.core.data.cautions import data_cautions
+from pairsmith.core.data.warnings import data_warnings
 from pairsmith.search.results.report.portraying import portray
 from pairsmith.spaces.catalog import TASKS
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.rehearsal import rehearse
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.checks.rehearsal import rehearse
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 RANDOM = np.random.default_rng(0)
 Z = RANDOM.normal(size=(200, 2))
@@ -22,7 +22,7 @@ DATA = ps.Data.from_views({"a": A, "b": B}, Z)
 
 
 def trainer(task, data=DATA):
-    return Trainer(ps.Config(task=task, params=SMALL, steps=2), Feed(data))
+    return Trainer(ps.Config(task=task, params=SMALL, steps=2), TrainingData(data))
 
 
 def test_arrays_keys_and_columns_give_the_same_views(tmp_path):
@@ -51,12 +51,12 @@ def test_bad_views_are_named():
     ]:
         with pytest.raises(ps.InputError, match=message):
             ps.Data.from_views(views)
-    warned = " ".join(data_cautions(ps.Data.from_views([np.c_[A, np.ones(200)], Z[:, 0]], Z)))
+    warned = " ".join(data_warnings(ps.Data.from_views([np.c_[A, np.ones(200)], Z[:, 0]], Z)))
     assert "carry nothing: 0/x3." in warned and "'1/x0' of 'z0'" in warned
 
 
 def test_each_view_is_scaled_by_its_own_rows():
-    x, train = Feed(DATA).x.numpy(), B[DATA.splits.train]
+    x, train = TrainingData(DATA).x.numpy(), B[DATA.splits.train]
     np.testing.assert_allclose(x[:, 1, 3:8], (train - train.mean(0)) / train.std(0), atol=1e-4)
     assert not x[:, 1, :3].any() and not x[:, 0, 3:8].any() and (x[..., 8:] == np.eye(2)).all()
 
@@ -64,7 +64,7 @@ def test_each_view_is_scaled_by_its_own_rows():
 @pytest.mark.parametrize("task", ["denoising", "masked", "transformation", "masked-tokens"])
 def test_a_view_trains_only_its_own_input_and_output_layer(task):
     made = trainer(task)
-    objective, batch = made.objective, made.feed.draw(16)
+    objective, batch = made.objective, made.training.draw(16)
     objective.loss(objective.run(batch.with_slots(torch.ones(16, 2, dtype=torch.long)))).backward()
     reached = objective.model.encoder.network.layers[0].weight.grad.any(0).tolist()
     assert reached == [False] * 3 + [True] * 5 + [False, True]
@@ -78,7 +78,7 @@ def test_a_view_trains_only_its_own_input_and_output_layer(task):
 )
 def test_losses_against_a_loop_over_views(task, wanted):
     made, blocks = trainer(task), [slice(3), slice(3, 8)]
-    out = made.objective.run(made.feed.draw(16))
+    out = made.objective.run(made.training.draw(16))
     decoder = made.objective.decoder
     errors = [
         (decoder.frame(decoder.features(out.z[:, seen])) - out.x[:, view])[:, blocks[view]].square().sum(1).mean()
@@ -96,7 +96,7 @@ def test_every_task_trains_with_partial_labels_as_a_gpu_would():
     assert "target" in {pair.task.name for pair in pairs}
     for pair in pairs:
         config = pair.config(pair.defaults(data), 0, 2)
-        assert np.isfinite(Trainer(config, Feed(data)).advance(2)["loss"]) and rehearse(config, data).operations
+        assert np.isfinite(Trainer(config, TrainingData(data)).advance(2)["loss"]) and rehearse(config, data).operations
 
 
 @pytest.mark.slow

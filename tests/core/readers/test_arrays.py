@@ -98,7 +98,7 @@ def test_h5ad_flags_name_matrices_genes_and_columns_of_obs(tmp_path):
     assert data.fingerprint == EXPECTED and data.feature_names == tuple(GENES)
     assert (ps.read_data(path, observations="counts").x[:, 0] == 2 * X).all()
     some = ps.read_data(path, observations="HES4,CD*", factors="age")
-    assert (some.x[:, 0] == X[:, [2, 0, 1]]).all() and some.labelled.sum() == 11
+    assert (some.x[:, 0] == X[:, [2, 0, 1]]).all() and some.has_factors.sum() == 11
     for options, message in [
         ({"label": "kinds"}, "Did you mean 'kind'"),
         ({"observations": "count"}, "Its matrices are: X, layers/counts"),

@@ -140,7 +140,7 @@ def test_oversized_files_are_refused_unread(tmp_path):
 
 def test_rows_that_say_na_for_every_factor_are_unlabelled():
     frame = pd.DataFrame({"x": [1, 2, 3], "place": ["EU", "NA", "NA"], "z": ["1", "2", "NA"]})
-    assert ps.read_data(frame, factors="place,z").labelled.ravel().tolist() == [True, True, False]
+    assert ps.read_data(frame, factors="place,z").has_factors.ravel().tolist() == [True, True, False]
 
 
 def test_numbered_categories_stay_numbers():

@@ -67,7 +67,7 @@ def test_categories_that_differ_in_case_alone_are_pointed_out(tmp_path):
 
 
 def test_rows_without_factors_are_unlabelled_but_half_labelled_ones_are_refused(tmp_path):
-    assert read(tmp_path, "x,p,q\n1,2,3\n4,,\n", factors="p,q").labelled.ravel().tolist() == [True, False]
+    assert read(tmp_path, "x,p,q\n1,2,3\n4,,\n", factors="p,q").has_factors.ravel().tolist() == [True, False]
     with pytest.raises(ps.InputError, match="line 3, column 'q'"):
         read(tmp_path, "x,p,q\n1,2,3\n4,5,\n", factors="p,q")
 

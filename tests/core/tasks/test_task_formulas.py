@@ -9,8 +9,8 @@ from pairsmith import tasks as T
 from pairsmith.core.model.settings import Augment
 from pairsmith.core.parts.forward import Batch
 from pairsmith.core.tasks.prototypes import sinkhorn
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 
 def check(objective, out, naive):
@@ -151,7 +151,7 @@ def test_masked_tokens():
 
 def test_a_feature_with_more_values_than_tokens_is_cut_into_equal_bins():
     objective, _ = forward(T.MaskedTokens(vocabulary=4), on="single")
-    x = Feed(DATA["single"]).x[:, 0]
+    x = TrainingData(DATA["single"]).x[:, 0]
     for column, edges in zip(x.T, objective.task.edges, strict=True):
         assert np.abs(np.bincount(np.digitize(column, edges)) - len(x) / 4).max() <= 1
 
@@ -159,7 +159,7 @@ def test_a_feature_with_more_values_than_tokens_is_cut_into_equal_bins():
 def test_the_trainer_and_a_users_own_loop_know_the_tokens():
     data, tokens = token_data()
     config = ps.Config(task="masked-tokens", constraints=[], steps=1)
-    for built in (Trainer(config, Feed(data)), ps.build(config, data)):
+    for built in (Trainer(config, TrainingData(data)), ps.build(config, data)):
         assert built.objective.task.edges.isfinite().sum(1).tolist() == [len(each) - 1 for each in tokens]
 
 

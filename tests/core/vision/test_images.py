@@ -19,9 +19,9 @@ from pairsmith.core.vision.alterations import alter
 from pairsmith.search.state.record import Record
 from pairsmith.search.state.resuming import resumed_data
 from pairsmith.spaces.catalog import TASKS
-from pairsmith.trials.encoding import write_codes
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.export.code_files import write_codes
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 RANDOM = np.random.default_rng(0)
 PIXELS = RANDOM.integers(256, size=(48, 32, 32, 3), dtype=np.uint8)
@@ -188,15 +188,15 @@ def test_only_the_banks_that_a_search_can_ask_for_are_built(tiny):
 def test_masked_shows_the_features_of_masked_pixels_at_the_ratio_asked_for(tiny):
     data = ps.Data.from_arrays(PIXELS, FACTORS, **tiny)
     task = ps.tasks.Masked(ratio=0.3)
-    feed, backbone = Feed(data.for_training(banks(data, task))), data.images.extractor.backbone
+    training, backbone = TrainingData(data.for_training(banks(data, task))), data.images.extractor.backbone
     train, naive = PIXELS[data.splits.train], {}
     for level in (0.25, 0.5):
         images = [alter(backbone.prepare(p), Alteration("mask", level), pictures.array_digest(p)) for p in train]
-        naive[level] = feed.scaler("standard").scale(backbone.network(torch.stack(images)))
+        naive[level] = training.scaler("standard").scale(backbone.network(torch.stack(images)))
     torch.manual_seed(0)
     levels = []
     for _ in range(40):
-        batch = task.view(feed.draw(34))
+        batch = task.view(training.draw(34))
         rows = batch.originals.rows[:, 0]
         assert batch.x.equal(batch.originals.under([CLEAN], batch.originals.rows * 0))
         gaps = torch.stack([(batch.shown[:, 0] - naive[level][rows]).abs().amax(1) for level in naive])
@@ -212,10 +212,10 @@ def test_every_task_trains_on_images(tiny, layout):
         PIXELS if layout == "single" else PIXELS.reshape(16, 3, 32, 32, 3), layout=layout, **tiny
     )
     pairs, _ = ps.Space(list(TASKS), ["kl", "invariance"], params=SMALL | {"optimizer.kind": "adamw"}).pairs(data)
-    feed = Feed(data.for_training({each for pair in pairs for each in pair.alterations(data)}))
+    training = TrainingData(data.for_training({each for pair in pairs for each in pair.alterations(data)}))
     assert {"feature-masked", "transformation"} <= {pair.task.name for pair in pairs}
     for pair in pairs:
-        assert np.isfinite(Trainer(pair.config(pair.defaults(data), 0, 2), feed).advance(2)["loss"]), pair.label
+        assert np.isfinite(Trainer(pair.config(pair.defaults(data), 0, 2), training).advance(2)["loss"]), pair.label
 
 
 def test_a_decoders_weight_range_follows_wide_data():
@@ -321,7 +321,7 @@ def test_a_unit_that_seldom_fires_is_not_blown_up(tiny):
     data = ps.Data.from_arrays(PIXELS, **tiny)
     data.x[..., 0] = 1e-9 * RANDOM.normal(size=(48, 1))
     rows = data.x[data.splits.train, 0]
-    np.testing.assert_allclose(Feed(data).scaler("standard").spread, np.sqrt(rows.var(0).mean()), rtol=1e-4)
+    np.testing.assert_allclose(TrainingData(data).scaler("standard").spread, np.sqrt(rows.var(0).mean()), rtol=1e-4)
 
 
 @pytest.mark.slow

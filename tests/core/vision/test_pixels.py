@@ -19,9 +19,9 @@ from pairsmith.core.readers import disentanglement
 from pairsmith.core.vision.alterations import alter
 from pairsmith.search.tracking import winner
 from pairsmith.spaces.catalog import TASKS
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.rehearsal import rehearse
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.checks.rehearsal import rehearse
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 RANDOM = np.random.default_rng(0)
 IMAGES = RANDOM.integers(256, size=(48, 12, 12, 3), dtype=np.uint8)
@@ -59,8 +59,8 @@ def test_every_form_gives_the_same_bytes(tmp_path):
 def test_any_number_of_channels(shape, layout, frame):
     data = pixels(RANDOM.normal(size=(10, *shape)), layout=layout)
     assert data.frame == frame and data.slots == (2 if layout else 1)
-    made = Trainer(ps.Config(task="masked", encoder="pixels", params=QUICK, steps=1), Feed(data))
-    assert made.objective.run(made.feed.draw(2)).decoded.shape == (2, data.slots, math.prod(frame))
+    made = Trainer(ps.Config(task="masked", encoder="pixels", params=QUICK, steps=1), TrainingData(data))
+    assert made.objective.run(made.training.draw(2)).decoded.shape == (2, data.slots, math.prod(frame))
     assert sum(isinstance(each, nn.Conv2d) for each in made.model.modules()) == 4
 
 
@@ -79,10 +79,15 @@ def test_refusals(tiny):
 
 def test_batches_are_scaled_by_channel_as_they_are_drawn():
     data = pixels(IMAGES // [1, 4, 16])
-    feed, train = Feed(pixels((IMAGES // [1, 4, 16]).astype(np.uint8))), data.x[data.splits.train].reshape(-1, 3, 144)
+    training, train = (
+        TrainingData(pixels((IMAGES // [1, 4, 16]).astype(np.uint8))),
+        data.x[data.splits.train].reshape(-1, 3, 144),
+    )
     expected = (train - train.mean((0, 2), keepdims=True)) / train.std((0, 2), keepdims=True)
-    assert feed._fields["x"].dtype == torch.uint8
-    assert torch.cdist(feed.draw(5).x[:, 0].double(), torch.tensor(expected).flatten(1).double()).amin(1).max() < 1e-3
+    assert training._fields["x"].dtype == torch.uint8
+    assert (
+        torch.cdist(training.draw(5).x[:, 0].double(), torch.tensor(expected).flatten(1).double()).amin(1).max() < 1e-3
+    )
 
 
 def test_alterations_act_on_pixels_and_are_fresh():
@@ -109,7 +114,7 @@ def test_every_task_trains_as_a_gpu_would(layout):
     for pair in [*pairs, *ps.Space("masked", "jacobian-sparsity", params=QUICK).pairs(data)[0]]:
         config = pair.config(pair.defaults(data), 0, 2)
         assert config.encoder == "pixels" and not pair.alterations(data)
-        assert np.isfinite(Trainer(config, Feed(data)).advance(1)["loss"]), pair.label
+        assert np.isfinite(Trainer(config, TrainingData(data)).advance(1)["loss"]), pair.label
         assert layout == "time" or rehearse(config, data).operations
 
 

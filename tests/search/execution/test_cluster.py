@@ -16,7 +16,7 @@ import pairsmith as ps
 from pairsmith.search.execution.placement import Placement
 from pairsmith.search.execution.ray import watch
 from pairsmith.search.execution.ray.start import connected
-from pairsmith.search.scheduling.conductor import Conductor
+from pairsmith.search.scheduling.scheduler import Scheduler
 from pairsmith.search.state.folder import claim
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.planning import make_plan
@@ -76,4 +76,4 @@ def test_a_job_carries_no_data(tmp_path, space):
     data = views_data(samples=20_000)
     plan, pairs = make_plan(data, space, steps=10)
     with claim(tmp_path, plan) as record:
-        assert len(pickle.dumps(Conductor(record, pairs, data, Budget(1, 0)).next_job())) < data.x.nbytes / 100
+        assert len(pickle.dumps(Scheduler(record, pairs, data, Budget(1, 0)).next_job())) < data.x.nbytes / 100

@@ -15,7 +15,7 @@ import pairsmith as ps
 from pairsmith.search.execution import jobs
 from pairsmith.search.state import record
 from pairsmith.search.tracking.store import open_store
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training.trainer import Trainer
 
 SEARCH = "run data.npz --tasks masked --constraints kl --set model.width=12 --confirm-seeds 1 --steps 100"
 

@@ -13,7 +13,7 @@ import pairsmith as ps
 from pairsmith.search.execution import jobs, local
 from pairsmith.search.execution.ray import backend
 from pairsmith.search.execution.ray.head_start import HeadStart
-from pairsmith.search.scheduling.conductor import Conductor
+from pairsmith.search.scheduling.scheduler import Scheduler
 
 SPACE = ps.Space("contrastive", "kl", params=SMALL | {"readout.kind": "none"})
 OPTIONS = {"trials": 3, "steps": 8, "confirm_seeds": 0, "progress": False, "device": "cpu"}
@@ -38,7 +38,7 @@ def alone(monkeypatch, tmp_path, data):
                 while head_start._outcome and not head_start._outcome.done():
                     time.sleep(0.01)
             then(assignment)
-            raise Enough(assignment.conductor.history)
+            raise Enough(assignment.scheduler.history)
 
         monkeypatch.setattr(backend, "run", run)
         monkeypatch.setattr("ray.is_initialized", lambda: False)
@@ -77,7 +77,7 @@ def test_a_full_disk_in_it_ends_the_search(alone, monkeypatch):
     def full(*_):
         raise OSError(errno.ENOSPC, "full")
 
-    monkeypatch.setattr(Conductor, "take", full)
+    monkeypatch.setattr(Scheduler, "take", full)
     with pytest.raises(OSError, match="The disk is full"):
         alone()
 

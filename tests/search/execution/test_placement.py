@@ -8,7 +8,7 @@ from helpers import Crash, search_here, shown
 import pairsmith as ps
 from pairsmith.search.execution.placement import Hardware, Placement, place
 from pairsmith.search.execution.sizing import largest
-from pairsmith.trials.rehearsal import Footprint
+from pairsmith.trials.checks.rehearsal import Footprint
 
 GB = 2**30
 SMALL, MIDDLE, LARGE = (Footprint(operations, GB // 10) for operations in (10**8, 3 * 10**9, 10**11))

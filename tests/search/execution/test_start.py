@@ -30,7 +30,7 @@ def test_time_in_scoring_is_not_counted_as_training(tmp_path, data, space):
 def test_ray_can_start_before_the_slow_libraries_load():
     script = (
         "import sys, pairsmith.search.tune, pairsmith.search.execution.ray.start\n"
-        "import pairsmith.search.scheduling.conductor\n"
+        "import pairsmith.search.scheduling.scheduler\n"
         "print(*{'ray.tune', 'sklearn', 'mlflow', 'matplotlib', 'pandas', 'scipy.stats'} & {*sys.modules})"
     )
     assert not subprocess.check_output([sys.executable, "-P", "-c", script], text=True).strip()

@@ -8,9 +8,9 @@ import pytest
 from helpers import PLAIN, events, search_here, shown
 
 import pairsmith as ps
-from pairsmith.search.scheduling.conductor import Conductor
 from pairsmith.search.scheduling.messages import Report
 from pairsmith.search.scheduling.pruning import Ladder
+from pairsmith.search.scheduling.scheduler import Scheduler
 from pairsmith.search.state.folder import claim
 from pairsmith.search.state.history import Point
 from pairsmith.search.state.plan import Budget
@@ -23,10 +23,10 @@ def proposed(folder, data, space, trials, sampler=None):
     """The configs of a search in which the first is the best, with nothing trained."""
     plan, pairs = make_plan(data, space, steps=1)
     with claim(folder, plan) as record:
-        conductor = Conductor(record, pairs, data, Budget(trials, 0), sampler=sampler)
+        scheduler = Scheduler(record, pairs, data, Budget(trials, 0), sampler=sampler)
         while len(record.history.trials) < trials:
-            job = conductor.next_job()
-            conductor.take(job.name, Report("complete", [Point(1, 1 / len(record.history.trials), {})]))
+            job = scheduler.next_job()
+            scheduler.take(job.name, Report("complete", [Point(1, 1 / len(record.history.trials), {})]))
     return [run.config for run in record.history.trials]
 
 

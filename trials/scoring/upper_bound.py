@@ -13,11 +13,11 @@ from pairsmith.core.metrics import categories, scores
 from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.formulas import squared_error
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.coder import Coder, encode
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.optimizers import Optimizer, rate_share
-from pairsmith.trials.randomness import Randomness, one_thread_everywhere
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.codes import CodeCache, encode
+from pairsmith.trials.training.optimizers import Optimizer, rate_share
+from pairsmith.trials.training.randomness import Randomness, one_thread_everywhere
 
 BATCH_ROWS = 256
 LR = 1e-2
@@ -26,10 +26,10 @@ HEAD_ROWS = 5000
 HEAD_RIDGE = 1e-5
 
 
-def _lesson(judge: Judge, latent: int) -> tuple[np.ndarray, np.ndarray]:
+def _lesson(evaluator: Evaluator, latent: int) -> tuple[np.ndarray, np.ndarray]:
     """Training rows, and the standardised codes that they should get."""
-    data = judge.data
-    if judge.metric.uses_factors and data.labelled.any():
+    data = evaluator.data
+    if evaluator.metric.uses_factors and data.has_factors.any():
         rows, truth = scored_rows(data, data.splits.train)
         columns = list(truth.factors.T.astype(np.float64))
         for column, period in truth.periods.items():
@@ -75,29 +75,31 @@ def _training(model: Model, x: Tensor, targets: Tensor, steps: int) -> Iterator[
         yield
 
 
-def upper_bound(pair: Pair, scalings: Sequence[str], steps: int, feed: Feed, judge: Judge) -> dict[str, float]:
+def upper_bound(
+    pair: Pair, scalings: Sequence[str], steps: int, training: TrainingData, evaluator: Evaluator
+) -> dict[str, float]:
     """Its test scores. Validation data chooses its scaling, and where within `steps` it stops."""
-    data = feed.data
-    if judge.compares_seeds and not data.labelled.any():
+    data = training.data
+    if evaluator.compares_seeds and not data.has_factors.any():
         return {}
-    judge = judge.by(scores.mcc) if judge.compares_seeds else judge
-    rows, targets = _lesson(judge, pair.pinned(data).model.latent_dim)
+    evaluator = evaluator.by(scores.mcc) if evaluator.compares_seeds else evaluator
+    rows, targets = _lesson(evaluator, pair.pinned(data).model.latent_dim)
 
     def fresh(scaling: str) -> Model:
         pinned = pair.pinned(data, {"input.scaling": scaling, "model.spare": 0})
-        with Randomness(0, feed.device).active():
-            model = Model(pinned.plain_shape(data), pinned.encoder).to(feed.device)
-        model.take_scaling(feed.scaler(scaling))
+        with Randomness(0, training.device).active():
+            model = Model(pinned.plain_shape(data), pinned.encoder).to(training.device)
+        model.take_scaling(training.scaler(scaling))
         return model
 
     def validation(model: Model) -> float:
-        return judge.score([Coder.of(model)])
+        return evaluator.score([CodeCache.of(model)])
 
     with one_thread_everywhere():
         scaling = max(scalings, key=lambda each: validation(_with_best_head(fresh(each), rows, targets)))
         model = fresh(scaling)
-        x = torch.tensor(rows if data.pixels else encode(model, rows, model.scale), device=feed.device)
-        looks = _training(model, x, torch.tensor(targets, dtype=torch.float32, device=feed.device), steps)
+        x = torch.tensor(rows if data.pixels else encode(model, rows, model.scale), device=training.device)
+        looks = _training(model, x, torch.tensor(targets, dtype=torch.float32, device=training.device), steps)
         best = max((_with_best_head(model, rows, targets) for _ in looks), key=validation)
-    found = {key: each for key, each in judge.on_test([Coder.of(best)]).items() if isinstance(each, float)}
-    return found if judge.metric.uses_factors else {judge.metric.key: found[judge.metric.key]}
+    found = {key: each for key, each in evaluator.on_test([CodeCache.of(best)]).items() if isinstance(each, float)}
+    return found if evaluator.metric.uses_factors else {evaluator.metric.key: found[evaluator.metric.key]}

@@ -18,7 +18,7 @@ from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
 from pairsmith.core.vision.pictures import SUFFIXES, Album
 from pairsmith.spaces.stored import DataCard
-from pairsmith.trials.representation import Representation, refuse_ambiguous
+from pairsmith.trials.export.representation import Representation, refuse_ambiguous
 
 FORMATS = (".npy", ".npz", ".csv", ".parquet")
 #: A file of the kind that the model was trained on is taken to be laid out as that was.

@@ -11,8 +11,8 @@ from pairsmith.core.model.objective import Objective
 from pairsmith.core.model.scaling import Scaler
 from pairsmith.core.parts.forward import Batch
 from pairsmith.core.parts.originals import Banks, Originals
-from pairsmith.trials.coder import encode
-from pairsmith.trials.randomness import one_thread_everywhere
+from pairsmith.trials.training.codes import encode
+from pairsmith.trials.training.randomness import one_thread_everywhere
 
 PIXELS_OBSERVED = 2**21
 
@@ -26,7 +26,7 @@ def unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
     return ~changed
 
 
-class Feed:
+class TrainingData:
     """Draws training batches under one scaling. A worker builds one, and its trials share it."""
 
     def __init__(
@@ -38,7 +38,7 @@ class Feed:
     ) -> None:
         self.data, self.device, self.scaling = data, torch.device(device), scaling
         self._scalers = {} if scalers is None else scalers
-        self._other: Feed | None = None
+        self._other: TrainingData | None = None
         train = data.splits.train
         self._fields = {"x": self._tensor(data.x[train]) if data.pixels else self._scaled(data.x[train])}
         self._banks = None
@@ -70,12 +70,12 @@ class Feed:
             self._scalers[kind] = scaler.to(self.device)
         return self._scalers[kind]
 
-    def under(self, scaling: str) -> "Feed":
+    def under(self, scaling: str) -> "TrainingData":
         """The same data under another scaling. Only the latest is kept, as each is a copy of the data."""
         if scaling == self.scaling:
             return self
         if self._other is None or self._other.scaling != scaling:
-            self._other = Feed(self.data, self.device, scaling, self._scalers)
+            self._other = TrainingData(self.data, self.device, scaling, self._scalers)
         return self._other
 
     def prepare(self, objective: Objective) -> None:

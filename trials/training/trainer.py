@@ -11,15 +11,15 @@ from torch import Tensor
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.coder import Coder, Diverged
-from pairsmith.trials.compiled.choice import CPU_ONLY
-from pairsmith.trials.compiled.step import CompiledStep
-from pairsmith.trials.compiled.tracing import Uncompilable
-from pairsmith.trials.decoding import code_moments
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.optimizers import Optimizer, rate_share
-from pairsmith.trials.randomness import Randomness
-from pairsmith.trials.tensor_files import pack, pack_weights, under, unpack
+from pairsmith.trials.export.decoding import code_moments
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.codes import CodeCache, Diverged
+from pairsmith.trials.training.compiled.choice import CPU_ONLY
+from pairsmith.trials.training.compiled.step import CompiledStep
+from pairsmith.trials.training.compiled.tracing import Uncompilable
+from pairsmith.trials.training.optimizers import Optimizer, rate_share
+from pairsmith.trials.training.randomness import Randomness
+from pairsmith.trials.training.tensor_files import pack, pack_weights, under, unpack
 
 # Looking at the loss waits for a GPU, so it is not done at every step.
 STEPS_PER_LOOK = 25
@@ -34,23 +34,23 @@ class Trainer:
         why_eager: Why a config that asked for the compiled step has not got it.
     """
 
-    def __init__(self, config: Config, feed: Feed, own: OwnParts = ()) -> None:
+    def __init__(self, config: Config, training: TrainingData, own: OwnParts = ()) -> None:
         self.config = config
         self.why_eager: str | None = None
-        self._pinned = Pair.named_in(config, own).pinned(feed.data, config.params)
-        self.feed = feed.under(self._pinned.input.scaling)
+        self._pinned = Pair.named_in(config, own).pinned(training.data, config.params)
+        self.training = training.under(self._pinned.input.scaling)
         self._begin(config.seed)
 
     def _begin(self, seed: int) -> None:
-        feed = self.feed
+        training = self.training
         self.step = 0
         self._compiled_step: CompiledStep | None = None
         self.pair = self._pinned.with_settings({})
-        self._randomness = Randomness(seed, feed.device)
+        self._randomness = Randomness(seed, training.device)
         with self._randomness.active():
-            self.objective = self.pair.objective(feed.data).to(feed.device)
+            self.objective = self.pair.objective(training.data).to(training.device)
         self.model = self.objective.model
-        feed.prepare(self.objective)
+        training.prepare(self.objective)
 
         self._critic = self.objective.critic_parameters()
         taken = set(self._critic)
@@ -102,7 +102,7 @@ class Trainer:
             raise Diverged(f"The gradients were not finite at step {self.step + 1}.") from error
 
     def _losses(self, progress: Any) -> tuple[dict[str, Tensor], list[Tensor]]:
-        out = self.objective.run(self.feed.draw(self.pair.optimizer.batch_size), progress)
+        out = self.objective.run(self.training.draw(self.pair.optimizer.batch_size), progress)
         return out.terms, [self.objective.loss(out), *([self.objective.critic_loss(out)] if self._critic else [])]
 
     def _eager_step(self, progress: float, lrs: Sequence[float]) -> dict[str, Tensor]:
@@ -120,7 +120,7 @@ class Trainer:
 
     def traced(self) -> CompiledStep:
         """After at least one step. Raises `Uncompilable`."""
-        if self.feed.device.type != "cpu":
+        if self.training.device.type != "cpu":
             raise Uncompilable(CPU_ONLY)
         return CompiledStep(self.objective, self._optimizers, self._losses)
 
@@ -133,13 +133,13 @@ class Trainer:
         else:
             self._compiled_step = step
 
-    def coders(self) -> list[Coder]:
-        """The model as it stands, for a `Judge`."""
-        return [Coder.of(self.model, self.objective.stochastic)]
+    def coders(self) -> list[CodeCache]:
+        """The model as it stands, for a `Evaluator`."""
+        return [CodeCache.of(self.model, self.objective.stochastic)]
 
     def weights(self) -> bytes:
         """Every learned tensor as a safetensors file, which also says how to build the model."""
-        moments = code_moments(self.model, self.feed.data) if "decoder" in self.pair.task.gives else {}
+        moments = code_moments(self.model, self.training.data) if "decoder" in self.pair.task.gives else {}
         return pack_weights(self.objective.state_dict() | moments, self.model)
 
     def save(self) -> bytes:

@@ -14,7 +14,7 @@ from filelock import FileLock
 from torch import Tensor
 
 from pairsmith.core._utils.files import cache_folder
-from pairsmith.trials.compiled.tracing import Trace, Uncompilable
+from pairsmith.trials.training.compiled.tracing import Trace, Uncompilable
 
 Kernel = Callable[[list[Tensor]], list[Tensor]]
 # Trials run side by side, each on one thread.

@@ -28,16 +28,16 @@ from pairsmith.core.parts.readout import Readout
 from pairsmith.spaces.config import READOUT, Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
-from pairsmith.trials import export
-from pairsmith.trials.coder import encode
-from pairsmith.trials.evaluation import fit_readout
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.randomness import Randomness
-from pairsmith.trials.rehearsal import MixedDevices, rehearse
-from pairsmith.trials.representation import Representation
-from pairsmith.trials.trainer import Trainer
-from pairsmith.trials.training import as_data
+from pairsmith.trials.checks.rehearsal import MixedDevices, rehearse
+from pairsmith.trials.export import folder as export
+from pairsmith.trials.export.representation import Representation
+from pairsmith.trials.scoring.evaluation import fit_readout
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.train import as_data
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.codes import encode
+from pairsmith.trials.training.randomness import Randomness
+from pairsmith.trials.training.trainer import Trainer
 
 SMALL = {"optimizer.batch_size": 16, "model.width": 12}
 STEPS = 4
@@ -95,8 +95,8 @@ def _config(pair: Pair, data: Data, params: dict[str, Value] | None = None) -> C
     return pair.config(pair.defaults(data) | SMALL | (params or {}), 0, STEPS)
 
 
-def _trainer(pair: Pair, feed: Feed, params: dict[str, Value] | None = None) -> Trainer:
-    return Trainer(_config(pair, feed.data, params), feed, pair.parts())
+def _trainer(pair: Pair, training: TrainingData, params: dict[str, Value] | None = None) -> Trainer:
+    return Trainer(_config(pair, training.data, params), training, pair.parts())
 
 
 def _mixing(part: Part, pair: Pair, data: Data) -> str | None:
@@ -124,7 +124,7 @@ def _check_loss(trainer: Trainer, part: Part) -> None:
     objective = trainer.objective
     built = next(each for each in trainer.pair.parts() if each.name == part.name)
     with torch.enable_grad():
-        out = objective.run(trainer.feed.draw(16), progress=0.5)
+        out = objective.run(trainer.training.draw(16), progress=0.5)
         own = built.term(out) if isinstance(built, Constraint) else objective.task.loss(out)
         _require(isinstance(own, torch.Tensor) and own.dim() == 0, "Its loss must be a tensor with one number.")
         _require(own.isfinite(), "Its loss is not finite.")
@@ -139,7 +139,7 @@ def _check_loss(trainer: Trainer, part: Part) -> None:
 
 def _check_readout(trainer: Trainer, part: Part) -> None:
     def fitted() -> np.ndarray:
-        fit_readout(trainer, Judge(trainer.feed.data))
+        fit_readout(trainer, Evaluator(trainer.training.data))
         return trainer.model.readout.numpy().copy()
 
     trainer.model.readout.zero_()
@@ -148,11 +148,11 @@ def _check_readout(trainer: Trainer, part: Part) -> None:
     _require(np.array_equal(first, second), "The same codes gave another matrix. Seed its random numbers.")
 
 
-def _check_resume(pair: Pair, feed: Feed) -> Trainer:
-    whole, halted = _trainer(pair, feed), _trainer(pair, feed)
+def _check_resume(pair: Pair, training: TrainingData) -> Trainer:
+    whole, halted = _trainer(pair, training), _trainer(pair, training)
     whole.advance(STEPS)
     halted.advance(STEPS // 2)
-    resumed = _trainer(pair, feed)
+    resumed = _trainer(pair, training)
     resumed.restore(halted.save())
     resumed.advance(STEPS)
     _require(
@@ -163,7 +163,7 @@ def _check_resume(pair: Pair, feed: Feed) -> Trainer:
 
 
 def _check_export(trainer: Trainer, encoder: Encoder) -> None:
-    rows = trainer.feed.data.x[:5, 0]
+    rows = trainer.training.data.x[:5, 0]
     representation = Representation(StoredConfig.of(trainer.config), trainer.weights(), [encoder])
     with tempfile.TemporaryDirectory() as folder:
         alone = torch.export.load(representation.export(folder) / export.ENCODER).module()
@@ -187,22 +187,22 @@ def _check_part(part: Part, own: Data | None, device: str) -> list[str]:
         if pair is None:
             reasons.append(_pairs(part, data)[-1].invalid(data))
             continue
-        feed = Feed(_with_banks(data, pair))
+        training = TrainingData(_with_banks(data, pair))
         with _trying(part.name, f"on layout '{data.layout}'"):
-            (_check_readout if isinstance(part, Readout) else _check_loss)(_trainer(pair, feed), part)
+            (_check_readout if isinstance(part, Readout) else _check_loss)(_trainer(pair, training), part)
         if not layouts:
             for params in pair.range_ends(data):
                 with _trying(part.name, f"at {params}"):
-                    _trainer(pair, feed, params).advance(1)
+                    _trainer(pair, training, params).advance(1)
             with _trying(part.name, "to save and restore"):
-                trained = _check_resume(pair, feed)
+                trained = _check_resume(pair, training)
             with _trying(part.name, "to export"):
                 _check_export(trained, pair.encoder)
         if device == "cuda" and torch.cuda.is_available():
             with _trying(part.name, "on cuda"):
-                _trainer(pair, Feed(feed.data, device)).advance(1)
+                _trainer(pair, TrainingData(training.data, device)).advance(1)
         elif not mixing:
-            mixing = _mixing(part, pair, feed.data)
+            mixing = _mixing(part, pair, training.data)
         layouts.append(data.layout)
     verdict = "does not fit this data" if own else "fits no layout"
     _require(layouts, f"{part.name} {verdict}: {listing(dict.fromkeys(reasons))}. Check its `needs`.")

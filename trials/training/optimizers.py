@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from pairsmith.trials.tensor_files import under
+from pairsmith.trials.training.tensor_files import under
 
 WARM_UP_SHARE = 0.03
 # Time at the peak rate is what gets a code out of a wrong rotation, so the fall comes late.

@@ -15,8 +15,8 @@ from pairsmith.core.metrics.agreement import Agreement, PlainAgreement, informat
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scoring import published_scores
-from pairsmith.trials.coder import Coder, Diverged
-from pairsmith.trials.randomness import one_thread_everywhere
+from pairsmith.trials.training.codes import CodeCache, Diverged
+from pairsmith.trials.training.randomness import one_thread_everywhere
 
 AGREEMENT_ROWS = 2000
 FITTING_ROWS = 3000
@@ -30,7 +30,7 @@ def _some(count: int, most: int) -> np.ndarray:
     return np.random.RandomState(0).permutation(count)[:most]
 
 
-class Judge:
+class Evaluator:
     """Scores the coders of one config: one, or under stability one for each seed, of which the first is the model."""
 
     def __init__(self, data: Data, metric: Measure = scores.mcc, edition: int = EDITION) -> None:
@@ -45,10 +45,10 @@ class Judge:
     @property
     def picks(self) -> bool:
         """Whether true factors may pick among codes."""
-        return self.metric.uses_factors and bool(self.data.labelled.any())
+        return self.metric.uses_factors and bool(self.data.has_factors.any())
 
-    def by(self, metric: Measure) -> "Judge":
-        return Judge(self.data, metric, self._edition)
+    def by(self, metric: Measure) -> "Evaluator":
+        return Evaluator(self.data, metric, self._edition)
 
     @cached_property
     def fitting(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
@@ -66,7 +66,7 @@ class Judge:
     def _agreement(self, split: str) -> tuple[np.ndarray, PlainAgreement]:
         """Raw rows of a split, with or without factors, and what scores the agreement of their codes."""
         data, samples = self.data, getattr(self.data.splits, split)
-        if split == "validation" and data.labelled.any() and not data.labelled.any(1).all():
+        if split == "validation" and data.has_factors.any() and not data.has_factors.any(1).all():
             # Only labelled samples are held out, and they may be too few to correlate.
             spare = np.random.RandomState(0).permutation(data.splits.train)
             samples = np.concatenate([samples, spare[: max(AGREEMENT_ROWS // data.slots - len(samples), 0)]])
@@ -84,12 +84,12 @@ class Judge:
         at = data.splits.train[index[kept]], slots[kept]
         return data.x[at], data.labels[at]
 
-    def _scored(self, coder: Coder, split: str, graph: np.ndarray | None = None) -> Scored:
+    def _scored(self, coder: CodeCache, split: str, graph: np.ndarray | None = None) -> Scored:
         (rows, truth), known = self.rows(split), self._probe_rows
         fitted = known and cache(lambda: probe.fit(coder(known[0]), known[1]))
         return Scored(coder(rows), truth, graph, fitted and (lambda codes: fitted()(codes)))
 
-    def score(self, coders: Sequence[Coder], split: str = "validation") -> float:
+    def score(self, coders: Sequence[CodeCache], split: str = "validation") -> float:
         """The metric. On the validation split, it is the only score that a search sees."""
         if self.compares_seeds:
             rows, agreement = self.agreement(split)
@@ -99,7 +99,7 @@ class Judge:
             raise Diverged(f"The {split} score was {score}.")
         return score
 
-    def on_test(self, coders: Sequence[Coder], graph: np.ndarray | None = None) -> dict[str, Any]:
+    def on_test(self, coders: Sequence[CodeCache], graph: np.ndarray | None = None) -> dict[str, Any]:
         """Every score of the test split. Nothing that selects may call this."""
         with one_thread_everywhere():
             scored = self._scored(coders[0], "test", graph) if self.data.scorable.any() else None
@@ -109,7 +109,7 @@ class Judge:
                 found[self.metric.key] = self.score(coders, "test")
             return found
 
-    def resampled(self, coders: Sequence[Coder]) -> list[float]:
+    def resampled(self, coders: Sequence[CodeCache]) -> list[float]:
         """The metric on bootstrap draws of the test samples, or of their groups. All models get the same draws."""
         if self.compares_seeds:
             return []

@@ -9,7 +9,7 @@ import torch
 from pairsmith.core._utils.errors import SearchError
 from pairsmith.core.model.scaling import Scaler
 from pairsmith.core.model.shared import Model
-from pairsmith.trials.randomness import one_thread
+from pairsmith.trials.training.randomness import one_thread
 
 ROWS_PER_PASS = 8192
 VALUES_PER_PASS = 2**23
@@ -48,7 +48,7 @@ class LinearMap:
         model.readout.copy_(torch.tensor(self.matrix))
 
 
-class Coder:
+class CodeCache:
     """It encodes each array of rows once. `noise` gives each code's posterior variance, where codes are drawn."""
 
     def __init__(
@@ -60,19 +60,19 @@ class Coder:
         self._known: list[tuple[np.ndarray, np.ndarray]] = []
 
     @classmethod
-    def of(cls, model: Model, stochastic: bool = False) -> "Coder":
+    def of(cls, model: Model, stochastic: bool = False) -> "CodeCache":
         def noise(rows: np.ndarray) -> np.ndarray | None:
             return encode(model, rows[:ROWS_FOR_NOISE], model.variance).mean(0) if stochastic else None
 
         return cls(lambda rows: encode(model, rows, model.as_trained), noise)
 
-    def through(self, linear: LinearMap) -> "Coder":
+    def through(self, linear: LinearMap) -> "CodeCache":
         centre, matrix = linear.centre.astype(np.float32), linear.matrix.astype(np.float32)
 
         def noise(rows: np.ndarray) -> np.ndarray | None:
             return None if (variance := self.noise(rows)) is None else variance @ matrix**2 + 1e-30
 
-        return Coder(lambda rows: (self(rows) - centre) @ matrix, noise)
+        return CodeCache(lambda rows: (self(rows) - centre) @ matrix, noise)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:
         if (codes := next((codes for known, codes in self._known if known is rows), None)) is None:

@@ -15,9 +15,9 @@ from pairsmith.core.parts.shape import Shape
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.coder import encode
-from pairsmith.trials.randomness import Randomness, one_thread
-from pairsmith.trials.tensor_files import under
+from pairsmith.trials.training.codes import encode
+from pairsmith.trials.training.randomness import Randomness, one_thread
+from pairsmith.trials.training.tensor_files import under
 
 MEAN, COVARIANCE = "code_mean", "code_covariance"
 MOMENT_ROWS = 1024

@@ -23,14 +23,14 @@ from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import DataCard, StoredConfig, versions
-from pairsmith.trials import export
-from pairsmith.trials.adapter import adapted
-from pairsmith.trials.compiled.choice import checked_choice, notice, refusal, repays
-from pairsmith.trials.evaluation import fit_readout, scores_on_test, trainer_for, validate
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.representation import Representation, read_config
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.export import folder as export
+from pairsmith.trials.export.adapter import adapted
+from pairsmith.trials.export.representation import Representation, read_config
+from pairsmith.trials.scoring.evaluation import fit_readout, scores_on_test, trainer_for, validate
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.compiled.choice import checked_choice, notice, refusal, repays
+from pairsmith.trials.training.trainer import Trainer
 
 
 def _alike(first: str, second: str) -> bool:
@@ -118,13 +118,13 @@ def backbone_weights(data: Data) -> bytes | None:
     return data.images.extractor.weights() if data.images and data.images.extractor else None
 
 
-def judge_for(config: StoredConfig, data: Data, metric: str | Metric | None) -> Judge | None:
+def evaluator_for(config: StoredConfig, data: Data, metric: str | Metric | None) -> Evaluator | None:
     """By `metric`, else by the config's or the data's own. Data that cannot be scored can still be trained on."""
     if metric is None and config.metric in METRICS:
         with suppress(InputError):
-            return Judge(data, metric_for(data, config.metric))
-    with suppress(*([] if metric or data.labelled.any() else [InputError])):
-        return Judge(data, metric_for(data, metric))
+            return Evaluator(data, metric_for(data, config.metric))
+    with suppress(*([] if metric or data.has_factors.any() else [InputError])):
+        return Evaluator(data, metric_for(data, metric))
     return None
 
 
@@ -132,28 +132,28 @@ def finished(
     stored: StoredConfig,
     trainer: Trainer,
     data: Data,
-    judge: Judge | None,
+    evaluator: Evaluator | None,
     metric: str | Metric | None,
     parts: OwnParts,
 ) -> Representation:
-    """The trainer's model with its readout fitted, and with its scores if there is a judge."""
+    """The trainer's model with its readout fitted, and with its scores if there is an evaluator."""
     name = stored.metric
     scores: dict[str, Any] = {}
-    if judge is None:
-        fit_readout(trainer, Judge(data))
+    if evaluator is None:
+        fit_readout(trainer, Evaluator(data))
     else:
-        chosen = validate(trainer, judge)
-        scores = {"validation": chosen.score, "test": scores_on_test(trainer, judge, chosen)}
+        chosen = validate(trainer, evaluator)
+        scores = {"validation": chosen.score, "test": scores_on_test(trainer, evaluator, chosen)}
         scores |= (
             {"supervised": True}
-            if trainer.pair.supervised(data, judge.metric.scores_labels(data.labelled.any()))
+            if trainer.pair.supervised(data, evaluator.metric.scores_labels(data.has_factors.any()))
             else {}
         )
         if metric is None and name not in METRICS:
-            scores |= {"validation": None, f"validation_{judge.metric.key}": chosen.score}
+            scores |= {"validation": None, f"validation_{evaluator.metric.key}": chosen.score}
             warnings.warn(f"There is no {name} score without your function. Pass it as metric=.", stacklevel=3)
         else:
-            name = str(judge.metric.name)
+            name = str(evaluator.metric.name)
     trained = StoredConfig.of(stored, metric=name, scores=scores, data=DataCard.of(data), versions=versions())
     return Representation(trained, trainer.weights(), parts, backbone_weights(data))
 
@@ -199,11 +199,11 @@ def train(
     with features_on(device):
         data = data if isinstance(data, Data) else data_for(stored, data, {})
         data = data.resized_as(stored.data.backbone if stored.data else None)
-        judge = judge_for(stored, data, metric)
+        evaluator = evaluator_for(stored, data, metric)
         pair = pair_of(stored, data, parts)
-        feed = Feed(data.for_training(pair.alterations(data)), trains_on, pair.input.scaling)
+        training = TrainingData(data.for_training(pair.alterations(data)), trains_on, pair.input.scaling)
     stored = stored.model_copy(update={"params": pair.defaults(data) | stored.params, "compiled": compiled})
-    trainer = trainer_for(stored, feed, judge or Judge(data), pair)
+    trainer = trainer_for(stored, training, evaluator or Evaluator(data), pair)
     # The second step is the first that is compiled.
     trainer.advance(min(2, stored.last_step))
     if trainer.why_eager:
@@ -212,7 +212,7 @@ def train(
         warnings.warn(notice(stored.label, trainer.why_eager), stacklevel=2)
         stored = stored.model_copy(update={"compiled": False})
     trainer.advance(stored.last_step)
-    representation = finished(stored, trainer, data, judge, metric, parts)
+    representation = finished(stored, trainer, data, evaluator, metric, parts)
     if folder:
         representation.export(folder, overwrite=overwrite)
     return representation

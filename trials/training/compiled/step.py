@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from pairsmith.trials.compiled.kernels import kernel_for
-from pairsmith.trials.compiled.tracing import Trace, Uncompilable, trace
-from pairsmith.trials.optimizers import Optimizer
+from pairsmith.trials.training.compiled.kernels import kernel_for
+from pairsmith.trials.training.compiled.tracing import Trace, Uncompilable, trace
+from pairsmith.trials.training.optimizers import Optimizer
 
 #: From the share of the budget that is spent to the logged terms, and a loss for each optimiser.
 Losses = Callable[[Tensor], tuple[dict[str, Tensor], list[Tensor]]]

@@ -20,7 +20,7 @@ VALUES_LOOKED_AT = 2**25
 
 
 def require_scorable(data: Data) -> None:
-    if not data.labelled.any():
+    if not data.has_factors.any():
         raise InputError(
             "The data has no factors to score, and MCC needs them. Name them with --factors, "
             "give the npz a 'factors' key, or pass factors= in Python. Without any, use --metric stability."
@@ -34,7 +34,7 @@ def require_scorable(data: Data) -> None:
 
 def require_learnable(data: Data) -> None:
     """Refuse data that is too little to search, counting only what can be scored if anything can."""
-    kind = " with factors" if data.labelled.any() else " with a label" if data.has_label.any() else ""
+    kind = " with factors" if data.has_factors.any() else " with a label" if data.has_label.any() else ""
     if (count := len(_counted(data, np.arange(data.samples)))) < FEWEST_LABELLED:
         raise InputError(f"There are only {count} samples{kind}. A search needs at least {FEWEST_LABELLED}.")
     for name, samples in data.splits._asdict().items():
@@ -90,16 +90,16 @@ def _split_cautions(data: Data) -> Iterator[str]:
     if not all(_size(data, samples)[0] for samples in data.splits):
         return
     every, remedy = Splits._fields, _remedy(data)
-    if data.factors is not None and data.labelled.any():
-        varying = np.array([varies(data.factors[samples][data.labelled[samples]]) for samples in data.splits])
-        anywhere = varies(data.factors[data.labelled])
+    if data.factors is not None and data.has_factors.any():
+        varying = np.array([varies(data.factors[samples][data.has_factors[samples]]) for samples in data.splits])
+        anywhere = varies(data.factors[data.has_factors])
         for column in (column for column in data.scored if anywhere[column]):
             name, values = data.factor_names[column], data.factors[..., column]
             if constant := [split for split, kept in zip(every, varying[:, column], strict=True) if not kept]:
                 where = " and the ".join(constant)
                 yield f"Factor '{name}' is constant in the {where} split, where it cannot be scored. {remedy}"
             elif column in data.categorical and (
-                gaps := _absent(data, values, data.labelled, data.value_names.get(column, ()), every)
+                gaps := _absent(data, values, data.has_factors, data.value_names.get(column, ()), every)
             ):
                 yield f"Some categories of factor '{name}' miss a split: {gaps}. {remedy}"
     if data.labels is not None and data.class_count:
@@ -119,7 +119,7 @@ def _period_cautions(data: Data, factors: np.ndarray) -> Iterator[str]:
             yield f"Factor '{data.factor_names[column]}' spans {span:g}, but its period is {period:g}. Check the units."
 
 
-def factor_cautions(factors: np.ndarray, names: list[str]) -> list[str]:
+def factor_warnings(factors: np.ndarray, names: list[str]) -> list[str]:
     varying = varies(factors)
     constant = [f"'{name}'" for name, kept in zip(names, varying, strict=True) if not kept]
     cautions = [f"Factor {constant[0]} is constant, so MCC leaves it out."] if len(constant) == 1 else []
@@ -131,7 +131,7 @@ def factor_cautions(factors: np.ndarray, names: list[str]) -> list[str]:
     return cautions
 
 
-def data_cautions(data: Data) -> list[str]:
+def data_warnings(data: Data) -> list[str]:
     """Warnings about `data`, as sentences."""
     cautions = list(data.notes)
     names = np.array(data.feature_names)[: data.features - len(data.views)]
@@ -150,16 +150,16 @@ def data_cautions(data: Data) -> list[str]:
         f"The {trait} give away a {truth}, so pairs that read them are marked supervised and not ranked."
         for trait in sorted(data.supervising)
     ]
-    if data.factors is None or not data.labelled.any():
+    if data.factors is None or not data.has_factors.any():
         instead = "Only stability can be scored."
         if data.labels is not None:
             instead = "The score is the linear probe: how well a linear model predicts the label from the codes."
         return [*cautions, f"There are no factors, so there is no MCC. {instead}"]
 
-    if unlabelled := int((~data.labelled).sum()):
+    if unlabelled := int((~data.has_factors).sum()):
         cautions.append(f"{unlabelled:,} rows have no factors. They train and are not scored.")
-    factors, scored = data.factors[data.labelled], list(data.scored)
-    cautions += factor_cautions(factors[:, scored], [data.factor_names[column] for column in scored])
+    factors, scored = data.factors[data.has_factors], list(data.scored)
+    cautions += factor_warnings(factors[:, scored], [data.factor_names[column] for column in scored])
     if kinds := [data.factor_names[column] for column in scored if column in data.categorical]:
         cautions.append(
             "A categorical factor is scored by how well its code tells each class from the nearest one: "
@@ -167,7 +167,7 @@ def data_cautions(data: Data) -> list[str]:
         )
     cautions += _period_cautions(data, factors)
     sample = slice(None, None, max(1, len(factors) // min(ROWS_LOOKED_AT, VALUES_LOOKED_AT // data.features + 100)))
-    samples, slots = (each[sample] for each in np.nonzero(data.labelled))
+    samples, slots = (each[sample] for each in np.nonzero(data.has_factors))
     rows = data.as_table(data.x[samples]) if data.views else data.x[samples, slots]
     leaks = np.argwhere(correlations(rows, factors[sample]) >= SAME_QUANTITY)
     if len(leaks):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.compiled.choice import CPU_ONLY, refusal
-from pairsmith.trials.compiled.kernels import require_compiler
-from pairsmith.trials.compiled.tracing import Uncompilable
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.compiled.choice import CPU_ONLY, refusal
+from pairsmith.trials.training.compiled.kernels import require_compiler
+from pairsmith.trials.training.compiled.tracing import Uncompilable
+from pairsmith.trials.training.trainer import Trainer
 
 
 def require_compilable(pairs: Sequence[Pair], data: Data, device: str) -> None:
@@ -17,8 +17,8 @@ def require_compilable(pairs: Sequence[Pair], data: Data, device: str) -> None:
             if device == "cuda":
                 raise Uncompilable(CPU_ONLY)
             require_compiler()
-            feed = Feed(data.for_training(pair.alterations(data)))
-            trainer = Trainer(pair.config(pair.defaults(data), 0, 2), feed, pair.parts())
+            training = TrainingData(data.for_training(pair.alterations(data)))
+            trainer = Trainer(pair.config(pair.defaults(data), 0, 2), training, pair.parts())
             trainer.continue_to(1)
             trainer.traced()
         except Uncompilable as reason:

@@ -10,9 +10,9 @@ from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.statistics import whitening
 from pairsmith.core.metrics.picking import pick
 from pairsmith.core.parts.readout import Codes, Readout
-from pairsmith.trials.coder import Coder, Diverged, LinearMap
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.randomness import one_thread_everywhere
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.training.codes import CodeCache, Diverged, LinearMap
+from pairsmith.trials.training.randomness import one_thread_everywhere
 
 #: By name. None leaves the code as it was trained.
 Readouts = Mapping[str, Readout | None]
@@ -21,13 +21,13 @@ LEAST_GAIN = 1e-6
 
 
 @dataclass(frozen=True)
-class Reading:
+class ScoredReadout:
     kind: str
     #: On validation data.
     score: float
     #: That of the first coder, which is the model's.
     map: LinearMap
-    coders: list[Coder]
+    coders: list[CodeCache]
     #: The validation score of each readout that was tried beside it, itself first.
     rivals: dict[str, float] = field(default_factory=dict)
 
@@ -39,14 +39,16 @@ def _fitted(readout: Readout, codes: Codes) -> np.ndarray:
     return matrix
 
 
-def maps(coder: Coder, readouts: Readouts, judge: Judge, latent: int, width: int) -> Iterator[tuple[str, LinearMap]]:
+def maps(
+    coder: CodeCache, readouts: Readouts, evaluator: Evaluator, latent: int, width: int
+) -> Iterator[tuple[str, LinearMap]]:
     """Each readout's map to `width` columns."""
     codes = None
     for kind, readout in readouts.items():
         if readout is None:
             yield kind, LinearMap(np.zeros(width), np.eye(width))
             continue
-        rows, x, domains = judge.fitting
+        rows, x, domains = evaluator.fitting
         if codes is None:
             centre = coder(rows).mean(0, dtype=np.float64)
             white = whitening(coder(rows) - centre)
@@ -58,24 +60,28 @@ def maps(coder: Coder, readouts: Readouts, judge: Judge, latent: int, width: int
             yield kind, LinearMap(centre, np.pad(matrix, ((0, 0), (0, width - matrix.shape[1]))))
 
 
-def _narrowed(full: LinearMap, coder: Coder, judge: Judge, latent: int) -> LinearMap:
-    if full.matrix.shape[1] == latent or not judge.picks:
+def _narrowed(full: LinearMap, coder: CodeCache, evaluator: Evaluator, latent: int) -> LinearMap:
+    if full.matrix.shape[1] == latent or not evaluator.picks:
         return full.keeping(np.arange(latent))
-    rows, truth = judge.rows("validation")
+    rows, truth = evaluator.rows("validation")
     return full.keeping(pick(coder.through(full)(rows), truth, latent))
 
 
-def readings(coders: Sequence[Coder], readouts: Readouts, judge: Judge, latent: int, width: int) -> list[Reading]:
+def readings(
+    coders: Sequence[CodeCache], readouts: Readouts, evaluator: Evaluator, latent: int, width: int
+) -> list[ScoredReadout]:
     """One for each readout that could be fitted. Validation data picks `latent` of each one's first `width` outputs."""
-    found: list[Reading] = []
+    found: list[ScoredReadout] = []
     problem = Diverged("No readout could be fitted to the codes.")
     with one_thread_everywhere():
-        every = [dict(maps(coder, readouts, judge, latent, width)) for coder in coders]
+        every = [dict(maps(coder, readouts, evaluator, latent, width)) for coder in coders]
         for kind in (kind for kind in readouts if all(kind in each for each in every)):
             try:
-                kept = [_narrowed(each[kind], coder, judge, latent) for coder, each in zip(coders, every, strict=True)]
+                kept = [
+                    _narrowed(each[kind], coder, evaluator, latent) for coder, each in zip(coders, every, strict=True)
+                ]
                 read = [coder.through(each) for coder, each in zip(coders, kept, strict=True)]
-                found.append(Reading(kind, judge.score(read), kept[0], read))
+                found.append(ScoredReadout(kind, evaluator.score(read), kept[0], read))
             except Diverged as error:
                 problem = error
     if not found:
@@ -83,7 +89,7 @@ def readings(coders: Sequence[Coder], readouts: Readouts, judge: Judge, latent: 
     return found
 
 
-def best(found: Sequence[Reading]) -> Reading:
+def best(found: Sequence[ScoredReadout]) -> ScoredReadout:
     top = max(reading.score for reading in found)
     chosen = next(reading for reading in found if reading.score >= top - LEAST_GAIN)
     return replace(chosen, rivals={each.kind: round(each.score, 4) for each in (chosen, *found)})

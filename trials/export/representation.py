@@ -29,12 +29,12 @@ from pairsmith.spaces.catalog import OwnParts, find
 from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.stored import CONFIG_FORMAT, StoredConfig
-from pairsmith.trials import export
-from pairsmith.trials.adapter import adapted
-from pairsmith.trials.coder import encode
-from pairsmith.trials.decoding import Decoding
-from pairsmith.trials.randomness import Randomness
-from pairsmith.trials.tensor_files import under, unpack
+from pairsmith.trials.export import folder as export
+from pairsmith.trials.export.adapter import adapted
+from pairsmith.trials.export.decoding import Decoding
+from pairsmith.trials.training.codes import encode
+from pairsmith.trials.training.randomness import Randomness
+from pairsmith.trials.training.tensor_files import under, unpack
 
 
 def refuse_ambiguous(config: StoredConfig, as_grey: tuple[int, ...]) -> None:

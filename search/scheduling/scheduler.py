@@ -22,14 +22,14 @@ from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.record import Record
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.compiled.choice import notice, refusal
-from pairsmith.trials.tensor_files import unpack
+from pairsmith.trials.training.compiled.choice import notice, refusal
+from pairsmith.trials.training.tensor_files import unpack
 
 RETRIES = 2
 FAILURES_TO_GIVE_UP = 3
 
 
-class Conductor:
+class Scheduler:
     """Hands out jobs and takes in reports. It knows nothing of where jobs run."""
 
     def __init__(

@@ -27,12 +27,12 @@ from pairsmith.spaces.catalog import OwnParts, of_kind
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
-from pairsmith.trials.adapter import Adapter, adapted
-from pairsmith.trials.feed import Feed, unchanged
-from pairsmith.trials.randomness import Randomness
-from pairsmith.trials.representation import Representation, load
-from pairsmith.trials.trainer import Trainer
-from pairsmith.trials.training import as_stored, data_for, finished, judge_for, pair_of
+from pairsmith.trials.export.adapter import Adapter, adapted
+from pairsmith.trials.export.representation import Representation, load
+from pairsmith.trials.train import as_stored, data_for, evaluator_for, finished, pair_of
+from pairsmith.trials.training.batches import TrainingData, unchanged
+from pairsmith.trials.training.randomness import Randomness
+from pairsmith.trials.training.trainer import Trainer
 
 
 def _per_slot(name: str, given: Any, x: Tensor, columns: int) -> Tensor:
@@ -66,7 +66,7 @@ class Learner(nn.Module):
         self._config, self._pair = config, pair.with_settings({})
         with Randomness(config.seed).active():
             self.objective = pair.objective(data)
-        Feed(data, scaling=pair.input.scaling).prepare(self.objective)
+        TrainingData(data, scaling=pair.input.scaling).prepare(self.objective)
         self._needs, self._graph = pair.needs, data.graph
         self._names, self._own_names = data.feature_names, data.own_names
         sd = mean = None
@@ -159,20 +159,22 @@ class Learner(nn.Module):
             raise InputError(f"data must be a Data, not {type(data).__name__}. Use read_data or Data.from_arrays.")
         _require_columns(data, self._names, self._own_names)
         config, pair = self._config, self._pair
-        judge = judge_for(config, data, metric)
-        if judge and judge.compares_seeds:
+        evaluator = evaluator_for(config, data, metric)
+        if evaluator and evaluator.compares_seeds:
             if metric or must_score:
                 raise InputError(
                     "Stability compares several seeds, so it cannot score one module. Give another metric."
                 )
-            judge = None
-        if judge is None and must_score:
+            evaluator = None
+        if evaluator is None and must_score:
             metric_for(data, metric)  # says what the data lacks
         config = config.model_copy(update={"params": pair.defaults(data) | config.params})
         own = pair.parts()
-        trainer = Trainer(config, Feed(data.for_training(pair.alterations(data)), scaling=pair.input.scaling), own)
+        trainer = Trainer(
+            config, TrainingData(data.for_training(pair.alterations(data)), scaling=pair.input.scaling), own
+        )
         _take_weights(trainer.objective, self.objective.state_dict())
-        trained = finished(config, trainer, data, judge, metric, own)
+        trained = finished(config, trainer, data, evaluator, metric, own)
         trained.config = trained.config.model_copy(update={"own_loop": True})
         for name in ("code_centre", "readout"):
             self.objective.model.get_buffer(name).copy_(trainer.model.get_buffer(name))

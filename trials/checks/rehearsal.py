@@ -15,8 +15,8 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from pairsmith.core.data.dataset import Data
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.trainer import Trainer
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.trainer import Trainer
 
 aten = torch.ops.aten
 COPYING = (aten.copy_, aten._to_copy)
@@ -99,7 +99,7 @@ def rehearse(config: Config, data: Data, own: OwnParts = ()) -> Footprint:
     """
     with AsOnAGpu() as device:
         try:
-            trainer = Trainer(config, Feed(data, "meta"), own)
+            trainer = Trainer(config, TrainingData(data, "meta"), own)
             device.operations = 0
             trainer.continue_to(1)
         except TypeError as error:

@@ -15,8 +15,8 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith.core.datasets.simulators import instantaneous
 from pairsmith.search.execution import jobs
-from pairsmith.search.scheduling.conductor import Conductor
 from pairsmith.search.scheduling.messages import Report
+from pairsmith.search.scheduling.scheduler import Scheduler
 from pairsmith.search.state.folder import claim
 from pairsmith.search.state.history import Point
 from pairsmith.search.state.plan import Budget
@@ -29,11 +29,11 @@ def outcome(folder):
 
 @pytest.mark.slow
 def test_defaults_run_first_and_optuna_learns_what_was_pruned(tmp_path, data, space):
-    conductor = search_here(tmp_path, data, space, trials=14, seeds=0)
+    scheduler = search_here(tmp_path, data, space, trials=14, seeds=0)
     trials = shown(tmp_path)["trials"]
     assert [trial["default"] for trial in trials] == [True] * 4 + [False] * 10
     assert len({(trial["task"], trial["constraint"]) for trial in trials[:4]}) == 4
-    told = [trial.state.name.lower() for trial in conductor.allocator.proposers[0].study.trials]
+    told = [trial.state.name.lower() for trial in scheduler.allocator.proposers[0].study.trials]
     assert told == [trial["state"] for trial in trials] and {*told} == {"complete", "pruned"}
     for trial in trials:
         assert trial["step"] in ((2, 6) if trial["state"] == "pruned" else (10,))
@@ -52,8 +52,8 @@ def test_a_joint_search_starts_with_constraints_that_use_the_datas_structure(tmp
     space = ps.Space(["masked", "contrastive"], ["kl", "invariance"], params=PLAIN)
     plan, pairs = make_plan(data, space, allocation=allocation, steps=1)
     with claim(tmp_path, plan) as record:
-        conductor = Conductor(record, pairs, data, Budget(4, 0))
-        configs = [conductor.next_job().config for _ in order]
+        scheduler = Scheduler(record, pairs, data, Budget(4, 0))
+        configs = [scheduler.next_job().config for _ in order]
     assert [f"{config.task} {config.constraints[0]}" for config in configs] == order
 
 
@@ -70,11 +70,11 @@ def test_tpe_closes_in_on_the_best_pair_and_weight(tmp_path, data):
     space = ps.Space(["masked", "multi-view"], C.KL(capacity_max=0), params=PLAIN | {"optimizer.lr": 0.01})
     plan, pairs = make_plan(data, space, steps=1)
     with claim(tmp_path, plan) as record:
-        conductor = Conductor(record, pairs, data, Budget(50, 0))
+        scheduler = Scheduler(record, pairs, data, Budget(50, 0))
         for _ in range(50):
-            job = conductor.next_job()
+            job = scheduler.next_job()
             score = (job.config.task == "multi-view") - abs(np.log10(job.config.params["kl.weight"] / 0.3))
-            conductor.take(job.name, Report("complete", [Point(1, score, {})]))
+            scheduler.take(job.name, Report("complete", [Point(1, score, {})]))
     # Random proposals would have a median near -0.5.
     assert np.median([run.score for run in record.history.trials[-20:]]) > 0.3
 
@@ -180,12 +180,12 @@ class Raises(ps.Constraint):
 
 
 def test_the_search_goes_on_past_diverged_and_failed_trials(tmp_path, data):
-    conductor = search_here(tmp_path, data, ps.Space("masked", [Explodes, Raises, "kl"], params=PLAIN), trials=5)
+    scheduler = search_here(tmp_path, data, ps.Space("masked", [Explodes, Raises, "kl"], params=PLAIN), trials=5)
     diverged, failed, *_ = shown(tmp_path)["trials"]
     assert (diverged["state"], diverged["score"], failed["state"]) == ("diverged", None, "failed")
     assert "Traceback" in failed["error"] and "MemoryError: no room" in ps.Result(tmp_path).table()
     assert ps.Result(tmp_path).best.constraint == "kl"
-    states = [trial.state for trial in conductor.allocator.proposers[0].study.trials]
+    states = [trial.state for trial in scheduler.allocator.proposers[0].study.trials]
     assert states[:2] == [TrialState.PRUNED, TrialState.FAIL]
 
 
@@ -315,9 +315,9 @@ def test_damage_is_reported_and_never_restarted(tmp_path, data, space, damage, m
 def test_a_long_search_keeps_its_study_small_and_its_best_trial_in_it(tmp_path, data, monkeypatch):
     monkeypatch.setattr("pairsmith.search.scheduling.proposals.MOST_REMEMBERED", 8)
     monkeypatch.setattr("pairsmith.search.scheduling.proposals.BEST_REMEMBERED", 2)
-    conductor = search_here(tmp_path, data, ps.Space("masked", "l1", params=PLAIN), trials=20, seeds=0, steps=1)
-    study = conductor.allocator.proposers[0].study
-    assert len(study.trials) <= 8 and study.best_value == conductor.history.ranked_trials()[0].score
+    scheduler = search_here(tmp_path, data, ps.Space("masked", "l1", params=PLAIN), trials=20, seeds=0, steps=1)
+    study = scheduler.allocator.proposers[0].study
+    assert len(study.trials) <= 8 and study.best_value == scheduler.history.ranked_trials()[0].score
 
 
 @pytest.mark.slow

@@ -15,13 +15,13 @@ from pairsmith.core.parts.ranges import Value, ends
 from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.core.readouts.ica import ICA
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.coder import Coder, Diverged, encode
-from pairsmith.trials.ensemble import SEEDS
-from pairsmith.trials.feed import Feed
-from pairsmith.trials.judge import Judge
-from pairsmith.trials.randomness import Randomness, one_thread_everywhere
-from pairsmith.trials.reading import Reading, Readouts, readings
-from pairsmith.trials.tensor_files import pack_weights
+from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.scoring.readouts import Readouts, ScoredReadout, readings
+from pairsmith.trials.training.batches import TrainingData
+from pairsmith.trials.training.codes import CodeCache, Diverged, encode
+from pairsmith.trials.training.ensemble import SEEDS
+from pairsmith.trials.training.randomness import Randomness, one_thread_everywhere
+from pairsmith.trials.training.tensor_files import pack_weights
 
 FITTING_ROWS = 20_000
 FITTING_VALUES = 2**24
@@ -41,12 +41,14 @@ class Terms:
     readouts: Readouts
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair], feed: Feed) -> "Terms":
+    def of(cls, pairs: Sequence[Pair], training: TrainingData) -> "Terms":
         def every(key: str) -> list[Any]:
-            return list(dict.fromkeys(end for pair in pairs for end in ends(pair.settings(feed.data)[key])))
+            return list(dict.fromkeys(end for pair in pairs for end in ends(pair.settings(training.data)[key])))
 
         readouts = {
-            kind: pair.pinned(feed.data).readouts[kind] for pair in pairs for kind in pair.readout_kinds(feed.data)
+            kind: pair.pinned(training.data).readouts[kind]
+            for pair in pairs
+            for kind in pair.readout_kinds(training.data)
         }
         return cls(every("input.scaling"), [int(each) for each in every("model.spare")], readouts)
 
@@ -54,7 +56,7 @@ class Terms:
 @dataclass(frozen=True)
 class Baseline:
     model: Model
-    reading: Reading
+    reading: ScoredReadout
     params: dict[str, Value]
 
     def weights(self) -> bytes:
@@ -65,10 +67,10 @@ class Baseline:
 class Baselines:
     """Fits see training rows only, and every choice is made on validation data, by the search's metric."""
 
-    def __init__(self, pairs: Sequence[Pair], feed: Feed, judge: Judge) -> None:
-        self._feed, self._judge, self.terms = feed, judge, Terms.of(pairs, feed)
-        self._pair, self._seeds = pairs[0], SEEDS if judge.compares_seeds else 1
-        self._shape = pairs[0].pinned(feed.data).plain_shape(feed.data)
+    def __init__(self, pairs: Sequence[Pair], training: TrainingData, evaluator: Evaluator) -> None:
+        self._training, self._evaluator, self.terms = training, evaluator, Terms.of(pairs, training)
+        self._pair, self._seeds = pairs[0], SEEDS if evaluator.compares_seeds else 1
+        self._shape = pairs[0].pinned(training.data).plain_shape(training.data)
 
     def _linear_model(self, scaling: str, axes: np.ndarray) -> Model:
         """The shared model, with weights that project its scaled input on `axes`, `[features, dimensions]`."""
@@ -80,23 +82,23 @@ class Baselines:
         weights = torch.tensor(axes.T), torch.zeros(count), torch.eye(2 * count, count), torch.zeros(2 * count)
         for parameter, values in zip(model.parameters(), weights, strict=True):
             parameter.data.copy_(values)
-        model.take_scaling(self._feed.scaler(scaling))
-        return model.to(self._feed.device)
+        model.take_scaling(self._training.scaler(scaling))
+        return model.to(self._training.device)
 
     def _read(self, models: list[Model], readouts: Readouts, spare: int) -> Iterator[Baseline]:
         shape, model = models[0].shape, models[0]
         params: dict[str, Value] = {"input.scaling": shape.scaling, "model.spare": min(spare, shape.spare)}
         params |= {f"{model.encoder.name}.{name}": getattr(model.encoder, name) for name in model.encoder.settings}
-        coders = [Coder.of(each) for each in models] * (self._seeds // len(models))
+        coders = [CodeCache.of(each) for each in models] * (self._seeds // len(models))
         with suppress(Diverged):
             for reading in readings(
-                coders, readouts, self._judge, shape.latent, shape.latent + min(spare, shape.spare)
+                coders, readouts, self._evaluator, shape.latent, shape.latent + min(spare, shape.spare)
             ):
                 yield Baseline(model, reading, params | {"readout.kind": reading.kind})
 
     def _raw(self, scaling: str) -> Iterator[Baseline]:
-        (rows, truth), scaler = self._judge.rows("validation"), self._feed.scaler(scaling)
-        if not self._judge.metric.uses_factors and truth.labels is not None and not self._judge.compares_seeds:
+        (rows, truth), scaler = self._evaluator.rows("validation"), self._training.scaler(scaling)
+        if not self._evaluator.metric.uses_factors and truth.labels is not None and not self._evaluator.compares_seeds:
             truth = replace(truth, names=())
         if self._shape.pixels:
             some = np.random.RandomState(0).permutation(len(rows))[: FITTING_VALUES // self._shape.features]
@@ -108,7 +110,7 @@ class Baselines:
     def _principal(self, scaling: str) -> Iterator[Baseline]:
         from sklearn.decomposition import PCA  # a slow import, which a search need not wait for
 
-        data, scaler, latent = self._feed.data, self._feed.scaler(scaling), self._shape.latent
+        data, scaler, latent = self._training.data, self._training.scaler(scaling), self._shape.latent
         # Different views stand side by side, so that each one's share of a component estimates the same thing.
         rows = data.as_table(data.x[data.splits.train])
         rows = rows[
@@ -128,15 +130,17 @@ class Baselines:
     def _untrained(self, scaling: str, spare: int, readouts: Readouts, seed: int) -> Iterator[Baseline]:
         models = []
         for each in range(seed * self._seeds, (seed + 1) * self._seeds):
-            pair = self._pair.pinned(self._feed.data, {"input.scaling": scaling, "model.spare": spare})
-            with Randomness(each, self._feed.device).active():
-                models.append(Model(pair.plain_shape(self._feed.data), pair.encoder).to(self._feed.device))
-            models[-1].take_scaling(self._feed.scaler(scaling))
+            pair = self._pair.pinned(self._training.data, {"input.scaling": scaling, "model.spare": spare})
+            with Randomness(each, self._training.device).active():
+                models.append(Model(pair.plain_shape(self._training.data), pair.encoder).to(self._training.device))
+            models[-1].take_scaling(self._training.scaler(scaling))
         yield from self._read(models, readouts, spare)
 
     def _candidates(self) -> Iterator[tuple[str, Baseline]]:
         # Without factors, only what has a seed can be compared by stability.
-        if self._judge.data.labelled.any() or (self._judge.data.scorable.any() and not self._judge.compares_seeds):
+        if self._evaluator.data.has_factors.any() or (
+            self._evaluator.data.scorable.any() and not self._evaluator.compares_seeds
+        ):
             for scaling in self.terms.scalings:
                 yield from (("raw", each) for each in self._raw(scaling))
                 yield from (

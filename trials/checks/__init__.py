@@ -1,0 +1,1 @@
+"""Trying parts and steps before a search relies on them."""
