@@ -17,7 +17,7 @@ from recording import drawn_values, in_parallel, leaders, recorded, retrained, t
 from timing import heading, row
 
 import pairsmith as ps
-from pairsmith.search.state.plan import RULES
+from pairsmith.search.state.plan import EVALUATIONS
 from pairsmith.search.state.planning import default_steps
 from pairsmith.spaces.config import READOUT
 from pairsmith.spaces.portfolio import Start, fitted, shipped
@@ -63,7 +63,7 @@ def trial(out: Path, name: str, start: Start, share: float = SHARE) -> tuple[flo
     config = pair.config(start.within(pair, training.data), 0, steps)
 
     def train() -> tuple[float, str]:
-        *_, (_, score, best) = leaders(config, training, pair.readout_kinds(training.data), RULES.looks)
+        *_, (_, score, best) = leaders(config, training, pair.readout_kinds(training.data), EVALUATIONS)
         return score, best.model_dump_json()
 
     score, best = recorded(out, name, config.model_dump_json(), train)

@@ -69,7 +69,7 @@ def run_session(
             hardware.require_gpu_if_asked()
             banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
             trained_on = data.for_training(banks, display.enabled, signals.check)
-            workload = Workload(trained_on, {pair.label: pair for pair in pairs}, metric, record.history.plan.rules)
+            workload = Workload(trained_on, {pair.label: pair for pair in pairs}, metric)
             signals.check()
             with display.showing():
                 Assignment(scheduler, workload, hardware, signals, started, display.warn).run()

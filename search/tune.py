@@ -27,12 +27,13 @@ from pairsmith.search.state.inheriting import earlier_search, inherit, require_s
 from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Budget
 from pairsmith.search.state.planning import default_trials, make_plan
 from pairsmith.search.state.record import RECORD, Record
-from pairsmith.search.state.resuming import check_code, resumed_data, resumed_pairs, space_for
+from pairsmith.search.state.resuming import check_code, resumed_pairs, space_for
 from pairsmith.search.tracking.labels import checked_experiment, checked_tags, label
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
 from pairsmith.trials.checks.compiling import require_compilable
-from pairsmith.trials.train import as_data, backbone_weights
+from pairsmith.trials.rereading import as_data
+from pairsmith.trials.train import backbone_weights
 from pairsmith.trials.training.compiled.choice import checked_choice
 
 
@@ -188,7 +189,6 @@ def tune(
 
     signals = Signals()
     with claim(folder, plan) as record, signals.caught(), features_on(device):
-        plan, data = resumed_data(record, plan, data)
         pairs = resumed_pairs(record, plan, pairs, data)
         check_code(record, plan, allow_edits)
         label(record, experiment, tags)

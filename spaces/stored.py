@@ -1,15 +1,12 @@
 """What an export's config.json holds: a config, and where its model came from."""
 
-from dataclasses import replace
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field
 
 from pairsmith.core._utils.release import VERSION
-from pairsmith.core.data.arrays import are_own
 from pairsmith.core.data.source import BackboneCard, Source
-from pairsmith.core.readers.registry import flags_name
 from pairsmith.spaces.config import Config
 
 if TYPE_CHECKING:
@@ -39,8 +36,8 @@ class DataCard(BaseModel):
     backbone: BackboneCard | None = None
     #: The published protocol that scores are also given under.
     protocol: str | None = None
-    #: Whether `features` came with the data. Earlier releases did not record it.
-    own_names: bool | None = None
+    #: Whether `features` came with the data, so that new data must have columns of these names.
+    own_names: bool = False
     #: Where views differ in their features, how many each has.
     views: dict[str, int] = Field(default_factory=dict)
 
@@ -62,19 +59,6 @@ class DataCard(BaseModel):
             own_names=data.own_names,
             views=dict(data.views),
         )
-
-    @property
-    def goes_by_name(self) -> bool:
-        """Whether new data must have columns of these names."""
-        if self.own_names is None:
-            return are_own(self.features, stem="x") and are_own(self.features, stem="")
-        return self.own_names
-
-    def as_then(self, source: Source) -> Source:
-        """`source` with the meaning it had for this card: the keys `groups` and `split` once had none."""
-        if self.own_names is not None or flags_name(source.location) != "keys":
-            return source
-        return replace(source, group=source.group or "", split=source.split or "")
 
     @property
     def name(self) -> str:

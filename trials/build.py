@@ -29,7 +29,8 @@ from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials.export.adapter import Adapter, adapted
 from pairsmith.trials.export.representation import Representation, load
-from pairsmith.trials.train import as_stored, data_for, evaluator_for, finished, pair_of
+from pairsmith.trials.rereading import data_for
+from pairsmith.trials.train import as_stored, evaluator_for, finished, pair_of
 from pairsmith.trials.training.batches import TrainingData, unchanged
 from pairsmith.trials.training.randomness import Randomness
 from pairsmith.trials.training.trainer import Trainer
@@ -258,7 +259,6 @@ def build(
     if stored.baseline:
         raise InputError(f"This is the {stored.baseline} baseline, which has no loss. Build from a pair.")
     data = data if isinstance(data, Data) else data_for(stored, data, {})
-    data = data.resized_as(stored.data.backbone if stored.data else None)
     if encoder is not None:
         if not (found := of_kind(Encoder, adapted([encoder]))):  # type: ignore[list-item]
             raise InputError(f"encoder must be a torch module or a pairsmith.Encoder, not {encoder!r}.")
@@ -270,7 +270,7 @@ def build(
     if not (trained and model):
         return Learner(stored, pair, data)
     if stored.data:
-        _require_columns(data, stored.data.features, stored.data.goes_by_name)
+        _require_columns(data, stored.data.features, stored.data.own_names)
     learner = Learner(stored, pair, data)
     if fresh := _take_weights(learner.objective, model.state_dict()):
         warnings.warn(f"These weights do not fit this data, so they start afresh: {listing(fresh)}.", stacklevel=2)

@@ -65,7 +65,7 @@ def train(
     from pairsmith.core.data.warnings import data_warnings
     from pairsmith.core.metrics.scores import described, mcc, r2
     from pairsmith.trials.export.representation import read_config
-    from pairsmith.trials.train import data_for
+    from pairsmith.trials.rereading import data_for
 
     stored, device = read_config(config), flags["device"] or "auto"
     with features_on(device):

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data.images import CLEAN, Alteration, Images
+from pairsmith.core.data.images import Alteration, Images
 from pairsmith.core.data.outliers import wild_cells
 from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.precision import as_hashed
-from pairsmith.core.data.source import NO_BACKBONE, BackboneCard, Source
+from pairsmith.core.data.source import NO_BACKBONE, Source
 from pairsmith.core.data.splits import Splits, split_groups
 
 Layout = Literal["single", "views", "time"]
@@ -191,17 +191,6 @@ class Data:
         source = Source.of("", periodic=periodic, categorical=categorical, stratify=name)
         rows = Rows(source, None, factors=factors, domains=domains, labels=labels, factor_names=factor_names)
         return assemble(given_views(replace(rows, groups=groups, split=split, stratify=strata), views), [])
-
-    def resized_as(self, card: BackboneCard | None) -> "Data":
-        """The data with its images scaled as they were for a stored search or model."""
-        images = self.images
-        if not (card and images and images.extractor) or card.interpolation == images.card.interpolation:
-            return self
-        if (card.name, card.size) != (images.card.name, images.card.size):
-            return self
-        extractor = images.extractor.resizing(card.interpolation)
-        (x,), digests = extractor.altered(np.arange(self.samples), [CLEAN], True, lambda: None)
-        return replace(self, x=x, images=Images(extractor.card, digests, extractor))
 
     def for_training(
         self, alterations: Collection[Alteration], progress: bool = True, between: Callable[[], None] = lambda: None

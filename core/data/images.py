@@ -31,9 +31,6 @@ class Extractor(Protocol):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Features `[alterations, samples, slots, features]`, and a hash of each image's pixels."""
 
-    def resizing(self, interpolation: str) -> "Extractor":
-        """The same, with another way to scale images."""
-
     @property
     def card(self) -> BackboneCard: ...
 

@@ -53,12 +53,14 @@ class Source:
     sheet: str | None = option("The sheet of a workbook. Default: the first.")
     transpose: bool | None = option("The file has a column for each sample, as genes by cells.")
     views: tuple[str, ...] = names_option("Views with different features: a key, pattern or range for each.")
+    #: How images are resized, where a stored model fixes that. It is no option: by default the backbone decides.
+    interpolation: str | None = None
 
     @classmethod
     def of(cls, location: str, **options: Any) -> "Source":
         """From options as a user gives them."""
         unset, known = cls(location), [each.name for each in options_of(cls)]
-        for name in options.keys() - known:
+        for name in options.keys() - {*known, "interpolation"}:
             raise TypeError(f"There is no data option '{name}'.{guess(name, known)}")
         options |= {name: split_names(value) for name, value in options.items() if getattr(unset, name) == ()}
         for name, least in (("window", 2), ("subset", 1), ("header", 0)):

@@ -8,9 +8,6 @@ import numpy as np
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import varies
 
-#: 2 marks stability down for narrow codes. 3 asks of a code that it tells all of a factor's classes apart.
-EDITION = 3
-
 
 @dataclass(frozen=True)
 class Truth:
@@ -26,7 +23,6 @@ class Truth:
         categorical: The columns of `factors` whose numbers only name categories.
         periods: The period of each column of `factors` that wraps around.
         labels: Classes `[rows]` or values `[rows, columns]`, if any. A row without holds -1 or NaN.
-        edition: Which definitions of the scores hold. A search keeps those that it began with.
     """
 
     factors: np.ndarray
@@ -38,14 +34,13 @@ class Truth:
     categorical: tuple[int, ...] = ()
     periods: Mapping[int, float] = field(default_factory=dict)
     labels: np.ndarray | None = None
-    edition: int = EDITION
 
     def taking(self, rows: np.ndarray) -> "Truth":
         by_row = {name: getattr(self, name) for name in ("factors", "ids", "nuisance", "labels")}
         return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
 
-def scored_rows(data: Data, samples: np.ndarray, edition: int = EDITION) -> tuple[np.ndarray, Truth]:
+def scored_rows(data: Data, samples: np.ndarray) -> tuple[np.ndarray, Truth]:
     """The raw observations `[rows, features]` of the scorable rows of `samples`, and their truth."""
     index, slots = np.nonzero(data.scorable[samples])
     ids = samples[index]
@@ -62,6 +57,5 @@ def scored_rows(data: Data, samples: np.ndarray, edition: int = EDITION) -> tupl
         categorical=tuple(place for place, column in enumerate(kept) if column in data.categorical),
         periods={place: data.periods[column] for place, column in enumerate(kept) if column in data.periods},
         labels=None if data.labels is None else data.labels[ids, slots],
-        edition=edition,
     )
     return data.x[ids, slots], truth

@@ -53,10 +53,10 @@ def overlap(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.mean([np.square(x @ np.linalg.lstsq(x, y, rcond=1e-6)[0]).mean() for x, y in (both, both[::-1])]))
 
 
-class PlainAgreement:
+class Agreement:
     """Scores the codes that several models give to the same observations, `[rows, features]`.
 
-    Searches that release 0.2 began go on with this, so that their scores stay comparable.
+    The score is UDR, marked down for codes that say little, span few directions or hold different information.
     """
 
     def __init__(self, rows: np.ndarray) -> None:
@@ -73,15 +73,10 @@ class PlainAgreement:
         return float(np.clip(explained / LEAST_EXPLAINED, 0, 1))
 
     def __call__(self, codes: Sequence[np.ndarray]) -> float:
-        return float(np.mean([udr(*two) for two in combinations(codes, 2)]) * min(map(self._substance, codes)))
-
-
-class Agreement(PlainAgreement):
-    """The same, marked down for codes that span few directions or hold different information."""
-
-    def __call__(self, codes: Sequence[np.ndarray]) -> float:
         from scipy.stats import rankdata  # a slow import that most trials never need
 
         ranks = [rankdata(each, axis=0) for each in codes]
+        matching = np.mean([udr(*two) for two in combinations(codes, 2)])
+        substance = min(map(self._substance, codes))
         shared = np.mean([overlap(*two) for two in combinations(ranks, 2)])
-        return float(super().__call__(codes) * np.mean([breadth(each) for each in ranks]) * shared)
+        return float(matching * substance * np.mean([breadth(each) for each in ranks]) * shared)

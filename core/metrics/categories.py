@@ -33,16 +33,3 @@ def separation(codes: np.ndarray, factor: np.ndarray, ids: np.ndarray) -> np.nda
     gaps = np.sqrt(np.maximum(np.diff(np.take_along_axis(means, order, 0), axis=0) ** 2 / within - chance, 0))
     sides = np.pad(gaps, ((1, 1), (0, 0)), constant_values=np.inf)
     return erf(np.minimum(sides[1:], sides[:-1]) / np.sqrt(8)).mean(0)
-
-
-def correlation_ratio(codes: np.ndarray, factor: np.ndarray, ids: np.ndarray) -> np.ndarray:
-    """For each code, the root of the share of its variance that lies between classes, less that of chance.
-
-    It is high once a single class stands apart, so only searches that began with it go on with it.
-    """
-    members = indicators(factor)
-    between = ((members.T @ standardise(codes)) ** 2 / members.sum(0)[:, None]).sum(0) / len(codes)
-    independent, count = _samples_per_class(factor, ids).sum(), members.shape[1]
-    if independent <= count:
-        return np.zeros(codes.shape[1])
-    return np.sqrt(np.clip(1 - (1 - between) * (independent - 1) / (independent - count), 0, 1))

@@ -61,9 +61,8 @@ def _turns(truth: Truth, column: int) -> np.ndarray:
 
 def strengths(codes: np.ndarray, truth: Truth, *, ranks: bool = False) -> Strengths:
     rows = list(correlations(codes, truth.factors, ranks=ranks)[:, None])
-    tell_apart = categories.separation if truth.edition > 2 else categories.correlation_ratio
     for column in unordered(truth):
-        rows[column] = tell_apart(codes, truth.factors[:, column], truth.ids)[None]
+        rows[column] = categories.separation(codes, truth.factors[:, column], truth.ids)[None]
     for column in truth.periods:
         rows[column] = correlations(codes, angles.as_line(codes, _turns(truth, column)), ranks=ranks)
     for column in truth.periods:

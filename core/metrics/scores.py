@@ -15,8 +15,6 @@ SCORES: dict[str, Measure] = {}
 LIKE_R2 = (-math.inf, 1.0)
 BLOCKS = Need("two or more blocks of factors", lambda truth: truth.blocks is not None and len(set(truth.blocks)) > 1)
 NUISANCE = Need("nuisance variables", lambda truth: truth.nuisance is not None)
-# A user's metric may take any other name, even that of a score which came later than their code.
-RESERVED = ("mcc", "spearman", "r2", "nonlinear-r2", "block-gap", "stability", "graph", "correlations", "factor-mcc")
 
 
 def declare(measure: Measure) -> Measure:
@@ -153,7 +151,8 @@ def find_metric(metric: str | Metric) -> Measure:
         return METRICS[metric]
     if not callable(metric):
         raise InputError(f"metric must be a name or a function of (codes, truth), not {type(metric).__name__}.")
-    if (measure := Measure.of_user(metric)).name in RESERVED:
+    measure = Measure.of_user(metric)
+    if measure.key in ("mcc", "graph", "correlations", "factor_mcc", stability.key):
         raise InputError(f"Your metric has the name of the built-in '{measure.name}'. Rename it.")
     return measure
 

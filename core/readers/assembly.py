@@ -174,7 +174,7 @@ def _with_features(data: Data, album: Album, source: Source) -> Data:
         images = Images(pixel_card(album, source.image_size), np.zeros(0))
         features = pixel_rows(album, images.card)
     else:
-        backbone = backbone_for(album, source.backbone, source.weights, source.image_size)
+        backbone = backbone_for(album, source.backbone, source.weights, source.image_size, source.interpolation)
         (features,), digests = extract(album, backbone)
         images = Images(backbone.card, digests, Extractor(album, backbone))
     return replace(

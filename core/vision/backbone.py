@@ -49,10 +49,6 @@ class Backbone(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return self.network((self._resized(images) - self.mean) / self.sd).flatten(1)
 
-    def resizing(self, interpolation: str) -> "Backbone":
-        card = replace(self.card, interpolation=interpolation)
-        return Backbone(replace(card, fingerprint=_fingerprint(card, self.network)), self.network)
-
     def weights(self) -> bytes:
         state = self.network.state_dict()
         return safetensors.torch.save({name: tensor.cpu().contiguous() for name, tensor in state.items()})
@@ -77,7 +73,9 @@ def _size(wanted: int | None, native: int, fixed: bool, longest_side: int) -> in
     return int(wanted)
 
 
-def pretrained(name: str | None, weights: str | None, size: int | None, longest_side: int) -> Backbone:
+def pretrained(
+    name: str | None, weights: str | None, size: int | None, longest_side: int, interpolation: str | None = None
+) -> Backbone:
     path = None if weights is None else existing(weights, "weights file")
     network: Any
     with torch.random.fork_rng(devices=[]):
@@ -91,7 +89,7 @@ def pretrained(name: str | None, weights: str | None, size: int | None, longest_
             size = _size(size, about["input_size"][-1], about.get("fixed_input_size", False), longest_side)
             full_name = ".".join(filter(None, (about["architecture"], about.get("tag"))))
             # These are the two that torch can smooth with; the cubic is nearest to the rare others.
-            way = "bilinear" if about.get("interpolation") == "bilinear" else "bicubic"
+            way = interpolation or ("bilinear" if about.get("interpolation") == "bilinear" else "bicubic")
             card = BackboneCard(full_name, size, tuple(about["mean"]), tuple(about["std"]), interpolation=way)
     try:
         with torch.no_grad():

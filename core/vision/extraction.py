@@ -117,9 +117,6 @@ class Extractor:
         album = replace(self.album, numbers=self.album.numbers[samples])
         return extract(album, self.backbone, alterations, progress=progress, between_batches=between)
 
-    def resizing(self, interpolation: str) -> "Extractor":
-        return replace(self, backbone=self.backbone.resizing(interpolation))
-
     @property
     def card(self) -> BackboneCard:
         return self.backbone.card
@@ -128,12 +125,14 @@ class Extractor:
         return self.backbone.weights()
 
 
-def backbone_for(album: Album, name: str | None, weights: str | None, size: int | None) -> Backbone:
+def backbone_for(
+    album: Album, name: str | None, weights: str | None, size: int | None, interpolation: str | None = None
+) -> Backbone:
     glanced = [next(album.pictures(number[None])) for number in album.numbers.ravel()[:GLANCED_AT]]
     first, *others = (picture.pixels() for picture in glanced)
     if first.dtype == np.uint8 and max(each.max() for each in (first, *others)) == 1:
         raise InputError("The images hold only 0 and 1, which of 255 is black. Multiply by 255, or give booleans.")
-    backbone, array = pretrained(name, weights, size, max(first.shape[:2])), glanced[0].array
+    backbone, array = pretrained(name, weights, size, max(first.shape[:2]), interpolation), glanced[0].array
     white = white_of(array.dtype) if array is not None else 255 if first.dtype == np.uint8 else None
     backbone.card = replace(backbone.card, white=white)
     return backbone

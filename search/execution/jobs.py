@@ -14,7 +14,6 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.search.scheduling.messages import Job, Report
 from pairsmith.search.state.history import Point
-from pairsmith.search.state.plan import Rules
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.scoring import references
 from pairsmith.trials.scoring.evaluation import scores_on_test, trainer_for, validate
@@ -37,7 +36,6 @@ class Workload:
     #: As objects, since a worker has no registry of a user's classes.
     pairs: dict[str, Pair]
     metric: Measure
-    rules: Rules
 
     @property
     def code(self) -> list[object]:
@@ -122,7 +120,7 @@ class Bench:
 
     def __init__(self, workload: Workload, device: str) -> None:
         self._data, self.pairs, self.device = workload.data, workload.pairs, device
-        self.evaluator = Evaluator(workload.data, workload.metric, workload.rules.scoring)
+        self.evaluator = Evaluator(workload.data, workload.metric)
 
     @cached_property
     def training(self) -> TrainingData:

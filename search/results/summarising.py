@@ -12,11 +12,6 @@ from pairsmith.search.results.summary import Lead, LostSeed, PairRow, Scores, Se
 from pairsmith.search.state.history import BASELINES, History, Run
 from pairsmith.search.state.plan import Plan
 
-PICKED_ON_TEST = (
-    "The raw-feature baseline was computed by a release that picked its columns on test data, so it is too high. "
-    "A new search picks them on validation data."
-)
-
 
 def _test(key: str) -> Callable[[Run], Any]:
     return lambda run: (run.test or {}).get(key)
@@ -138,7 +133,7 @@ def summarise(history: History, folder: str = "DIR") -> Summary:
             if run.kind == "confirmation" and run.state in ("diverged", "failed")
         ],
         confirmed_after=confirmation.trials if confirmation else 0,
-        cautions=[*plan.cautions, *history.edits, *[PICKED_ON_TEST] * ("raw" in floors and "choices" not in measured)],
+        cautions=[*plan.cautions, *history.edits],
         trials=[_trial(run) for run in history.trials if run.state != "running"],
         inherited=history.inherited or 0,
         folder=folder,

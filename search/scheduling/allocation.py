@@ -21,7 +21,9 @@ class Allocator:
         self._plan = history.plan
         self._pairs = {pair.label: pair for pair in pairs}
         self.group_of = {pair.label: pair.group for pair in self._plan.pairs}
-        self._defaults = {label: pair.defaults(data) | history.defaults(label) for label, pair in self._pairs.items()}
+        self._defaults = {
+            each.label: self._pairs[each.label].defaults(data) | each.defaults for each in self._plan.pairs
+        }
         self._order = list(self.group_of)
         if self._plan.allocation == "joint":
             # The likely winners go first: they answer sooner, and set the bar at which the others are pruned.
@@ -32,13 +34,7 @@ class Allocator:
         ]
         groups = range(len(self._plan.first_rungs))
         self.proposers = [
-            Proposer(
-                [pair for pair in pairs if self.group_of[pair.label] == group],
-                data,
-                sampler,
-                self._plan.rules.covers_choices,
-            )
-            for group in groups
+            Proposer([pair for pair in pairs if self.group_of[pair.label] == group], data, sampler) for group in groups
         ]
         self._ladders = [Ladder(self._plan, group) for group in groups]
         self._tried = Counter(run.config.label for run in history.trials)

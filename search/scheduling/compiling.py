@@ -26,7 +26,7 @@ def _kernels(pair: Pair, data: Data) -> float:
 
 
 def compiles(kind: str, config: Config, pair: Pair, data: Data, plan: Plan, budget: Budget) -> bool:
-    if kind == "baselines" or budget.compile != "auto" or not plan.rules.compiles:
+    if kind == "baselines" or budget.compile != "auto":
         return kind != "baselines" and budget.compile == "on"
     if kind == "confirmation":
         return repays(config.last_step, budget.confirm_seeds)

@@ -19,7 +19,7 @@ def finalists(history: History) -> tuple[int, ...]:
         # Not the best overall: they would give the leading pairs more chances than the rest.
         chosen = leaders
     # A pair's best trial may be no more than a lucky seed of settings that are worse than its defaults.
-    if plan.shared_setting or (plan.allocation == "equal" and plan.rules.confirms_defaults):
+    if plan.shared_setting or plan.allocation == "equal":
         chosen += [run for run in history.trials if run.is_default and run.usable]
     earlier = [n for n in history.rounds[-1].finalists if history.trials[n].usable] if history.rounds else []
     return tuple(dict.fromkeys([*(run.number for run in chosen), *earlier]))

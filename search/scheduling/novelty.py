@@ -12,10 +12,8 @@ Params = dict[str, Value]
 class Tried:
     """The configs of a study. `counts` are the parameters that take whole numbers."""
 
-    def __init__(
-        self, settings: Mapping[str, Mapping[str, Setting]], counts: Collection[str], covers_choices: bool
-    ) -> None:
-        self._settings, self._counts, self._covers_choices = settings, counts, covers_choices
+    def __init__(self, settings: Mapping[str, Mapping[str, Setting]], counts: Collection[str]) -> None:
+        self._settings, self._counts = settings, counts
         self._configs: set[tuple[object, ...]] = set()
         self._values: set[tuple[str, Value]] = set()
 
@@ -44,7 +42,7 @@ class Tried:
         """The proposal, with an untried value for each choice that has one. A config repeats only if all have run."""
         params = dict(params)
         for key, setting in self._settings[label].items():
-            if self._covers_choices and isinstance(setting, Choice) and (key, params[key]) in self._values:
+            if isinstance(setting, Choice) and (key, params[key]) in self._values:
                 params[key] = next((each for each in setting.options if (key, each) not in self._values), params[key])
         new = (each for each in self._around(label, params) if (each[0], *each[1].values()) not in self._configs)
         return next(new, (label, params))

@@ -47,9 +47,7 @@ def _new_study() -> optuna.Study:
 class Proposer:
     """One study over a group of pairs. It lives in memory, and is rebuilt from the record on resume."""
 
-    def __init__(
-        self, pairs: Sequence[Pair], data: Data, sampler: SamplerFactory | None = None, covers_choices: bool = True
-    ) -> None:
+    def __init__(self, pairs: Sequence[Pair], data: Data, sampler: SamplerFactory | None = None) -> None:
         self._sampler = sampler or self._tpe
         self._pairs = {pair.label: pair for pair in pairs}
         self._settings = {
@@ -59,7 +57,7 @@ class Proposer:
         self._counts = {
             key for pair in pairs for key, param in pair.declared().items() if isinstance(param.default, int)
         }
-        self._tried = Tried(self._settings, self._counts, covers_choices)
+        self._tried = Tried(self._settings, self._counts)
         self._open: dict[int, optuna.Trial] = {}
         self.study = _new_study()
 

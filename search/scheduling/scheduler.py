@@ -107,7 +107,7 @@ class Scheduler:
     def _promote(self) -> bool:
         """Take up the finalists that were pruned, so that none is ranked on a part of its budget."""
         history = self.history
-        due = self.budget.confirm_seeds and history.plan.rules.finishes_finalists and not self._out_of_time
+        due = self.budget.confirm_seeds and not self._out_of_time
         pruned = [
             run
             for number in confirmation.finalists(history)

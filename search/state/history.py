@@ -182,16 +182,6 @@ class History:
         """The latest confirmation that ran to its end."""
         return next((each for each in reversed(self.rounds) if all(map(self.ended, each.names))), None)
 
-    def defaults(self, label: str) -> dict[str, Value]:
-        """The values that a pair's first trial takes. An older plan lacks them, but its first trials show them."""
-        pairs = {pair.label: pair for pair in self.plan.pairs}
-        return pairs[label].defaults or {
-            key: run.config.params[key]
-            for run in self.trials
-            for key, setting in pairs[label].settings.items()
-            if run.is_default and key in run.config.params and pairs[run.config.label].settings.get(key) == setting
-        }
-
     def ranked_trials(self) -> list[Run]:
         """The usable trials, best validation score first."""
         return sorted((run for run in self.trials if run.usable), key=lambda run: run.order)

@@ -43,10 +43,10 @@ def _terms(plan: Plan, code: dict[str, str]) -> dict[str, object]:
 
 
 def require_same_terms(earlier: Record, plan: Plan) -> None:
-    if earlier.history.plan.rules.scoring != plan.rules.scoring:
+    if outdated := earlier.history.plan.outdated:
         raise InputError(
-            f"The trials in '{earlier.path.parent}' were scored by another release's rules, so they cannot be "
-            "compared with new ones. Leave out --start-from."
+            f"The trials in '{earlier.path.parent}' cannot be compared with new ones, as {outdated}. "
+            "Leave out --start-from."
         )
     then, now = _terms(earlier.history.plan, earlier.history.code), _terms(plan, plan.code)
     if differences := [f"{name} was {was}, now {now[name]}" for name, was in then.items() if was != now[name]]:

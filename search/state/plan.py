@@ -1,16 +1,11 @@
-"""What a search is: everything that must stay the same when it resumes.
-
-A search resumes from what its stored plan says. So the default of each field here is what a plan meant before it had
-that field, and never changes.
-"""
+"""What a search is: everything that must stay the same when it resumes."""
 
 import math
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
-from pairsmith.core.data.truth import EDITION
 from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.parts.ranges import Value
@@ -19,6 +14,8 @@ from pairsmith.spaces.stored import DataCard
 
 METRIC_CODE = "your metric"
 REDUCTION_FACTOR = 3
+#: How often a trial is scored on validation data, beside its rungs.
+EVALUATIONS = 10
 SEEDS_PER_SEARCH = 10**6
 MOST_CONFIRM_SEEDS = 1000
 
@@ -68,28 +65,6 @@ class SkippedPair(NamedPair):
     reason: str
 
 
-class Rules(BaseModel):
-    """How a search scores and schedules, where releases differ."""
-
-    #: Which definitions of the scores hold; see `Truth.edition`.
-    scoring: int = 2
-    #: How often a trial is scored, beside its rungs.
-    looks: int = 20
-    #: Whether every value of a choice is tried before the sampler may repeat one.
-    covers_choices: bool = False
-    #: Whether a pruned trial runs to its end before it can be a finalist.
-    finishes_finalists: bool = False
-    #: Whether, under equal allocation, each pair's defaults are a finalist beside its best trial.
-    confirms_defaults: bool = False
-    #: Whether long runs are compiled without being asked to.
-    compiles: bool = False
-
-
-RULES = Rules(
-    scoring=EDITION, looks=10, covers_choices=True, finishes_finalists=True, confirms_defaults=True, compiles=True
-)
-
-
 class Plan(BaseModel):
     id: str
     data: DataCard
@@ -112,17 +87,12 @@ class Plan(BaseModel):
     #: The class of the user's Optuna sampler.
     sampler: str | None = None
     prune: bool = True
-    rules: Rules = Rules()
+    #: Why the recorded scores cannot stand beside new ones, if they cannot. The migration of older records says so.
+    outdated: str | None = None
     #: The first trials, each as its pair's label and its values.
     portfolio: list[tuple[str, dict[str, Value]]] = []
     #: A hash of each of the user's own parts, and of their metric.
     code: dict[str, str] = {}
-
-    @model_validator(mode="after")
-    def _as_meant_then(self) -> "Plan":
-        if "rules" not in self.model_fields_set and self.versions["pairsmith"].startswith("0.2."):
-            self.rules = Rules(scoring=1)
-        return self
 
     @property
     def measure(self) -> Measure:
@@ -140,7 +110,7 @@ class Plan(BaseModel):
 
     def looks(self, group: int) -> list[int]:
         """The steps at which a trial of `group` is scored on validation data."""
-        even = (math.ceil(self.steps * (look + 1) / self.rules.looks) for look in range(self.rules.looks))
+        even = (math.ceil(self.steps * (index + 1) / EVALUATIONS) for index in range(EVALUATIONS))
         return sorted({*even, *self.rungs(group)})
 
     def confirm_seed(self, index: int) -> int:

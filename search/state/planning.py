@@ -10,7 +10,7 @@ from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.parts.base import Part
 from pairsmith.search.state.code import hashes
-from pairsmith.search.state.plan import METRIC_CODE, RULES, Plan, PlannedPair, SkippedPair
+from pairsmith.search.state.plan import METRIC_CODE, Plan, PlannedPair, SkippedPair
 from pairsmith.spaces import portfolio
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.space import Space
@@ -90,7 +90,6 @@ def make_plan(
         stated=space.stated,
         sampler=sampler,
         prune=prune,
-        rules=RULES,
         portfolio=portfolio.first_trials(pairs, data) if space.uses_portfolio and allocation == "joint" else [],
         code=hashes(
             [

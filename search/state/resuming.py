@@ -6,7 +6,6 @@ from pathlib import Path
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.datasets.reading import read_source
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.search.state.code import PYTHON
 from pairsmith.search.state.history import History
@@ -15,7 +14,6 @@ from pairsmith.search.state.record import RECORD, Record
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.space import Space
-from pairsmith.spaces.stored import DataCard
 
 MOST_NAMED = 6
 
@@ -56,7 +54,7 @@ def space_for(folder: Path, space: Space, data: Data, metric: Measure) -> Space:
     stored = Record(folder).history.plan if (folder / RECORD).is_file() else None
     if not stored or stored.preset not in (None, space.preset):
         return space
-    if stored.data.fingerprint != data.resized_as(stored.data.backbone).fingerprint:
+    if stored.data.fingerprint != data.fingerprint:
         return space
     named = [*stored.pairs, *stored.skipped]
     lists = {"tasks": [pair.task for pair in named], "constraints": [pair.constraint for pair in named]}
@@ -94,17 +92,6 @@ def check_code(record: Record, wanted: Plan, allow_edits: bool) -> None:
         )
     if edited:
         record.append("edited", code=edited, mixed=mixed)
-
-
-def resumed_data(record: Record, wanted: Plan, data: Data) -> tuple[Plan, Data]:
-    """`data`, read again if its file meant something else when the search began; and `wanted` for that data."""
-    card = record.history.plan.data
-    if card.fingerprint == data.fingerprint:
-        return wanted, data
-    if data.source and card.as_then(data.source) != data.source:
-        data = read_source(card.as_then(data.source))
-    data = data.resized_as(card.backbone)
-    return wanted.model_copy(update={"data": DataCard.of(data)}), data
 
 
 def resumed_pairs(record: Record, wanted: Plan, wanted_pairs: list[Pair], data: Data) -> list[Pair]:

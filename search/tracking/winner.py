@@ -95,7 +95,7 @@ def _save(config: StoredConfig, program: Path, scratch: Path) -> Path:
         artifacts={"encoder": str(program)},
         model_config={
             "features": [] if config.data.backbone else config.data.features,
-            "own_names": config.data.goes_by_name,
+            "own_names": config.data.own_names,
             "images": bool(config.data.backbone),
         },
         signature=False,

@@ -10,7 +10,7 @@ from passes import DATA
 
 import pairsmith as ps
 from pairsmith.search.scheduling.compiling import compiles
-from pairsmith.search.state.plan import Budget, Rules
+from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.planning import make_plan
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.compiled import kernels
@@ -165,6 +165,5 @@ def test_auto_goes_by_the_work_that_shares_a_kernel():
     assert not chosen("trial", 8000) and not chosen("confirmation", 8000) and not chosen("baselines", 10**6)
     assert chosen("trial", 100_000) and chosen("confirmation", 25_000)
     assert chosen("trial", 8000, 100, PLAIN) and not chosen("trial", 8000, 100)
-    assert not chosen("trial", 100_000, rules=Rules())
     with pytest.raises(ps.InputError, match="for compile"):
         ps.train(ps.Config(task="masked", steps=1), data, compile=True)

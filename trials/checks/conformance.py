@@ -31,9 +31,9 @@ from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials.checks.rehearsal import MixedDevices, rehearse
 from pairsmith.trials.export import folder as export
 from pairsmith.trials.export.representation import Representation
+from pairsmith.trials.rereading import as_data
 from pairsmith.trials.scoring.evaluation import fit_readout
 from pairsmith.trials.scoring.evaluator import Evaluator
-from pairsmith.trials.train import as_data
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.codes import encode
 from pairsmith.trials.training.randomness import Randomness

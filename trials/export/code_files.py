@@ -18,7 +18,8 @@ from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
 from pairsmith.core.vision.pictures import SUFFIXES, Album
 from pairsmith.spaces.stored import DataCard
-from pairsmith.trials.export.representation import Representation, refuse_ambiguous
+from pairsmith.trials.export.images import refuse_ambiguous
+from pairsmith.trials.export.representation import Representation
 
 FORMATS = (".npy", ".npz", ".csv", ".parquet")
 #: A file of the kind that the model was trained on is taken to be laid out as that was.
@@ -51,7 +52,7 @@ def _rows(model: Representation, source: Source, notes: list[str]) -> Rows:
     try:
         return read_rows(replace(source, observations=tuple(card.features)), notes)
     except UnknownColumn:
-        if card.goes_by_name:
+        if card.own_names:
             raise
         return read_rows(source, notes)
 
@@ -63,7 +64,7 @@ def _view_codes(model: Representation, card: DataCard, source: Source, notes: li
         raise InputError(f"Say which view those observations are, with --view: {listing(views)}.")
     codes, kind = [], flags_name(source.location)
     for view in views:
-        columns = model._columns_of(view)
+        columns = model.inputs.columns_of(view)
         usual = tuple(columns) if kind == "columns" else (view,) if kind == "keys" else ()
         rows = read_rows(_laid_out(replace(source, observations=source.observations or usual), card), notes)
         by_name = not source.observations and {*columns} <= {*(rows.feature_names or ())}
@@ -88,13 +89,13 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
     if rows.pictures and not takes_images:
         raise InputError(f"{location} holds images, but this model was not trained on images.")
     if rows.pictures and rows.x.ndim == 1 and flags_name(location) != "columns" and not model.module.shape.pixels:
-        refuse_ambiguous(model.config, read_rows(replace(rows.roles, layout="views"), []).x.shape)
+        refuse_ambiguous(card, read_rows(replace(rows.roles, layout="views"), []).x.shape)
     x: Any = Album(rows.pictures, rows.x) if rows.pictures else rows.x
     names = rows.feature_names
-    if card and names and (card.goes_by_name or rows.roles.observations):
+    if card and names and (card.own_names or rows.roles.observations):
         if len(names) == len(card.features):
             x = x[..., order_of(names, card.features)]
-        elif card.goes_by_name and x.ndim == 2:
+        elif card.own_names and x.ndim == 2:
             x = pd.DataFrame(x, columns=names)
     return model.encode(x), dict(rows.written)
 

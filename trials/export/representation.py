@@ -8,23 +8,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL.Image import Image
 from safetensors import SafetensorError
 from torch import Tensor
 
-from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.text import existing
 from pairsmith.core.data import arrays
-from pairsmith.core.data.images import CHANNELS
 from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.base import Encoder
 from pairsmith.core.parts.shape import Shape
-from pairsmith.core.readers.matching import as_trained
-from pairsmith.core.readers.views import in_block
 from pairsmith.core.vision.backbone import Backbone, restored
-from pairsmith.core.vision.extraction import extract
-from pairsmith.core.vision.pictures import album_of, in_range
-from pairsmith.core.vision.pixels import as_pixel_rows
 from pairsmith.spaces.catalog import OwnParts, find
 from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
@@ -32,18 +25,10 @@ from pairsmith.spaces.stored import CONFIG_FORMAT, StoredConfig
 from pairsmith.trials.export import folder as export
 from pairsmith.trials.export.adapter import adapted
 from pairsmith.trials.export.decoding import Decoding
+from pairsmith.trials.export.inputs import Inputs
 from pairsmith.trials.training.codes import encode
 from pairsmith.trials.training.randomness import Randomness
 from pairsmith.trials.training.tensor_files import under, unpack
-
-
-def refuse_ambiguous(config: StoredConfig, as_grey: tuple[int, ...]) -> None:
-    """`as_grey` is the `[samples, slots]` that colour images would have, were their channels grey slots."""
-    if config.data and config.data.slots > 1 and as_grey[1:] == (config.data.slots,):
-        raise InputError(
-            f"An array [samples, {as_grey[1]}, height, width] could hold colour images, or {as_grey[1]} grey ones "
-            "for each sample. Put a channel axis last."
-        )
 
 
 class Representation:
@@ -81,50 +66,9 @@ class Representation:
         except (SafetensorError, RuntimeError):
             raise InputError(f"This model's {export.BACKBONE} is missing or damaged. Restore it from a copy.") from None
 
-    def _features(self, x: Any) -> Any:
-        """What the backbone makes of `x`, if the model was trained on images and `x` holds some."""
-        card = self.config.data.backbone if self.config.data else None
-        shape, frame = tuple(getattr(x, "shape", ())), tuple(self.module.shape.frame)
-        if card and self.module.shape.pixels:
-            return as_pixel_rows(x, card)
-        if card is None or (frame and shape[-3:] == frame):
-            return x
-        alone = isinstance(x, str | os.PathLike | Image) or (len(shape) == 3 and shape[-1] in CHANNELS)
-        album = album_of([x] if alone else x, slotted=False, latents=bool(frame))
-        if album is None or self.backbone is None:
-            return x
-        if album.numbers.ndim == 1 and len(shape) == 4 and shape[-1] not in CHANNELS:
-            refuse_ambiguous(self.config, shape[:2])
-        features = extract(in_range(album, card.white) if card.white else album, self.backbone)[0][0]
-        return features[0] if alone else features
-
-    def _block(self, view: str | int) -> tuple[int, slice]:
-        """A view's number, and its columns in a whole row."""
-        names, widths = [*self.config.data.views] if self.config.data else [], self.module.shape.views
-        if not widths:
-            raise InputError("This model was not trained on views with different features. Leave the view out.")
-        if str(view) not in names and str(view) not in map(str, range(len(widths))):
-            raise unknown("view", str(view), names)
-        number = names.index(str(view)) if str(view) in names else int(view)
-        return number, slice(sum(widths[:number]), sum(widths[: number + 1]))
-
-    def _columns_of(self, view: str | int) -> list[str]:
-        (number, block), card = self._block(view), self.config.data
-        return [name.removeprefix(f"{[*card.views][number]}/") for name in card.features[block]] if card else []
-
-    def _rows(self, x: Any, view: str | int | None) -> np.ndarray:
-        card, shape = self.config.data, self.module.shape
-        if view is not None:
-            number, names = self._block(view)[0], self._columns_of(view)
-            own_names = arrays.are_own(names, stem="x") and arrays.are_own(names, stem="")
-            return in_block(as_trained(x, shape.views[number], (), names, own_names), shape.views, number)
-        if shape.views and getattr(x, "shape", ())[-1:] != (shape.features,):
-            raise InputError(f"Say which view x is of, with view=: {listing(card.views if card else ())}.")
-        names, own_names = (card.features, card.goes_by_name) if card else ([], False)
-        x = self._features(x)
-        if shape.pixels and isinstance(x, np.ndarray) and x.dtype == np.uint8 and x.shape[-1:] == (shape.features,):
-            return x
-        return as_trained(x, shape.features, tuple(shape.frame), names, own_names)
+    @property
+    def inputs(self) -> Inputs:
+        return Inputs(self.config.data, self.module.shape)
 
     def encode(self, x: ArrayLike | Sequence[Any], *, view: str | int | None = None) -> np.ndarray:
         """Codes `[..., latent]` for raw observations `[..., features]`, or for images: arrays, paths or PIL images.
@@ -132,7 +76,7 @@ class Representation:
         Named columns are matched with those of training, whatever their order, letter case and spacing.
         Where views differ in their features, `view` is the name or number of the one that `x` holds.
         """
-        rows, shape = self._rows(x, view), self.module.shape
+        rows, shape = self.inputs.rows(x, view, lambda: self.backbone), self.module.shape
         return encode(self.module, rows.reshape(-1, shape.features)).reshape(*rows.shape[:-1], shape.latent)
 
     @cached_property
@@ -162,7 +106,7 @@ class Representation:
             rows = decoding(codes.reshape(-1, *codes.shape[-2:]))
         else:
             rows = decoding(codes.reshape(-1, 1, shape.latent).repeat(shape.lag + 1, axis=1))[:, -1]
-        wanted = slice(shape.features - len(shape.views)) if view is None else self._block(view)[1]
+        wanted = slice(shape.features - len(shape.views)) if view is None else self.inputs.block(view)[1]
         return rows.reshape(*codes.shape[:-1], shape.features)[..., wanted]
 
     def state_dict(self) -> dict[str, Tensor]:

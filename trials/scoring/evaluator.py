@@ -9,9 +9,9 @@ import numpy as np
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import standardise
-from pairsmith.core.data.truth import EDITION, Truth, scored_rows
+from pairsmith.core.data.truth import Truth, scored_rows
 from pairsmith.core.metrics import probe, scores
-from pairsmith.core.metrics.agreement import Agreement, PlainAgreement, informative
+from pairsmith.core.metrics.agreement import Agreement, informative
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scoring import published_scores
@@ -33,10 +33,10 @@ def _some(count: int, most: int) -> np.ndarray:
 class Evaluator:
     """Scores the coders of one config: one, or under stability one for each seed, of which the first is the model."""
 
-    def __init__(self, data: Data, metric: Measure = scores.mcc, edition: int = EDITION) -> None:
-        self.data, self.metric, self._edition = data, metric, edition
+    def __init__(self, data: Data, metric: Measure = scores.mcc) -> None:
+        self.data, self.metric = data, metric
         self.rows: Callable[[str], tuple[np.ndarray, Truth]] = cache(self._rows)
-        self.agreement: Callable[[str], tuple[np.ndarray, PlainAgreement]] = cache(self._agreement)
+        self.agreement: Callable[[str], tuple[np.ndarray, Agreement]] = cache(self._agreement)
 
     @property
     def compares_seeds(self) -> bool:
@@ -48,7 +48,7 @@ class Evaluator:
         return self.metric.uses_factors and bool(self.data.has_factors.any())
 
     def by(self, metric: Measure) -> "Evaluator":
-        return Evaluator(self.data, metric, self._edition)
+        return Evaluator(self.data, metric)
 
     @cached_property
     def fitting(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
@@ -61,9 +61,9 @@ class Evaluator:
         return raw, standardised, None if data.domains is None else data.domains[samples]
 
     def _rows(self, split: str) -> tuple[np.ndarray, Truth]:
-        return scored_rows(self.data, getattr(self.data.splits, split), self._edition)
+        return scored_rows(self.data, getattr(self.data.splits, split))
 
-    def _agreement(self, split: str) -> tuple[np.ndarray, PlainAgreement]:
+    def _agreement(self, split: str) -> tuple[np.ndarray, Agreement]:
         """Raw rows of a split, with or without factors, and what scores the agreement of their codes."""
         data, samples = self.data, getattr(self.data.splits, split)
         if split == "validation" and data.has_factors.any() and not data.has_factors.any(1).all():
@@ -72,7 +72,7 @@ class Evaluator:
             samples = np.concatenate([samples, spare[: max(AGREEMENT_ROWS // data.slots - len(samples), 0)]])
         rows = data.x[samples].reshape(-1, data.features)
         rows = rows[_some(len(rows), AGREEMENT_ROWS)]
-        return rows, (Agreement if self._edition > 1 else PlainAgreement)(rows)
+        return rows, Agreement(rows)
 
     @cached_property
     def _probe_rows(self) -> tuple[np.ndarray, np.ndarray] | None:

@@ -59,9 +59,8 @@ class Grid(BaseModel):
 
 
 def _protocol(plan: Plan, summary: Summary) -> str:
-    # The first two editions differ in stability alone.
-    edition = plan.rules.scoring if plan.metric == "stability" else max(plan.rules.scoring, 2)
-    return f"{summary.protocol} test {summary.lead.title}, edition {edition}"
+    protocol = f"{summary.protocol} test {summary.lead.title}"
+    return f"{protocol}, where {plan.outdated}" if plan.outdated else protocol
 
 
 def _require_comparable(searches: Mapping[str, tuple[Plan, Summary]]) -> None:

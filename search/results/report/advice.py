@@ -12,7 +12,7 @@ from pairsmith.search.results.report.commands import Changes, run_command
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.wording import shell_path
 from pairsmith.search.state.history import History
-from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, RULES, Plan
+from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Plan
 from pairsmith.spaces.config import Config
 
 USUAL_SEEDS = 5
@@ -84,8 +84,7 @@ def next_steps(history: History, summary: Summary) -> Iterator[tuple[str, str]]:
     config = history.trials[best.trial].config
     edges = analysis.edges(history, summary)
     if wider := {edge.key: (str(edge.searched), str(new)) for edge in edges if (new := _wider(edge, config))}:
-        # Scores of an earlier edition cannot stand beside new ones.
-        kept = {"start_from": folder} if plan.rules.scoring == RULES.scoring else {}
+        kept = {} if plan.outdated else {"start_from": folder}
         beside = Path(folder) if Path(folder).name.strip(".") else Path(folder).resolve()
         why = f"A better {listing(wider)} may lie beyond what was searched. Look further"
         yield why + ", and keep these trials" * bool(kept) + ".", _again(plan, wider, **kept, out=f"{beside}-wider")

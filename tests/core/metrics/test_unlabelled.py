@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import ROOT, SMALL, cli, search_here, shown, views_arrays
+from helpers import SMALL, cli, search_here, shown, views_arrays
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import entropy, spearmanr
@@ -12,10 +12,8 @@ from sklearn.linear_model import LinearRegression
 
 import pairsmith as ps
 from pairsmith.core.metrics import scores
-from pairsmith.core.metrics.agreement import Agreement, PlainAgreement, breadth, informative, overlap, udr
+from pairsmith.core.metrics.agreement import Agreement, breadth, informative, overlap, udr
 from pairsmith.core.parts.ranges import ends
-from pairsmith.search.state.planning import make_plan
-from pairsmith.search.state.record import Record
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.ensemble import Ensemble
@@ -47,7 +45,6 @@ def test_losing_codes_does_not_raise_stability():
     turned = [Z @ np.linalg.qr(np.random.default_rng(seed).normal(size=(4, 4)))[0] for seed in range(3)]
     collapsed = [Z * [1, 1, 0, 0]] * 3
     assert AGREEMENT(turned) > AGREEMENT(collapsed)
-    assert PlainAgreement(Z)(turned) < PlainAgreement(Z)(collapsed)
 
 
 def test_stability_leaves_out_what_all_seeds_agree_on_unless_it_is_asked_for():
@@ -61,15 +58,6 @@ def test_stability_leaves_out_what_all_seeds_agree_on_unless_it_is_asked_for():
     assert searched(scores.mcc) == (True, True)
     assert searched(scores.stability) == (False, False)
     assert searched(scores.stability, tasks="eigenmap", params={"mlp.linear": True}) == (True, True)
-
-
-def test_a_search_keeps_the_stability_that_it_began_with(data):
-    plan = make_plan(data, ps.Space(), metric=scores.stability, steps=1)[0]
-    earlier = Record(ROOT / "tests" / "samples" / "search-v2").history.plan
-    kinds = [
-        type(Evaluator(data, scores.stability, each.rules.scoring).agreement("test")[1]) for each in (earlier, plan)
-    ]
-    assert kinds == [PlainAgreement, Agreement]
 
 
 def test_only_codes_that_agree_one_to_one_and_say_something_are_stable():

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import pairsmith as ps
 from pairsmith.core._utils import limits
 from pairsmith.core.data.truth import scored_rows
-from pairsmith.core.metrics.categories import correlation_ratio
+from pairsmith.core.metrics.categories import separation
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scores import mcc, r2
 from pairsmith.spaces.documents import read_document
@@ -94,16 +94,6 @@ def test_a_subset_is_drawn_at_random_and_grows_by_adding():
     assert 400 < large.x.mean() < 600
 
 
-@given(st.integers(0, 10**6))
-def test_correlation_ratio_is_the_naive_one(seed):
-    random = np.random.default_rng(seed)
-    classes = np.arange(40) % 4
-    code = random.normal(size=40) + 3 * random.normal(size=4)[classes]
-    within = sum(((code[classes == c] - code[classes == c].mean()) ** 2).sum() for c in range(4)) / (40 - 4)
-    naive = max(1 - within / code.var(ddof=1), 0) ** 0.5
-    assert correlation_ratio(code[:, None], classes, np.arange(40))[0] == pytest.approx(naive, abs=1e-6)
-
-
 def test_scores_of_a_categorical_factor_do_not_depend_on_its_names():
     random = np.random.default_rng(0)
     classes = random.integers(4, size=600)
@@ -121,7 +111,7 @@ def test_scores_of_a_categorical_factor_do_not_depend_on_its_names():
 def test_many_categories_in_few_samples_do_not_score_by_chance():
     random = np.random.default_rng(0)
     ids = np.arange(60).repeat(16)
-    assert correlation_ratio(random.normal(size=(60, 200))[ids], ids % 30, ids).mean() < 0.25
+    assert separation(random.normal(size=(60, 200))[ids], ids % 30, ids).mean() < 0.25
 
 
 def test_oversized_files_are_refused_unread(tmp_path):

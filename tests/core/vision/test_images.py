@@ -9,15 +9,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import PLAIN, SMALL, cli, search_here, shown
+from helpers import SMALL, cli, shown
 from PIL import Image
 
 import pairsmith as ps
 from pairsmith.core.data.images import CLEAN, Alteration
+from pairsmith.core.datasets.reading import read_source
 from pairsmith.core.vision import extraction, pictures
 from pairsmith.core.vision.alterations import alter
-from pairsmith.search.state.record import Record
-from pairsmith.search.state.resuming import resumed_data
 from pairsmith.spaces.catalog import TASKS
 from pairsmith.trials.export.code_files import write_codes
 from pairsmith.trials.training.batches import TrainingData
@@ -272,18 +271,14 @@ def test_new_searches_resize_as_the_model_does_and_stored_ones_as_they_did(tiny,
     assert ps.Data.from_arrays(PIXELS[:2], **tiny).images.card.interpolation == "bilinear"
     torch.save(pytest.importorskip("timm").create_model("test_byobnet").state_dict(), tmp_path / "w.pth")
     data = ps.read_data(tmp_path / "t.npz", image_size=48, backbone="test_byobnet", weights=tmp_path / "w.pth")
-    then = data.resized_as(replace(data.images.card, interpolation="bilinear"))
+    then = read_source(replace(data.source, interpolation="bilinear"))
     for each, way in ((data, Image.Resampling.BICUBIC), (then, Image.Resampling.BILINEAR)):
         backbone = each.images.extractor.backbone
         found = (backbone.prepare(PIXELS[0]) * backbone.sd + backbone.mean).permute(1, 2, 0) * 255
         assert np.abs(found.numpy() - np.asarray(Image.fromarray(PIXELS[0]).resize((48, 48), way))).mean() < 1
     assert then.fingerprint != data.fingerprint and not np.allclose(then.x, data.x)
     model = ps.train(ps.Config(task="reconstruction", params=SMALL, steps=2), then)
-    for given in (None, data):
-        assert ps.train(model.config, given).config.scores == model.config.scores
-    search_here(tmp_path / "out", then, ps.Space("reconstruction", "none", params=PLAIN), trials=1, seeds=0, steps=2)
-    record = Record(tmp_path / "out")
-    assert resumed_data(record, record.history.plan, data)[1].fingerprint == then.fingerprint
+    assert ps.train(model.config).config.scores == model.config.scores
 
 
 def test_a_stored_backbone_name_is_never_an_address(tiny):

@@ -1,0 +1,55 @@
+"""New observations as the rows that a trained model takes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core.data import arrays
+from pairsmith.core.parts.shape import Shape
+from pairsmith.core.readers.matching import as_trained
+from pairsmith.core.readers.views import in_block
+from pairsmith.core.vision.backbone import Backbone
+from pairsmith.spaces.stored import DataCard
+from pairsmith.trials.export.images import image_rows
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a model was trained to see."""
+
+    card: DataCard | None
+    shape: Shape
+
+    def block(self, view: str | int) -> tuple[int, slice]:
+        """Return a view's number, and its columns in a whole row."""
+        names, widths = [*self.card.views] if self.card else [], self.shape.views
+        if not widths:
+            raise InputError("This model was not trained on views with different features. Leave the view out.")
+        if str(view) not in names and str(view) not in map(str, range(len(widths))):
+            raise unknown("view", str(view), names)
+        number = names.index(str(view)) if str(view) in names else int(view)
+        return number, slice(sum(widths[:number]), sum(widths[: number + 1]))
+
+    def columns_of(self, view: str | int) -> list[str]:
+        (number, block), card = self.block(view), self.card
+        return [name.removeprefix(f"{[*card.views][number]}/") for name in card.features[block]] if card else []
+
+    def rows(
+        self, x: Any, view: str | int | None = None, backbone: Callable[[], Backbone | None] = lambda: None
+    ) -> np.ndarray:
+        """Return `x` as `[..., features]`, with its columns in the order of training."""
+        card, shape = self.card, self.shape
+        if view is not None:
+            number, names = self.block(view)[0], self.columns_of(view)
+            own_names = arrays.are_own(names, stem="x") and arrays.are_own(names, stem="")
+            return in_block(as_trained(x, shape.views[number], (), names, own_names), shape.views, number)
+        if shape.views and getattr(x, "shape", ())[-1:] != (shape.features,):
+            raise InputError(f"Say which view x is of, with view=: {listing(card.views if card else ())}.")
+        names, own_names = (card.features, card.own_names) if card else ([], False)
+        x = image_rows(x, card, shape, backbone)
+        if shape.pixels and isinstance(x, np.ndarray) and x.dtype == np.uint8 and x.shape[-1:] == (shape.features,):
+            return x
+        return as_trained(x, shape.features, tuple(shape.frame), names, own_names)
