@@ -1,5 +1,4 @@
 import json
-import math
 import os
 import shutil
 import subprocess
@@ -13,16 +12,7 @@ from typer.testing import CliRunner
 
 import pairsmith as ps
 from pairsmith.cli import app
-from pairsmith.core.metrics.choosing import metric_for
-from pairsmith.search.execution.environment import Signals
-from pairsmith.search.execution.placement import Hardware
-from pairsmith.search.progress import Display
-from pairsmith.search.scheduling.proposals import sampler_name
-from pairsmith.search.session import run_session
-from pairsmith.search.state.folder import claim
-from pairsmith.search.state.plan import Budget
-from pairsmith.search.state.planning import make_plan
-from pairsmith.search.state.resuming import check_code, resumed_pairs, space_for
+from pairsmith.search.state.record import Record
 from pairsmith.spaces.presets import AS_TRAINED
 
 ROOT = Path(__file__).parents[1]
@@ -69,8 +59,9 @@ def command(*arguments, **options):
 def isolated():
     """Runs a command with loopback only, its own mounts, and no process that outlives it."""
     namespaces = ["--net", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc"]
-    prefix = ["unshare", *["--map-root-user"] * bool(os.geteuid()), *namespaces]
-    prefix += ["sh", "-c", 'ip link set lo up && "$@"', "sh"]
+    if os.geteuid():
+        namespaces.insert(0, "--map-root-user")
+    prefix = ["unshare", *namespaces, "sh", "-c", 'ip link set lo up && "$@"', "sh"]
     if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
         pytest.skip("needs `ip`, and the right to make namespaces")
     return prefix
@@ -88,48 +79,32 @@ class Crash(Exception):
     pass
 
 
-def search_here(
-    folder,
-    data,
-    space,
-    *,
-    trials,
-    seeds=2,
-    steps=10,
-    crash_after=None,
-    metric=None,
-    deadline=math.inf,
-    sampler=None,
-    allow_edits=False,
-    backend="local",
-    device="cpu",
-    **options,
-):
-    """What `tune(backend="local")` runs, without MLflow and the report. It can crash in the middle of a job."""
-    measure = metric_for(data, metric)
-    space = space_for(folder, space, data, measure)
-    plan, pairs = make_plan(data, space, metric=measure, steps=steps, sampler=sampler_name(sampler), **options)
-    with claim(folder, plan) as record:
-        reports = []
+@contextmanager
+def untracked(on_report=lambda: None):
+    """`tune` without its MLflow process and its report, which take most of a tiny search's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("pairsmith.search.tune.tracked", lambda *_: nullcontext(on_report))
+        patch.setattr("pairsmith.search.results.publishing.publish", lambda *_: None)
+        yield
 
-        def crash():
-            reports.extend(["running"] * (events(folder)[-1]["state"] == "running"))
+
+def search_here(folder, data, space, *, trials, seeds=2, crash_after=None, **options):
+    """Run a tiny `ps.tune` on one worker, untracked, and return its record.
+
+    With `crash_after`, `Crash` is raised in the middle of a run, after that many reports.
+    """
+    reports = []
+
+    def crash():
+        if crash_after and events(folder)[-1].get("state") == "running":
+            reports.append("running")
             if len(reports) == crash_after:
                 raise Crash
 
-        pairs, display = resumed_pairs(record, plan, pairs, data), Display(record.history, trials, seeds, False)
-        check_code(record, plan, allow_edits)
-        setting = Budget(trials, seeds, deadline), Hardware(backend, device, workers=1), display, Signals()
-        return run_session(record, pairs, data, measure, *setting, crash if crash_after else lambda: None, sampler)
-
-
-@contextmanager
-def untracked():
-    """`tune` without its MLflow process and its report, which take most of a tiny search's time."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("pairsmith.search.tune.tracked", lambda *_: nullcontext(lambda: None))
-        patch.setattr("pairsmith.search.results.publishing.publish", lambda *_: None)
-        yield
+    options = {"steps": 10, "backend": "local", "device": "cpu", "workers": 1} | options
+    with untracked(crash):
+        ps.tune(data, space, out=folder, trials=trials, confirm_seeds=seeds, **options)
+    return Record(folder)
 
 
 def tune_untracked(*given, **options):

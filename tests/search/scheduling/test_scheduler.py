@@ -161,7 +161,7 @@ def test_a_small_budget_marks_the_untried(tmp_path, data, space):
 
 
 def test_out_of_time_still_confirms(tmp_path, data, space):
-    search_here(tmp_path, data, space, trials=50, deadline=0)
+    search_here(tmp_path, data, space, trials=50, time_budget=1e-9)
     assert len(ps.Result(tmp_path).trials) == 1 and ps.Result(tmp_path).best.test_mcc is not None
 
 
