@@ -11,6 +11,7 @@ from shlex import quote
 from pairsmith.core._utils.devices import features_on
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.files import write_whole
+from pairsmith.core._utils.precision import in_float32
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.choosing import metric_for
 from pairsmith.core.metrics.measure import Metric
@@ -27,7 +28,7 @@ from pairsmith.search.state.inheriting import earlier_search, inherit, require_s
 from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Budget
 from pairsmith.search.state.planning import default_trials, make_plan
 from pairsmith.search.state.record import RECORD, Record
-from pairsmith.search.state.resuming import check_code, resumed_pairs, space_for
+from pairsmith.search.state.resuming import check_code, is_done, require_same_search, resumed_pairs
 from pairsmith.search.tracking.labels import checked_experiment, checked_tags, label
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.space import Space
@@ -85,6 +86,7 @@ def _introduce(display: Display, history: History, budget: Budget, earlier: Reco
 
 
 @one_at_a_time()
+@in_float32()
 def tune(
     data: Data | str | os.PathLike[str],
     space: Space | str | None = None,
@@ -167,7 +169,7 @@ def tune(
         raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
     folder = default_folder(data) if out is None else Path(out).expanduser()
     earlier = earlier_search(start_from, folder)
-    space = space_for(folder, space, data, measure)
+    space = space.judged_by(measure)
     plan, pairs = make_plan(
         data,
         space,
@@ -189,7 +191,10 @@ def tune(
 
     signals = Signals()
     with claim(folder, plan) as record, signals.caught(), features_on(device):
-        pairs = resumed_pairs(record, plan, pairs, data)
+        require_same_search(record, plan, data)
+        if is_done(record, data, trials, confirm_seeds):
+            return Result(folder, parts=[part for pair in pairs for part in pair.parts()])
+        pairs = resumed_pairs(record.history.plan, pairs, data)
         check_code(record, plan, allow_edits)
         label(record, experiment, tags)
         if earlier:

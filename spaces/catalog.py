@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import TypeVar
 
-from pairsmith.core import constraints, tasks
+from pairsmith.core import constraints, encoders, tasks
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.model.convolution import ConvEncoder
-from pairsmith.core.model.pixels import PixelEncoder
-from pairsmith.core.model.shared import MLPEncoder
-from pairsmith.core.parts.base import Constraint, Part, Task
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 
 P = TypeVar("P", bound=Part)
 OwnParts = Sequence[Part | type[Part]]
@@ -21,7 +19,7 @@ def _classes(package: ModuleType, kind: type[P]) -> dict[str, type[P]]:
 
 TASKS = _classes(tasks, Task)
 CONSTRAINTS = _classes(constraints, Constraint)
-_BUILT_IN: list[type[Part]] = [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder, ConvEncoder, PixelEncoder]
+_BUILT_IN: list[type[Part]] = [*TASKS.values(), *CONSTRAINTS.values(), *_classes(encoders, Encoder).values()]
 
 
 def _is_a(kind: type[Part], part: object) -> bool:
@@ -40,3 +38,9 @@ def find(kind: type[P], name: str, own: OwnParts = ()) -> P:
             f"{unknown(kind.__name__.lower(), name, known)} A part of your own goes in as an object, in Python."
         )
     return of_kind(kind, [known[name]])[0]
+
+
+def usual_encoder(data: Data) -> Encoder:
+    if data.pixels:
+        return encoders.PixelEncoder()
+    return encoders.ConvEncoder() if data.frame else encoders.MLPEncoder()

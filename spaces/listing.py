@@ -6,9 +6,9 @@ from typing import Any
 from pairsmith.core.datasets import chamber
 from pairsmith.core.datasets.causalverse import PREFIX, SPLITS
 from pairsmith.core.datasets.simulators import SIMULATORS
+from pairsmith.core.encoders import MLPEncoder
 from pairsmith.core.metrics.scores import METRICS
 from pairsmith.core.model.settings import Augment, InputSettings, ModelSettings, OptimizerSettings, ReadoutSettings
-from pairsmith.core.model.shared import MLPEncoder
 from pairsmith.core.parts.base import Part
 from pairsmith.core.readouts import READOUTS
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS

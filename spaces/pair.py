@@ -11,9 +11,10 @@ from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.images import CLEAN, Alteration
+from pairsmith.core.model.model import Model
 from pairsmith.core.model.objective import Objective
+from pairsmith.core.model.scaling import Scaler
 from pairsmith.core.model.settings import Augment, InputSettings, ModelSettings, OptimizerSettings, ReadoutSettings
-from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.alterations import AUGMENTATIONS
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.params import Param, Setting
@@ -206,14 +207,6 @@ class Pair:
             declared[key] = replace(declared[key], default=self.preset_defaults[key])
         return {key: declared[key].default_within(setting) for key, setting in self.settings(data).items()}
 
-    def stored(self, data: Data, settings: Mapping[str, object]) -> "Pair":
-        """This pair as a stored search or config had it. A parameter that it lacks changes nothing, as it did then."""
-        declared, defaults = self.declared(), self.defaults(data)
-        lacking = {
-            key: each if declared[key].before is None else declared[key].before for key, each in defaults.items()
-        }
-        return self.with_settings(lacking | dict(settings))
-
     def range_ends(self, data: Data) -> Iterator[dict[str, Value]]:
         """Each end of each range, and each choice, as a setting of that one parameter."""
         for key, setting in self.settings(data).items():
@@ -288,12 +281,12 @@ class Pair:
         read = {trait for part in self._users(data) for trait in (*part.needs, *part.reads)}
         return bool(read & (data.supervising | ({"labels"} if by_labels else set())))
 
-    def objective(self, data: Data) -> Objective:
+    def objective(self, data: Data, scaler: Scaler | None = None) -> Objective:
         """Build this pinned pair on the shared model."""
         if reason := self.invalid(data):
             raise InputError(f"{self.label} cannot train on this data: {reason}.")
-        return self._build(data)
+        return self._build(data, scaler)
 
-    def _build(self, data: Data) -> Objective:
+    def _build(self, data: Data, scaler: Scaler | None = None) -> Objective:
         augment = self.augment if self.augments(data) else None
-        return Objective(self.shape(data), self.encoder, self.task, self.constraints, augment)
+        return Objective(self.shape(data), self.encoder, self.task, self.constraints, augment, scaler)

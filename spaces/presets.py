@@ -27,29 +27,13 @@ def _tasks_that_seeds_can_judge(data: Data) -> Names:
 
 
 def _suited_constraints(data: Data) -> Names:
-    if data.layout != "single":
-        return _constraints_of_0_3(data)
-    if "domains" in data.traits:
-        return ("none", "conditional-prior", "conditional-prior+domain-classifier")
-    return ("none", "kl")
-
-
-def _tasks_of_0_3(data: Data) -> Names:
-    return {
-        "single": ("reconstruction", "denoising", "contrastive"),
-        "views": ("reconstruction", "multi-view", "contrastive"),
-        "time": ("reconstruction", "next-frame", "cpc"),
-    }[data.layout]
-
-
-def _constraints_of_0_3(data: Data) -> Names:
     if data.layout == "time":
         return ("kl", "tdrl")
     if data.layout == "views":
         return ("none", "kl", "intervention" if "interventions" in data.traits else "invariance")
     if "domains" in data.traits:
-        return ("kl", "conditional-prior", "conditional-prior+jacobian-sparsity")
-    return ("none", "kl", "kl+jacobian-sparsity")
+        return ("none", "conditional-prior", "conditional-prior+domain-classifier")
+    return ("none", "kl")
 
 
 @dataclass(frozen=True)
@@ -91,10 +75,8 @@ AS_TRAINED: dict[str, Value] = {
 PRESETS = {
     "default": Preset("A few tasks and constraints that suit the data's layout.", portfolio=True),
     "as-trained": Preset(
-        "A few pairs with standard scaling, no readout and no spare width: the default space of release 0.3.",
-        _tasks_of_0_3,
-        _constraints_of_0_3,
-        AS_TRAINED,
+        "The default pairs with standard scaling, no readout and no spare width.",
+        params=AS_TRAINED,
     ),
     "all": Preset(
         "Every task with every constraint, and with the usual sums of a prior and a second term.",

@@ -2,17 +2,15 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.measure import Measure
-from pairsmith.core.model.pixels import usual_encoder
 from pairsmith.core.parts.base import Constraint, Encoder, Task
 from pairsmith.core.parts.ranges import Range
 from pairsmith.core.parts.readout import Readout
-from pairsmith.spaces.catalog import OwnParts
+from pairsmith.spaces.catalog import OwnParts, usual_encoder
 from pairsmith.spaces.entries import Entry, constraints_in, listed, part, tasks_in
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.pair import Pair
@@ -83,16 +81,6 @@ class Space:
         """A copy whose preset leaves out what `metric` cannot judge. What the user states stays."""
         space = copy.copy(self)
         space._preset = self._preset.judged_by(metric)
-        return space
-
-    def filled_in(self, lists: Mapping[str, Sequence[str]]) -> "Space":
-        """A copy whose preset has these "tasks" and "constraints", as far as they are built in."""
-        space = copy.copy(self)
-        for name in lists.keys() - self.stated:
-            with suppress(InputError):
-                setattr(
-                    space, f"_{name}", (tasks_in if name == "tasks" else constraints_in)([*dict.fromkeys(lists[name])])
-                )
         return space
 
     def pairs(self, data: Data) -> tuple[list[Pair], list[tuple[Pair, str]]]:

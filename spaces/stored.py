@@ -7,12 +7,11 @@ from pydantic import BaseModel, Field
 
 from pairsmith.core._utils.release import VERSION
 from pairsmith.core.data.source import BackboneCard, Source
+from pairsmith.spaces import migration
 from pairsmith.spaces.config import Config
 
 if TYPE_CHECKING:
     from pairsmith.core.data.dataset import Data
-
-CONFIG_FORMAT = 3
 
 
 def versions(*packages: str) -> dict[str, str]:
@@ -68,7 +67,7 @@ class DataCard(BaseModel):
 class StoredConfig(Config):
     """A config with its history. Only the config's own fields affect training."""
 
-    format_version: int = CONFIG_FORMAT
+    format_version: int = migration.FORMAT
     metric: str = "mcc"
     device: str = "cpu"
     scores: dict[str, Any] = Field(default_factory=dict)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import torch
 
-from pairsmith.core.model.shared import MLPEncoder
+from pairsmith.core.encoders import MLPEncoder
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.checks.conformance import small_data
 from pairsmith.trials.training.batches import TrainingData

@@ -66,8 +66,7 @@ class Learner(nn.Module):
         # A copy that stays unbuilt, for scoring.
         self._config, self._pair = config, pair.with_settings({})
         with Randomness(config.seed).active():
-            self.objective = pair.objective(data)
-        TrainingData(data, scaling=pair.input.scaling).prepare(self.objective)
+            self.objective = TrainingData(data, scaling=pair.input.scaling).objective(pair)
         self._needs, self._graph = pair.needs, data.graph
         self._names, self._own_names = data.feature_names, data.own_names
         sd = mean = None
@@ -120,7 +119,7 @@ class Learner(nn.Module):
         if intervened is not None:
             intervened = torch.tensor(unchanged(arrays.numbers("intervened", intervened) != 0, self._graph))
         return Batch(
-            self.objective.model.scale(x), domains, labels, None if intervened is None else intervened.to(x.device)
+            self.objective.model.scaler(x), domains, labels, None if intervened is None else intervened.to(x.device)
         )
 
     def loss(
@@ -177,8 +176,7 @@ class Learner(nn.Module):
         _take_weights(trainer.objective, self.objective.state_dict())
         trained = finished(config, trainer, data, evaluator, metric, own)
         trained.config = trained.config.model_copy(update={"own_loop": True})
-        for name in ("code_centre", "readout"):
-            self.objective.model.get_buffer(name).copy_(trainer.model.get_buffer(name))
+        self.objective.model.readout.load_state_dict(trainer.model.readout.state_dict())
         return trained
 
     def score(self, data: Data, metric: str | Metric | None = None) -> dict[str, Any]:

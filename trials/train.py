@@ -34,9 +34,7 @@ def as_stored(config: Config | str | os.PathLike[str]) -> StoredConfig:
 
 
 def pair_of(config: StoredConfig, data: Data, own: OwnParts) -> Pair:
-    """The pinned pair. A config that has been trained before says which release did it, and keeps its meaning."""
-    pair = Pair.named_in(config, adapted(own))
-    return pair.stored(data, config.params) if config.versions else pair.pinned(data, config.params)
+    return Pair.named_in(config, adapted(own)).pinned(data, config.params)
 
 
 def backbone_weights(data: Data) -> bytes | None:

@@ -1,3 +1,3 @@
 """The release. It stands in the code, as a clone's installed metadata can be stale."""
 
-VERSION = "0.4.0"
+VERSION = "0.5.0"

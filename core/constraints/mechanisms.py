@@ -34,7 +34,7 @@ class MechanismSparsity(TransitionConstraint):
     weight = Param(0.015, loguniform(4e-3, 0.05), "λ, the γ of eq. 82")
     width = Param(8, about="hidden units of each of the prior's MLPs", at_least=1)
     sparsity_ratio = Param(0.04, loguniform(0.01, 0.2), "weight of ‖Ê‖₁ beside the KL")
-    starts = Param(4, about="initialisations tried; the one with the lowest early loss goes on", at_least=1, before=1)
+    starts = Param(4, about="initialisations tried; the one with the lowest early loss goes on", at_least=1)
     instantaneous = Param(True, about="allow edges within a step")
 
     def build(self, shape: Shape) -> None:

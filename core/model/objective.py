@@ -6,11 +6,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
-from pairsmith.core.model.convolution import ConvDecoder
-from pairsmith.core.model.networks import MLPDecoder
-from pairsmith.core.model.pixels import PixelDecoder
+from pairsmith.core.model.decoders import ConvDecoder, MLPDecoder
+from pairsmith.core.model.model import Model
+from pairsmith.core.model.scaling import Scaler
 from pairsmith.core.model.settings import Augment
-from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.base import Constraint, Encoder, Task
 from pairsmith.core.parts.blocks import confined
 from pairsmith.core.parts.forward import Batch, Forward
@@ -28,12 +27,13 @@ class Objective(nn.Module):
         task: Task,
         constraints: Sequence[Constraint],
         augment: Augment | None = None,
+        scaler: Scaler | None = None,
     ) -> None:
         super().__init__()
         # The model comes first, so that one seed starts every pair from the same encoder.
-        self.model = Model(shape, encoder)
+        self.model = Model(shape, encoder, scaler)
         supplied = (constraint.supply_decoder(shape) for constraint in constraints)
-        usual = PixelDecoder if shape.pixels else ConvDecoder if shape.frame else MLPDecoder
+        usual = ConvDecoder if shape.frame else MLPDecoder
         self.decoder = next((decoder for decoder in supplied if decoder is not None), None) or usual(shape)
         for part in (task, *constraints):
             part.build(shape)

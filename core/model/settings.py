@@ -25,17 +25,13 @@ class InputSettings(Part):
     scaling = Param(
         "standard",
         choice(*SCALINGS),
-        "log1p is tried on counts; images keep standard, and data with extreme outliers quantile",
+        "log1p is tried on counts; images keep standard; none only centres",
         options=SCALINGS,
-        before="standard",
     )
 
     def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
         if data.images or data.frame:
             return {"scaling": choice("standard")}
-        if data.holds_wild_cells:
-            # New rows will have some too, and validation data may be too small to show what they do to other scalings.
-            return {"scaling": choice("quantile")}
         unsuited = {"log1p": not data.holds_counts, "whitened": bool(data.views)}
         return {"scaling": choice(*(each for each in SCALINGS if not unsuited.get(each)))}
 
@@ -51,7 +47,7 @@ class ReadoutSettings(Part):
     """The linear map from the trained code to the scored one. Each trial tries all that apply."""
 
     name = "readout"
-    kind = Param(NO_READOUT, about="searched within each trial, not by the sampler", before=NO_READOUT)
+    kind = Param(NO_READOUT, about="searched within each trial, not by the sampler")
 
 
 class ModelSettings(Part):
@@ -59,7 +55,7 @@ class ModelSettings(Part):
 
     name = "model"
     latent_dim = Param(LATENT_WITHOUT_FACTORS, about="scored width; the number of factors", at_least=1)
-    spare = Param(0, about="dimensions trained beyond the scored ones; searched as 0, 1 or 2 × latent_dim", before=0)
+    spare = Param(0, about="dimensions trained beyond the scored ones; searched as 0, 1 or 2 × latent_dim")
     width = Param(64, about="hidden units; 64, or 128 above 16 features", at_least=1)
     depth = Param(
         3, about="encoder layers; the decoder has as many, counting its output", at_least=1, at_most=MOST_LAYERS

@@ -25,7 +25,6 @@ class Param(Generic[T]):
         at_least, above, below, at_most: The limits of a legal number.
         options: The legal texts.
         only_if: A parameter of the same part that makes this one pointless when it is 0.
-        before: The value that does what the part did until it had this parameter, if that is not the default.
     """
 
     default: T
@@ -37,7 +36,6 @@ class Param(Generic[T]):
     at_most: float | None = field(default=None, kw_only=True)
     options: tuple[str, ...] = field(default=(), kw_only=True)
     only_if: str | None = field(default=None, kw_only=True)
-    before: T | None = field(default=None, kw_only=True)
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name

@@ -11,10 +11,10 @@ from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.files import write_whole
 from pairsmith.search.state.history import Event, History
 from pairsmith.search.state.plan import Plan
+from pairsmith.spaces import migration
 from pairsmith.spaces.documents import require_version
 
 RECORD = "record.jsonl"
-RECORD_FORMAT = 3
 
 
 def _checksum(event: Event, previous: int) -> int:
@@ -40,7 +40,7 @@ class Record:
 
     @classmethod
     def create(cls, folder: Path, plan: Plan) -> "Record":
-        header = {"event": "search", "format_version": RECORD_FORMAT, "time": time.time()}
+        header = {"event": "search", "format_version": migration.FORMAT, "time": time.time()}
         write_whole(folder / RECORD, _line(header | {"plan": plan.model_dump(mode="json")}, 0))
         return cls(folder)
 
@@ -68,10 +68,12 @@ class Record:
 
     def _take(self, event: Event) -> None:
         if not self._lines:
-            require_version(event.get("format_version"), RECORD_FORMAT, self.path)
+            require_version(event.get("format_version"), migration.FORMAT, self.path)
+            self._version = event["format_version"]
         check = event.pop("check")
         if check != _checksum(event, self._check):
             raise self._damaged()
+        event = migration.event(event, self._version)
         if self._lines:
             self.history.apply(event)
         else:

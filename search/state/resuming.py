@@ -1,26 +1,33 @@
-"""The one rule for going on with a search: what the call states must agree with the stored plan, and what it leaves
-open comes from that plan, whatever this release's defaults are."""
+"""Going on with a stored search.
+
+What the call states must agree with the stored plan. What it leaves open comes from that plan, whatever today's
+defaults are.
+"""
 
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import asdict, replace
+from shlex import quote
 
 from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core._utils.options import given
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.metrics.measure import Measure
+from pairsmith.core.data.source import Source
 from pairsmith.search.state.code import PYTHON
 from pairsmith.search.state.history import History
 from pairsmith.search.state.plan import Plan
-from pairsmith.search.state.record import RECORD, Record
+from pairsmith.search.state.record import Record
+from pairsmith.spaces import migration
+from pairsmith.spaces.config import NO_CONSTRAINT, Config
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.pair import Pair
-from pairsmith.spaces.space import Space
+from pairsmith.spaces.stored import DataCard
 
 MOST_NAMED = 6
 
 
 def _identity(plan: Plan, with_steps: bool) -> dict[str, object]:
     return {
-        "the data's fingerprint": plan.data.fingerprint,
         "the scored factors": [plan.data.factors.index(name) for name in plan.data.scored],
         "allocation": plan.allocation,
         "the shared-setting column": plan.shared_setting,
@@ -33,32 +40,81 @@ def _identity(plan: Plan, with_steps: bool) -> dict[str, object]:
     }
 
 
-def _differences(stored: Plan, wanted: Plan, pairs: dict[str, Pair], data: Data) -> Iterator[str]:
+def _listed_differently(stored: Plan, wanted: Plan) -> Iterator[str]:
+    """A list of tasks or constraints that both calls leave to the same preset is the stored one."""
+    for kind in ("task", "constraint"):
+        left_open = f"{kind}s" not in (*stored.stated, *wanted.stated) and stored.preset in (None, wanted.preset)
+        if left_open:
+            continue
+        then, now = ([getattr(pair, kind) for pair in (*plan.pairs, *plan.skipped)] for plan in (stored, wanted))
+        yield from (f"the {kind} {name} is gone" for name in then if name not in now)
+        yield from (f"the {kind} {name} is new" for name in now if name not in then)
+
+
+def _set_differently(stored: Plan, wanted: Plan) -> Iterator[str]:
+    wanted_pairs = {pair.label: pair for pair in wanted.pairs}
+    stated_anywhere = {key: pair.settings[key] for pair in wanted.pairs for key in pair.stated if key in pair.settings}
+    for then in stored.pairs:
+        if now := wanted_pairs.get(then.label):
+            asked = {key: now.settings.get(key) for key in (*then.stated, *now.stated)}
+        else:
+            asked = {key: setting for key, setting in stated_anywhere.items() if key in then.settings}
+        for key, setting in asked.items():
+            if then.settings.get(key) != setting:
+                yield f"{key} was {then.settings.get(key, 'unused')}, now {setting or 'unused'}"
+
+
+def _is_same_data(card: DataCard, data: Data) -> bool:
+    """Return whether `data` holds the values that `card` describes, however they are now split or observed."""
+    if card.fingerprint in (data.fingerprint, replace(data, groups=None, split=None).fingerprint):
+        return True
+    if card.source is None or data.source is None or card.source.location != data.source.location:
+        return False
+    stated = given(asdict(data.source), Source)
+    if any(value and value != getattr(card.source, name) for name, value in stated.items()):
+        return False
+    with suppress(InputError):
+        return read_source(card.source).fingerprint == card.fingerprint
+    return False
+
+
+def require_same_search(record: Record, wanted: Plan, data: Data) -> None:
+    """Refuse a call that states anything other than the stored search did."""
+    stored = record.history.plan
     then, now = (_identity(plan, stored.steps_stated or wanted.steps_stated) for plan in (stored, wanted))
-    yield from (f"{name} was {was}, now {now[name]}" for name, was in then.items() if was != now[name])
-    planned = {pair.label: pair for pair in stored.pairs}
-    yield from (f"{label} is gone" for label in planned if label not in pairs)
-    yield from (f"{label} is new" for label in pairs if label not in planned)
-    for label in (label for label in planned if label in pairs):
-        pair, before = pairs[label], planned[label]
-        meant = {key: str(value) for key, value in pair.stored(data, {}).defaults(data).items()} | before.settings
-        asked = {key: str(setting) for key, setting in pair.settings(data).items()}
-        for key in dict.fromkeys([*before.stated, *pair.stated]):
-            if (key in asked or key in before.settings) and meant.get(key) != asked.get(key):
-                yield f"{key} was {meant.get(key, 'unused')}, now {asked.get(key, 'unused')}"
+    differences = [f"{name} was {was}, now {now[name]}" for name, was in then.items() if was != now[name]]
+    # Within one release, other values or another split can only come of another call.
+    same_release = stored.versions["pairsmith"] == wanted.versions["pairsmith"]
+    if stored.data.fingerprint != data.fingerprint and (same_release or not _is_same_data(stored.data, data)):
+        differences.insert(0, f"the data's fingerprint was {stored.data.fingerprint}, now {data.fingerprint}")
+    differences += [*_listed_differently(stored, wanted), *_set_differently(stored, wanted)]
+    if differences := list(dict.fromkeys(differences)):
+        raise InputError(
+            f"'{record.path.parent}' holds a different search: {'; '.join(differences[:MOST_NAMED])}"
+            f"{' and more' if differences[MOST_NAMED:] else ''}. Repeat its settings to resume it, or choose a new --out."
+        )
 
 
-def space_for(folder: Path, space: Space, data: Data, metric: Measure) -> Space:
-    """`space`, with the tasks and constraints that its preset had when the search in `folder`, if any, began."""
-    space = space.judged_by(metric)
-    stored = Record(folder).history.plan if (folder / RECORD).is_file() else None
-    if not stored or stored.preset not in (None, space.preset):
-        return space
-    if stored.data.fingerprint != data.fingerprint:
-        return space
-    named = [*stored.pairs, *stored.skipped]
-    lists = {"tasks": [pair.task for pair in named], "constraints": [pair.constraint for pair in named]}
-    return space.filled_in({name: each for name, each in lists.items() if name not in stored.stated})
+def is_done(record: Record, data: Data, trials: int | None, confirm_seeds: int) -> bool:
+    """Return whether the stored search is finished, and could not be extended under today's splits and scores.
+
+    Raises:
+        InputError: If such a search is unfinished, or the call asks for more of it.
+    """
+    history, folder = record.history, record.path.parent
+    if history.plan.data.fingerprint != data.fingerprint:
+        reason = "its data is now split or read otherwise"
+    elif migration.scores_differ(history.plan.outdated, data):
+        reason = f"in it {history.plan.outdated}"
+    else:
+        return False
+    seeds = history.rounds[-1].seeds if history.rounds else 0
+    if history.finished and (trials or 0) <= len(history.trials) and confirm_seeds <= seeds:
+        return True
+    raise InputError(
+        f"The search in '{folder}' was begun by pairsmith {history.plan.versions['pairsmith']} and cannot go on, as "
+        f"{reason}. It is untouched: `pairsmith show {quote(str(folder))}` prints it. Run this with a new --out."
+    )
 
 
 def _has_results_of(history: History, name: str) -> bool:
@@ -94,13 +150,18 @@ def check_code(record: Record, wanted: Plan, allow_edits: bool) -> None:
         record.append("edited", code=edited, mixed=mixed)
 
 
-def resumed_pairs(record: Record, wanted: Plan, wanted_pairs: list[Pair], data: Data) -> list[Pair]:
-    """The pairs to go on with, if `record` is of the search that is `wanted`."""
-    stored = record.history.plan
-    pairs = {pair.label: pair for pair in wanted_pairs}
-    if differences := list(dict.fromkeys(_differences(stored, wanted, pairs, data))):
-        raise InputError(
-            f"'{record.path.parent}' holds a different search: {'; '.join(differences[:MOST_NAMED])}"
-            f"{' and more' * (len(differences) > MOST_NAMED)}. Repeat its settings to resume it, or choose a new --out."
-        )
-    return [pairs[each.label].stored(data, parse_settings(each.settings)) for each in stored.pairs]
+def resumed_pairs(stored: Plan, wanted: list[Pair], data: Data) -> list[Pair]:
+    """Return the stored search's pairs, with its ranges. A user's own parts come from the `wanted` ones."""
+    by_label = {pair.label: pair for pair in wanted}
+    own = [part for pair in wanted for part in pair.parts()]
+    pairs = []
+    for planned in stored.pairs:
+        pair = by_label.get(planned.label)
+        if pair is None:
+            task, *names = planned.parts
+            constraints = tuple(name for name in names if name != NO_CONSTRAINT)
+            labels = (planned.task, planned.constraint) if planned.named else None
+            config = Config(task=task, constraints=constraints, encoder=planned.encoder, steps=1, labels=labels)
+            pair = Pair.named_in(config, own)
+        pairs.append(pair.with_settings(pair.defaults(data) | parse_settings(planned.settings)))
+    return pairs

@@ -7,7 +7,7 @@ import torch
 from passes import DATA
 
 import pairsmith as ps
-from pairsmith.core.model.shared import MLPEncoder
+from pairsmith.core.encoders import MLPEncoder
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.presets import PRESETS

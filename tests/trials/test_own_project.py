@@ -8,7 +8,8 @@ from passes import DATA
 from torch import nn
 
 import pairsmith as ps
-from pairsmith.core.model.scaling import SCALINGS, Scaler
+from pairsmith.core.model.scaler_fitting import ScalerFitting
+from pairsmith.core.model.scaling import SCALINGS
 
 VIEWS = views_data()
 PARAMS = {"model.width": 16, "model.spare": 2, "readout.kind": "ica", "input.scaling": "quantile", "kl.weight": 1e-3}
@@ -97,16 +98,18 @@ def test_decode_gives_what_training_decoded(on, constraints):
     data, params = DATA[on], {"model.width": 8, "readout.kind": "ica"}
     model = ps.train(ps.Config(task="reconstruction", constraints=constraints, params=params, steps=5), data)
     objective = ps.build(model, data, trained=True).objective.eval()
-    decoded = objective.run(ps.Batch(objective.model.scale(torch.tensor(data.x)))).decoded
-    np.testing.assert_allclose(model.decode(model.encode(data.x)), objective.model.unscale(decoded).detach(), atol=1e-3)
+    decoded = objective.run(ps.Batch(objective.model.scaler(torch.tensor(data.x)))).decoded
+    np.testing.assert_allclose(
+        model.decode(model.encode(data.x)), objective.model.scaler.inverse(decoded).detach(), atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("kind", SCALINGS)
 def test_each_scaling_is_undone(kind):
     x = np.concatenate([VIEWS.x[:, 0] * 5 + 2, np.ones((300, 1))], axis=1)
-    (scaler := Scaler(7, kind)).fit_scaling(data := ps.Data.from_arrays(x))
+    scaler = ScalerFitting(data := ps.Data.from_arrays(x)).fitted(kind)
     rows = torch.tensor(data.x[data.splits.train, 0])
-    assert (scaler.unscale(scaler.scale(rows)) - rows).abs().quantile(0.97) < 1e-3
+    assert (scaler.inverse(scaler(rows)) - rows).abs().quantile(0.97) < 1e-3
 
 
 class SixFeatures(ps.Task):

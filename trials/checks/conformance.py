@@ -21,10 +21,10 @@ from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.measure import Measure, Metric
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scores import find_metric
-from pairsmith.core.model.pixels import usual_encoder
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.ranges import Value
 from pairsmith.core.parts.readout import Readout
+from pairsmith.spaces.catalog import usual_encoder
 from pairsmith.spaces.config import READOUT, Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
@@ -140,9 +140,9 @@ def _check_loss(trainer: Trainer, part: Part) -> None:
 def _check_readout(trainer: Trainer, part: Part) -> None:
     def fitted() -> np.ndarray:
         fit_readout(trainer, Evaluator(trainer.training.data))
-        return trainer.model.readout.numpy().copy()
+        return trainer.model.readout.matrix.numpy().copy()
 
-    trainer.model.readout.zero_()
+    trainer.model.readout.matrix.zero_()
     first, second = fitted(), fitted()
     _require(first.any(), "It gives no code that varies.")
     _require(np.array_equal(first, second), "The same codes gave another matrix. Seed its random numbers.")

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.dataset import Data
+from pairsmith.core.model.model import Model
 from pairsmith.core.model.objective import Objective
-from pairsmith.core.model.shared import Model
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.shape import Shape
 from pairsmith.spaces.catalog import OwnParts
@@ -28,7 +28,7 @@ def code_moments(model: Model, data: Data) -> dict[str, Tensor]:
     """Of the whole trained code on the training split. They tell what a readout has left out."""
     samples = min(MOMENT_ROWS, MOMENT_VALUES // data.features) // data.slots + 2
     rows = data.x[np.random.RandomState(0).permutation(data.splits.train)[:samples]].reshape(-1, data.features)
-    codes = torch.from_numpy(encode(model, rows, lambda raw: model.posterior(model.scale(raw))[1])).double()
+    codes = torch.from_numpy(encode(model, rows, lambda raw: model.posterior(model.scaler(raw))[1])).double()
     with one_thread():
         return {MEAN: codes.mean(0), COVARIANCE: torch.atleast_2d(codes.T.cov())}
 
@@ -46,13 +46,13 @@ class Decoding:
             self._objective = Objective(shape, pair.encoder, pair.task, pair.constraints).eval()
         for name in ("model", "decoder", "constraint"):
             self._objective.get_submodule(name).load_state_dict(under(name, tensors))
-        # Weights from before there were readouts have no moments, and need none.
-        model, mean = self._objective.model, tensors.get(MEAN, torch.zeros(shape.code).double())
-        covariance = tensors.get(COVARIANCE, torch.eye(shape.code).double())
-        readout = torch.nn.functional.pad(model.readout.double(), (0, 0, 0, shape.code - shape.read))
+        model, mean, covariance = self._objective.model, tensors[MEAN], tensors[COVARIANCE]
+        readout = torch.nn.functional.pad(model.readout.matrix.double(), (0, 0, 0, shape.code - shape.read))
         #: The regression of the whole code on the scored one. It inverts a readout that drops nothing.
         self._slopes = torch.linalg.pinv(readout.T @ covariance @ readout, hermitian=True) @ readout.T @ covariance
-        self._intercept = mean - (mean[: shape.read] - model.code_centre) @ model.readout.double() @ self._slopes
+        self._intercept = (
+            mean - (mean[: shape.read] - model.readout.centre) @ model.readout.matrix.double() @ self._slopes
+        )
 
     @torch.no_grad()
     def __call__(self, codes: np.ndarray) -> np.ndarray:
@@ -63,4 +63,4 @@ class Decoding:
             for constraint in objective.constraints:
                 z = constraint.bottleneck(z)
             out = Forward(Batch(z), objective.model.shape, objective.decoder, z, mean, z, mean, z, 1.0)
-            return objective.model.unscale(out.decoded_views).numpy()
+            return objective.model.scaler.inverse(out.decoded_views).numpy()

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import remove_drafts, visible_entries, write_whole
 from pairsmith.core.metrics.scores import described, mcc
-from pairsmith.core.model.shared import Model
+from pairsmith.core.model.model import Model
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.spaces.stored import StoredConfig
 

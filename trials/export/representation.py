@@ -14,14 +14,15 @@ from torch import Tensor
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.text import existing
 from pairsmith.core.data import arrays
-from pairsmith.core.model.shared import Model
+from pairsmith.core.model.model import Model
 from pairsmith.core.parts.base import Encoder
 from pairsmith.core.parts.shape import Shape
 from pairsmith.core.vision.backbone import Backbone, restored
+from pairsmith.spaces import migration
 from pairsmith.spaces.catalog import OwnParts, find
 from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
-from pairsmith.spaces.stored import CONFIG_FORMAT, StoredConfig
+from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials.export import folder as export
 from pairsmith.trials.export.adapter import adapted
 from pairsmith.trials.export.decoding import Decoding
@@ -132,10 +133,12 @@ def read_config(location: str | os.PathLike[str]) -> StoredConfig:
             raise InputError(f"'{path}' has no {export.CONFIG}. Make an export with `pairsmith export`.")
         path = path / export.CONFIG
     document = read_document(path)
-    require_version(document.get("format_version", CONFIG_FORMAT), CONFIG_FORMAT, path)
+    require_version(document.get("format_version", migration.FORMAT), migration.FORMAT, path)
     if isinstance(document.get("params"), dict):
         document["params"] = parse_settings(document["params"])
-    return checked(StoredConfig, document, path)
+    # Checked first, as the migration relies on the document's form.
+    checked(StoredConfig, document, path)
+    return checked(StoredConfig, migration.config(document), path)
 
 
 def restore(config: StoredConfig, weights: Path, backbone: Path, own: OwnParts) -> Representation:

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from pairsmith.core.encoders import MLPEncoder
 from pairsmith.core.metrics.picking import pick
-from pairsmith.core.model.shared import MLPEncoder, Model
+from pairsmith.core.model.model import Model
 from pairsmith.core.parts.ranges import Value, ends
 from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.core.readouts.ica import ICA
@@ -78,11 +79,10 @@ class Baselines:
         latent = min(self._shape.latent, count)
         shape = replace(self._shape, latent=latent, spare=count - latent, content=count, width=count, scaling=scaling)
         with Randomness(0).active():
-            model = Model(shape, MLPEncoder(linear=True))
+            model = Model(shape, MLPEncoder(linear=True), self._training.scaler(scaling))
         weights = torch.tensor(axes.T), torch.zeros(count), torch.eye(2 * count, count), torch.zeros(2 * count)
         for parameter, values in zip(model.parameters(), weights, strict=True):
             parameter.data.copy_(values)
-        model.take_scaling(self._training.scaler(scaling))
         return model.to(self._training.device)
 
     def _read(self, models: list[Model], readouts: Readouts, spare: int) -> Iterator[Baseline]:
@@ -103,7 +103,7 @@ class Baselines:
         if self._shape.pixels:
             some = np.random.RandomState(0).permutation(len(rows))[: FITTING_VALUES // self._shape.features]
             rows, truth = rows[some], truth.taking(some)
-        columns = pick(encode(scaler, rows, scaler.scale), truth, self._shape.latent)
+        columns = pick(encode(scaler, rows), truth, self._shape.latent)
         axes = (np.arange(self._shape.features)[:, None] == columns).astype(np.float32)
         yield from self._read([self._linear_model(scaling, axes)], {NO_READOUT: None}, 0)
 
@@ -118,7 +118,7 @@ class Baselines:
         ]
         most = max(self.terms.spares)
         pca = PCA(min(max(latent + most, WHOLE_INPUT), *rows.shape), random_state=0)
-        axes = pca.fit(encode(scaler, rows, scaler.scale).astype(np.float64)).components_.T
+        axes = pca.fit(encode(scaler, rows).astype(np.float64)).components_.T
         readouts = {NO_READOUT: None, ICA.name: ICA(), **self.terms.readouts}
         for spare in {min(spare, max(axes.shape[1] - latent, 0)) for spare in self.terms.spares}:
             yield from self._read([self._linear_model(scaling, axes[:, : latent + spare])], readouts, spare)
@@ -132,8 +132,11 @@ class Baselines:
         for each in range(seed * self._seeds, (seed + 1) * self._seeds):
             pair = self._pair.pinned(self._training.data, {"input.scaling": scaling, "model.spare": spare})
             with Randomness(each, self._training.device).active():
-                models.append(Model(pair.plain_shape(self._training.data), pair.encoder).to(self._training.device))
-            models[-1].take_scaling(self._training.scaler(scaling))
+                models.append(
+                    Model(pair.plain_shape(self._training.data), pair.encoder, self._training.scaler(scaling)).to(
+                        self._training.device
+                    )
+                )
         yield from self._read(models, readouts, spare)
 
     def _candidates(self) -> Iterator[tuple[str, Baseline]]:

@@ -10,7 +10,7 @@ from torch import Tensor
 from pairsmith.core.data.statistics import standardise
 from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics import categories, scores
-from pairsmith.core.model.shared import Model
+from pairsmith.core.model.model import Model
 from pairsmith.core.parts.formulas import squared_error
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.scoring.evaluator import Evaluator
@@ -49,7 +49,7 @@ def _lesson(evaluator: Evaluator, latent: int) -> tuple[np.ndarray, np.ndarray]:
 def _with_best_head(model: Model, rows: np.ndarray, targets: np.ndarray) -> Model:
     """A copy whose last layer is fitted by least squares, so that even a few steps give a bound."""
     some = np.random.RandomState(0).permutation(len(rows))[:HEAD_ROWS]
-    hidden = encode(model, rows[some], lambda raw: model.encoder.activated(model.posterior(model.scale(raw))[0]))
+    hidden = encode(model, rows[some], lambda raw: model.encoder.activated(model.posterior(model.scaler(raw))[0]))
     centred = hidden - hidden.mean(0, dtype=np.float64)
     gram = centred.T @ centred
     ridge = (HEAD_RIDGE * gram.trace() / len(gram) + 1e-30) * np.eye(len(gram))
@@ -68,7 +68,7 @@ def _training(model: Model, x: Tensor, targets: Tensor, steps: int) -> Iterator[
         with randomness.active(), torch.enable_grad():
             for step in stretch.tolist():
                 chosen = torch.randint(len(x), (BATCH_ROWS,), device=model.device)
-                rows = model.scale(x[chosen].float()) if model.shape.pixels else x[chosen]
+                rows = model.scaler(x[chosen]) if model.shape.pixels else x[chosen]
                 optimizer.zero_grad()
                 squared_error(model.posterior(rows)[1][:, : targets.shape[1]], targets[chosen]).backward()
                 optimizer.step(LR * rate_share(step, steps))
@@ -88,8 +88,7 @@ def upper_bound(
     def fresh(scaling: str) -> Model:
         pinned = pair.pinned(data, {"input.scaling": scaling, "model.spare": 0})
         with Randomness(0, training.device).active():
-            model = Model(pinned.plain_shape(data), pinned.encoder).to(training.device)
-        model.take_scaling(training.scaler(scaling))
+            model = Model(pinned.plain_shape(data), pinned.encoder, training.scaler(scaling)).to(training.device)
         return model
 
     def validation(model: Model) -> float:
@@ -98,7 +97,7 @@ def upper_bound(
     with one_thread_everywhere():
         scaling = max(scalings, key=lambda each: validation(_with_best_head(fresh(each), rows, targets)))
         model = fresh(scaling)
-        x = torch.tensor(rows if data.pixels else encode(model, rows, model.scale), device=training.device)
+        x = torch.tensor(rows if data.pixels else encode(model.scaler, rows), device=training.device)
         looks = _training(model, x, torch.tensor(targets, dtype=torch.float32, device=training.device), steps)
         best = max((_with_best_head(model, rows, targets) for _ in looks), key=validation)
     found = {key: each for key, each in evaluator.on_test([CodeCache.of(best)]).items() if isinstance(each, float)}

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from pairsmith.core._utils.errors import SearchError
+from pairsmith.core.model.model import Model
 from pairsmith.core.model.scaling import Scaler
-from pairsmith.core.model.shared import Model
 from pairsmith.trials.training.randomness import one_thread
 
 ROWS_PER_PASS = 8192
-VALUES_PER_PASS = 2**23
+VALUES_PER_PASS = 2**21
 # Convolutions hold many values for each pixel.
 PIXELS_PER_PASS = 2**18
 ROWS_FOR_NOISE = 256
@@ -24,15 +24,21 @@ class Diverged(SearchError):
 
 @torch.no_grad()
 def encode(
-    model: Scaler, rows: np.ndarray, through: Callable[[torch.Tensor], torch.Tensor] | None = None
+    model: Model | Scaler, rows: np.ndarray, through: Callable[[torch.Tensor], torch.Tensor] | None = None
 ) -> np.ndarray:
-    """Codes `[rows, latent]` for raw rows `[rows, features]`, or what another of `model`'s methods gives."""
+    """Return what `model`, or the function `through`, makes of raw rows `[rows, features]`, a piece at a time."""
     model.eval()
+    most = PIXELS_PER_PASS if isinstance(model, Model) and model.shape.pixels else VALUES_PER_PASS
+    size = min(ROWS_PER_PASS, most // rows.shape[1] + 1)
+    outputs = None
     with one_thread():
-        most = PIXELS_PER_PASS if isinstance(model, Model) and model.shape.pixels else VALUES_PER_PASS
-        size = min(ROWS_PER_PASS, most // rows.shape[1] + 1)
-        chunks = torch.tensor(rows, device=model.device).split(size)
-        return torch.cat([(through or model)(chunk.float()) for chunk in chunks]).cpu().numpy()
+        for start in range(0, len(rows) or 1, size):
+            piece = (through or model)(torch.tensor(rows[start : start + size], device=model.device)).cpu().numpy()
+            if outputs is None:
+                outputs = np.empty((len(rows), *piece.shape[1:]), piece.dtype)
+            outputs[start : start + size] = piece
+    assert outputs is not None
+    return outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +50,8 @@ class LinearMap:
         return LinearMap(self.centre, self.matrix[:, columns])
 
     def fold_into(self, model: Model) -> None:
-        model.code_centre.copy_(torch.tensor(self.centre))
-        model.readout.copy_(torch.tensor(self.matrix))
+        model.readout.centre.copy_(torch.tensor(self.centre))
+        model.readout.matrix.copy_(torch.tensor(self.matrix))
 
 
 class CodeCache:

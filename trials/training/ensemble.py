@@ -34,7 +34,5 @@ class Ensemble(Trainer):
         return pack({str(n): torch.frombuffer(bytearray(each), dtype=torch.uint8) for n, each in enumerate(saves)}, {})
 
     def restore(self, saved: bytes) -> None:
-        saves = {int(name): tensor.numpy().tobytes() for name, tensor in unpack(saved)[0].items()}
-        super().restore(saves[0])
-        for number, companion in enumerate(self.companions, start=1):
-            companion.restore(saves[number])
+        for number, tensor in unpack(saved)[0].items():
+            Trainer.restore([self, *self.companions][int(number)], tensor.numpy().tobytes())

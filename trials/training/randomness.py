@@ -9,6 +9,8 @@ from functools import lru_cache
 import torch
 from threadpoolctl import ThreadpoolController
 
+from pairsmith.core._utils.precision import in_float32
+
 # torch's generator and its number of threads belong to the whole process, so Python threads take turns.
 _TURN = threading.RLock()
 
@@ -42,7 +44,8 @@ class Randomness:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    with _TURN:
+    """Compute on one thread and in float32, so that a result does not depend on the caller's settings."""
+    with _TURN, in_float32():
         threads = torch.get_num_threads()
         torch.set_num_threads(1)
         try:

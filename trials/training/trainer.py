@@ -48,9 +48,8 @@ class Trainer:
         self.pair = self._pinned.with_settings({})
         self._randomness = Randomness(seed, training.device)
         with self._randomness.active():
-            self.objective = self.pair.objective(training.data).to(training.device)
+            self.objective = training.objective(self.pair)
         self.model = self.objective.model
-        training.prepare(self.objective)
 
         self._critic = self.objective.critic_parameters()
         taken = set(self._critic)
@@ -152,6 +151,8 @@ class Trainer:
 
     def restore(self, saved: bytes) -> None:
         tensors, about = unpack(saved)
+        if not tensors:
+            return
         self.step, self._compiled_step = about["step"], None
         self.objective.load_state_dict(under("weights", tensors))
         for index, optimizer in enumerate(self._optimizers):

@@ -191,7 +191,7 @@ def test_masked_shows_the_features_of_masked_pixels_at_the_ratio_asked_for(tiny)
     train, naive = PIXELS[data.splits.train], {}
     for level in (0.25, 0.5):
         images = [alter(backbone.prepare(p), Alteration("mask", level), pictures.array_digest(p)) for p in train]
-        naive[level] = training.scaler("standard").scale(backbone.network(torch.stack(images)))
+        naive[level] = training.scaler("standard")(backbone.network(torch.stack(images)))
     torch.manual_seed(0)
     levels = []
     for _ in range(40):

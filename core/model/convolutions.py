@@ -1,0 +1,28 @@
+"""What the convolutional encoders and their decoders share."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+from torch import nn
+
+from pairsmith.core.parts.base import SLOPE
+from pairsmith.core.parts.shape import Shape
+
+#: For latent frames. Two halvings of 64 × 64 then leave 2,048 values, as in CausalVerse's model.
+FRAME_CHANNELS = (16, 8)
+#: For pixels, as in disentanglement benchmarks (Locatello et al. 2019).
+PIXEL_CHANNELS = (32, 32, 64, 64)
+
+
+def coarse(shape: Shape, channels: Sequence[int]) -> tuple[int, ...]:
+    """Return the shape of a frame after one convolution of stride 2 for each of `channels`."""
+    return (channels[-1], *(math.ceil(side / 2 ** len(channels)) for side in shape.frame[1:]))
+
+
+def halvings(kind: type[nn.Conv2d | nn.ConvTranspose2d], *channels: int) -> list[nn.Module]:
+    """Return 4 × 4 convolutions of stride 2 through `channels`, each followed by LeakyReLU."""
+    layers: list[nn.Module] = []
+    for inputs, outputs in pairwise(channels):
+        layers += [kind(inputs, outputs, 4, stride=2, padding=1), nn.LeakyReLU(SLOPE)]
+    return layers

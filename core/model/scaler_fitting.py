@@ -1,0 +1,126 @@
+"""Fitting a scaler to the training split. The rows are read a piece at a time, as they may fill the memory."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.outliers import wild_cells
+from pairsmith.core.model.scaling import KNOTS, Scaler
+
+#: A value is bounded once it lies this share of the training range beyond that range.
+MARGIN = 0.25
+ROWS_FOR_SHAPE = 10_000
+PIXELS_FOR_SCALE = 2**23
+VALUES_PER_PIECE = 2**22
+
+
+def _widened(low: np.ndarray, high: np.ndarray) -> tuple[Tensor, Tensor]:
+    margin = MARGIN * (high - low)
+    return torch.tensor(low - margin), torch.tensor(high + margin)
+
+
+class ScalerFitting:
+    """Fits scalers of any kind to one data set."""
+
+    def __init__(self, data: Data) -> None:
+        self._data = data
+        #: A backbone's features share their statistics, as do the pixels of one channel. A unit that seldom fires, or
+        #: a still background, has a tiny sd that would blow any change up into an outlier.
+        self._pools = data.frame[0] if data.frame else 1 if data.images else data.features
+
+    def fitted(self, kind: str) -> Scaler:
+        data = self._data
+        scaler = Scaler(data.features, kind, [*data.views.values()], data.pixels)
+        if data.pixels:
+            self._fit_channels(scaler)
+            return scaler
+        offset, low, high = self._range
+        scaler.offset.copy_(torch.tensor(offset))
+        for buffer, values in zip((scaler.low, scaler.high), _widened(low, high), strict=True):
+            buffer.copy_(values)
+        if kind == "quantile":
+            self._fit_quantiles(scaler)
+        mean, sd = self._moments(scaler.warped)
+        scaler.centre.copy_(torch.tensor(mean))
+        if kind != "none":
+            sd = np.sqrt(self._pooled(sd**2, np.mean))
+            # Training learns nothing of a constant feature, so whatever it holds later counts as 0.
+            scaler.spread.copy_(torch.tensor(np.where(sd > 0, sd, np.inf)))
+        if kind == "whitened":
+            self._fit_whitening(scaler)
+        return scaler
+
+    def _pooled(self, values: np.ndarray, statistic: Callable[..., np.ndarray]) -> np.ndarray:
+        return statistic(values.reshape(self._pools, -1), axis=1).repeat(len(values) // self._pools)
+
+    def _pieces(self) -> Iterator[np.ndarray]:
+        data, train = self._data, self._data.splits.train
+        for samples in np.array_split(train, min(len(train), len(train) * data.x[0].size // VALUES_PER_PIECE + 1)):
+            yield data.as_table(data.x[samples])
+
+    @cached_property
+    def _sample(self) -> Tensor:
+        """Random training rows."""
+        data = self._data
+        per_sample = 1 if data.views else data.slots
+        rows = np.random.RandomState(0).permutation(len(data.splits.train) * per_sample)[:ROWS_FOR_SHAPE]
+        samples = data.splits.train[rows // per_sample]
+        return torch.from_numpy(data.as_table(data.x[samples]) if data.views else data.x[samples, rows % per_sample])
+
+    @cached_property
+    def _range(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each feature's offset, and its least and greatest value beyond that, wild cells aside."""
+        lows, highs = [], []
+        for rows in self._pieces():
+            if self._pools == self._data.features:
+                for column, wild in wild_cells(rows).items():
+                    rows[wild, column] = np.median(rows[:, column])
+            lows.append(rows.min(0))
+            highs.append(rows.max(0))
+        low, high = self._pooled(np.array(lows).min(0), np.min), self._pooled(np.array(highs).max(0), np.max)
+        # Data stays in float64 only where float32 would blur a column, as it does 1e9 ± 1.
+        offset = low.astype(np.float32) if low.dtype == np.float64 else np.zeros_like(low)
+        return offset, low - offset, high - offset
+
+    def _moments(self, through: Callable[[Tensor], Tensor]) -> tuple[np.ndarray, np.ndarray]:
+        """Return each feature's mean and sd. Sums are taken from the first row, so a constant's sd is exactly 0."""
+        first = through(self._sample[:1]).double()
+        count, total, squares = 0, torch.zeros_like(first[0]), torch.zeros_like(first[0])
+        for rows in self._pieces():
+            values = through(torch.from_numpy(rows)) - first
+            count, total, squares = count + len(rows), total + values.sum(0), squares + values.square_().sum(0)
+        mean = total / count
+        return (first[0] + mean).numpy(), (squares / count - mean**2).clamp(min=0).sqrt().numpy()
+
+    def _fit_channels(self, scaler: Scaler) -> None:
+        """Pixels get one mean and sd for each channel, so that a scaled image can still be moved and turned."""
+        data = self._data
+        some = np.random.RandomState(0).permutation(data.splits.train)[: PIXELS_FOR_SCALE // data.x[0].size + 2]
+        values = scaler.warped(torch.from_numpy(data.x[some])).view(-1, data.frame[0], data.frame[1] ** 2)
+        sd, mean = (each.repeat_interleave(values.shape[-1]) for each in torch.std_mean(values, (0, 2), correction=0))
+        scaler.centre.copy_(mean)
+        if scaler.kind != "none":
+            scaler.spread.copy_(torch.where(sd > 0, sd, torch.inf))
+
+    def _fit_quantiles(self, scaler: Scaler) -> None:
+        """Each knot goes to the value that a normal variable has at the same rank."""
+        rows = np.sort(scaler.bounded(self._sample).numpy(), axis=0)
+        shares = (torch.arange(KNOTS) + 0.5) / KNOTS
+        scaler.knots.copy_(torch.from_numpy(rows)[(shares * len(rows)).long()].T)
+        # Equal knots, as of a count that is often 0, share their middle rank.
+        first, beyond = (torch.searchsorted(scaler.knots, scaler.knots, right=side) for side in (False, True))
+        scaler.levels.copy_(torch.special.ndtri((first + beyond) / (2 * KNOTS)))
+
+    def _fit_whitening(self, scaler: Scaler) -> None:
+        from sklearn.utils.extmath import randomized_svd  # a slow import, which a search need not wait for
+
+        rows = scaler.standardised(self._sample[: max(4 * VALUES_PER_PIECE // self._data.features, 500)])
+        _, sizes, axes = randomized_svd(rows.double().numpy(), len(scaler.gains), random_state=0)
+        kept = sizes > 1e-4 * sizes[0]
+        scaler.axes[:, : kept.sum()] = torch.tensor(axes[kept].T)
+        scaler.gains[: kept.sum()] = torch.tensor(np.sqrt(len(rows)) / sizes[kept])
+        scaler.reach.copy_((1 + 2 * MARGIN) * (rows @ scaler.axes * scaler.gains).abs().amax(0))
