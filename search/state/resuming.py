@@ -13,6 +13,7 @@ from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.options import given
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.source import Source
+from pairsmith.core.datasets.reading import read_source
 from pairsmith.search.state.code import PYTHON
 from pairsmith.search.state.history import History
 from pairsmith.search.state.plan import Plan
@@ -91,7 +92,8 @@ def require_same_search(record: Record, wanted: Plan, data: Data) -> None:
     if differences := list(dict.fromkeys(differences)):
         raise InputError(
             f"'{record.path.parent}' holds a different search: {'; '.join(differences[:MOST_NAMED])}"
-            f"{' and more' if differences[MOST_NAMED:] else ''}. Repeat its settings to resume it, or choose a new --out."
+            f"{' and more' if differences[MOST_NAMED:] else ''}. "
+            "Repeat its settings to resume it, or choose a new --out."
         )
 
 

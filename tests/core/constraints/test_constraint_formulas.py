@@ -13,8 +13,8 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith import tasks as T
 from pairsmith.core.constraints.imsda import DomainFlow
-from pairsmith.core.model import convolution
-from pairsmith.core.model.networks import MLPDecoder
+from pairsmith.core.model import decoders
+from pairsmith.core.model.decoders import MLPDecoder
 from pairsmith.core.parts.decoder import Decoder
 from pairsmith.trials.training.batches import TrainingData
 
@@ -201,8 +201,8 @@ def test_a_jacobians_norm_in_pieces_is_that_of_the_whole(depth):
 
 def test_a_frame_decoders_jacobian_in_pieces_is_that_of_the_whole(monkeypatch):
     shape = replace(forward(T.Reconstruction(), C.KL())[1].shape, features=4 * 6 * 7, frame=(4, 6, 7))
-    monkeypatch.setattr(convolution, "JACOBIAN_ENTRIES", 3 * shape.window * shape.features)
-    decoder, window = convolution.ConvDecoder(shape).double(), torch.randn(7, shape.window, dtype=torch.double)
+    monkeypatch.setattr(decoders, "JACOBIAN_ENTRIES", 3 * shape.window * shape.features)
+    decoder, window = decoders.ConvDecoder(shape).double(), torch.randn(7, shape.window, dtype=torch.double)
     assert_same(decoder.jacobian_norm(window), decoder.jacobian(window).abs().sum() / 7, decoder)
 
 
