@@ -4,31 +4,17 @@ import csv
 import io
 import re
 import textwrap
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from pairsmith.core._utils.errors import printable
+from pairsmith.search.results.latex import escaped
 
 Rows = list[list[str]]
 WIDTH = 100
 #: A longer line would stretch the table above it.
-FOOTNOTE_WIDTH = 75
-GREEK = "alpha beta gamma delta epsilon theta lambda mu pi rho sigma tau phi omega"
-LATEX = {
-    **{char: f"\\{char}" for char in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    **{char: f"$\\{name}$" for char, name in zip("αβγδεθλμπρστφω", GREEK.split(), strict=True)},
-    "[": "{[}",
-    "*": "{*}",
-    "²": "$^2$",
-    "–": "--",
-    "×": r"$\times$",
-}
+FOOTNOTE_WIDTH = 80
 
 
 def aligned(rows: Rows) -> str:
@@ -48,59 +34,53 @@ def markdown_text(text: str) -> str:
     return re.sub(r"([\\|*_`<>\[\]&$~])", r"\\\1", printable(text))
 
 
-def markdown(header: list[str], rows: Rows, bold: Collection[tuple[int, int]] = ()) -> str:
-    """`bold` holds the row and column of some cells."""
-    cells = [
-        [
-            f"**{markdown_text(cell)}**" if (down, across) in bold else markdown_text(cell)
-            for across, cell in enumerate(row)
-        ]
-        for down, row in enumerate(rows)
-    ]
-    return "\n".join(f"| {' | '.join(row)} |" for row in ([*map(markdown_text, header)], ["---"] * len(header), *cells))
+@dataclass
+class Table:
+    """A table for a paper. A cell is known by its row among `rows`, and its column."""
 
+    header: list[str]
+    rows: Rows
+    #: The rows that stand under a rule, for baselines and the like.
+    references: Rows = field(default_factory=list)
+    bold: set[tuple[int, int]] = field(default_factory=set)
+    #: What follows a cell. LaTeX puts it beneath, or three data sets would not fit across a page.
+    small_print: dict[tuple[int, int], str] = field(default_factory=dict)
+    footnotes: list[str] = field(default_factory=list)
 
-def _latex_text(text: str) -> str:
-    return "".join(LATEX.get(char, char) for char in printable(text))
+    def marked(self, escape: Callable[[str], str], bold: str, with_small_print: bool = True) -> Rows:
+        """Return the rows with every cell escaped, and the bold ones put into the template `bold`."""
 
+        def cell(text: str, at: tuple[int, int]) -> str:
+            if with_small_print and at in self.small_print:
+                text += f" {self.small_print[at]}"
+            return bold.format(escape(text)) if text and at in self.bold else escape(text)
 
-def latex(
-    header: list[str],
-    rows: Rows,
-    baselines: Rows,
-    bold: Collection[tuple[int, int]],
-    footnotes: Sequence[str],
-    comments: Sequence[str],
-    beneath: Rows | None = None,
-) -> str:
-    """A booktabs table. `footnotes` are printed in it, and `comments` are for its author.
+        return [[cell(text, (down, across)) for across, text in enumerate(row)] for down, row in enumerate(self.rows)]
 
-    `beneath` holds a line of small print for each of `rows`.
-    """
+    def markdown(self) -> str:
+        header, *references = ([markdown_text(cell) for cell in row] for row in (self.header, *self.references))
+        rows = [header, ["---"] * len(header), *self.marked(markdown_text, "**{}**"), *references]
+        table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        return "\n\n".join([table, *map(markdown_text, self.footnotes)])
 
-    def line(row: list[str], down: int = -1) -> str:
-        cells = enumerate(map(_latex_text, row))
-        text = " & ".join(rf"\textbf{{{cell}}}" if cell and (down, n) in bold else cell for n, cell in cells) + r" \\"
-        if beneath and down >= 0 and any(beneath[down]):
-            text += (
-                "[-3pt]\n" + " & ".join(cell and rf"\scriptsize {_latex_text(cell)}" for cell in beneath[down]) + r" \\"
-            )
-        return text
-
-    footnotes = [each for note in footnotes for each in textwrap.wrap(note, FOOTNOTE_WIDTH)]
-
-    return "\n".join(
-        [
-            *(f"% {printable(note)}" for note in ("Needs \\usepackage{booktabs}.", *comments)),
-            rf"\begin{{tabular}}{{{'l' * len(header)}}}",
-            *(r"\toprule", line(header), r"\midrule"),
-            *(line(row, down) for down, row in enumerate(rows)),
-            *([r"\midrule", *map(line, baselines)] if baselines else []),
-            r"\bottomrule",
-            *(rf"\multicolumn{{{len(header)}}}{{l}}{{\footnotesize {_latex_text(note)}}} \\" for note in footnotes),
-            r"\end{tabular}",
-        ]
-    )
+    def latex(self, comments: Sequence[str]) -> str:
+        """Return a booktabs table. The `comments` are for its author, and are not printed."""
+        width = len(self.header)
+        header, *references = (" & ".join(map(escaped, row)) + r" \\" for row in (self.header, *self.references))
+        lines = [f"% {printable(note)}" for note in (r"Needs \usepackage{booktabs}.", *comments)]
+        lines += [rf"\begin{{tabular}}{{{'l' * width}}}", r"\toprule", header, r"\midrule"]
+        for down, row in enumerate(self.marked(escaped, r"\textbf{{{}}}", with_small_print=False)):
+            lines.append(" & ".join(row) + r" \\")
+            beneath = [escaped(self.small_print.get((down, across), "")) for across in range(width)]
+            if any(beneath):
+                lines[-1] += "[-3pt]"
+                lines.append(" & ".join(text and rf"\scriptsize {text}" for text in beneath) + r" \\")
+        if references:
+            lines += [r"\midrule", *references]
+        lines.append(r"\bottomrule")
+        for text in (line for note in self.footnotes for line in textwrap.wrap(note, FOOTNOTE_WIDTH)):
+            lines.append(rf"\multicolumn{{{width}}}{{l}}{{\footnotesize {escaped(text)}}} \\")
+        return "\n".join([*lines, r"\end{tabular}"])
 
 
 def _no_formula(value: Any) -> Any:

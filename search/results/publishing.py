@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.dataset import Data
+from pairsmith.search.results.report.codes import describe_codes
 from pairsmith.search.results.report.page import write_report
-from pairsmith.search.results.report.portraying import portray
 from pairsmith.search.results.result import Result
 from pairsmith.search.results.standings import winning_run
 from pairsmith.search.state.folder import REPORT, portrait_path, program_path
@@ -44,6 +44,6 @@ def publish(
         _keep(program_path(folder, run.name), program, "The winner cannot be exported, so MLflow gets no model", warn)
         if data and not (path := portrait_path(folder, run.name)).exists():
             loss, changed = "The report cannot show what the winner's codes mean", math.inf
-            _keep(path, lambda: portray(winner(), data).model_dump_json().encode(), loss, warn)
+            _keep(path, lambda: describe_codes(winner(), data).model_dump_json().encode(), loss, warn)
     if not (folder / REPORT).exists() or (folder / REPORT).stat().st_mtime < changed:
         write_report(history, folder)

@@ -3,15 +3,11 @@
 import os
 import re
 from dataclasses import dataclass, field, fields
-from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.search.results import tables, wording
-from pairsmith.search.results.frames import FRAMES
-from pairsmith.search.results.standings import standings
-from pairsmith.search.results.stored import stored_config
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import PairRow
 from pairsmith.search.state.folder import backbone_path, baseline_path, search_folder, weights_path
@@ -32,9 +28,10 @@ class PairResult:
 
     Attributes:
         test_metric: The mean test value of the metric that the search maximised.
-        metric_interval, sample_interval: Its 95% intervals over the fresh seeds, and over draws of the test samples.
+        metric_interval, sample_interval: Its 95% interval, and the narrower one that covers the test sample alone.
         test_mcc, test_r2: Means over the fresh seeds.
-        interval: The 95% interval of `test_mcc`; without factors, of `test_metric`.
+        interval: The 95% interval of `test_mcc`, over seeds and test sample; without factors, of `test_metric`.
+        place: Its place in the table, which pairs share if they cannot be told apart.
         test_scores: The means of all test scores, by name.
         factor_mcc: The mean test correlation of each factor with its code.
         graph: Learned edge strengths `[lag + 1][cause][effect]` among the exported seed's codes, if any.
@@ -54,6 +51,7 @@ class PairResult:
     config: StoredConfig | None = field(repr=False)
     _weights: Path | None = field(repr=False)
     _parts: "OwnParts" = field(repr=False)
+    place: int | None = field(default=None, repr=False)
     test_metric: float | None = None
     metric_interval: tuple[float, float] | None = field(default=None, repr=False)
     sample_interval: tuple[float, float] | None = field(default=None, repr=False)
@@ -93,24 +91,23 @@ class Result:
         pairs: Every valid pair, best first.
         trials: The search's trials, as in `show --format json`.
         floors, ceiling: Test MCC of the baselines, and of the supervised upper bound.
+        chance: The test value of the search's metric where codes and truth are unrelated, if the record has it.
     """
 
     def __init__(self, folder: str | os.PathLike[str], *, parts: "OwnParts" = ()) -> None:
         self.folder = search_folder(folder).absolute()
-        history = self._history = Record(self.folder).history
-        self._summary, self._parts = summarise(history, os.fspath(folder)), parts
-        self.trials: list[dict[str, Any]] = [trial.model_dump() for trial in self._summary.trials]
-        self.floors: dict[str, float] = self._summary.floors
-        self.ceiling: float | None = self._summary.ceiling
+        self._history = Record(self.folder).history
+        self._summary, self._parts = summarise(self._history, os.fspath(folder)), parts
+        document = self._summary.document()
+        self.trials: list[dict[str, Any]] = document["trials"]
+        self.floors: dict[str, float] = document["floors"]
+        self.ceiling: float | None = document["ceiling"]
+        self.chance: float | None = document["chance"]
         self.pairs: list[PairResult] = []
         shown = [each.name for each in fields(PairResult) if each.name in PairRow.model_fields]
-        for row, entry in zip(standings(history), self._summary.pairs, strict=True):
-            config, run = stored_config(row, entry, history.plan)
-            weights = weights_path(self.folder, run) if run else None
-            pair = PairResult(
-                **{key: getattr(entry, key) for key in shown}, config=config, _weights=weights, _parts=parts
-            )
-            self.pairs.append(pair)
+        for row in self._summary.pairs:
+            weights = weights_path(self.folder, row.run) if row.run else None
+            self.pairs.append(PairResult(**{key: getattr(row, key) for key in shown}, _weights=weights, _parts=parts))
 
     @property
     def best(self) -> PairResult:
@@ -133,33 +130,33 @@ class Result:
         return given if given.absolute() == self.folder else self.folder
 
     def pair(self, task: str, constraint: str) -> PairResult:
-        """The pair of these names or labels. One that the search lacks raises InputError."""
+        """Return the pair of these names or labels. One that the search lacks raises InputError."""
         by_label = {f"{pair.task}:{pair.constraint}": pair for pair in self.pairs}
         if f"{task}:{constraint}" not in by_label:
             raise unknown("pair", f"{task}:{constraint}", by_label, "in this search")
         return by_label[f"{task}:{constraint}"]
 
     def baseline(self, name: str) -> PairResult:
-        """One of `floors`, with the settings that validation data chose for it. It loads and exports like a pair.
+        """Return one of `floors`, with the settings that validation data chose. It loads and exports like a pair.
 
         Raises:
             InputError: For a name that is not in `floors`, or a search of a release that kept no baseline's model.
         """
-        summary = self._summary
-        if name not in summary.floors:
-            raise unknown("baseline", name, summary.floors, "in this search")
-        if (choice := summary.floor_choices.get(name)) is None:
+        plan, baselines = self._summary.plan, {each.name: each for each in self._summary.baselines}
+        if name not in baselines:
+            raise unknown("baseline", name, baselines, "in this search")
+        if (choice := baselines[name].choice) is None:
             raise InputError("The release that ran this search kept no baseline's model. Search again in a new folder.")
-        scores = summary.floor_scores[name]
+        scores = self._summary.document()["floor_scores"][name]
         config = StoredConfig(
             task="none",
             encoder=choice.encoder,
             params=choice.params,
             steps=1,
             baseline=name,
-            metric=summary.metric,
-            data=summary.data,
-            versions=summary.versions,
+            metric=plan.metric,
+            data=plan.data,
+            versions=plan.versions,
             scores={"validation": choice.validation, "test": scores},
         )
         return PairResult(
@@ -176,7 +173,7 @@ class Result:
             config=config,
             _weights=baseline_path(self.folder, name),
             _parts=self._parts,
-            test_metric=scores.get(summary.measure.key),
+            test_metric=scores.get(plan.measure.key),
         )
 
     def export_top(self, count: int, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
@@ -185,22 +182,21 @@ class Result:
         Raises:
             InputError: If fewer pairs are ranked, or as `PairResult.export` does.
         """
-        ranked = list(
-            takewhile(lambda each: each[0].rank and each[1].config, zip(self._summary.pairs, self.pairs, strict=True))
-        )
+        ranked = [row for row in self._summary.pairs if row.rank and row.config]
         if not 1 <= count <= len(ranked):
             raise InputError(f"This search has {len(ranked)} ranked pairs with a model, so --top cannot be {count}.")
-        names = [re.sub(r"[^\w+.-]", "_", f"{row.rank}-{row.task}-{row.constraint}") for row, _ in ranked[:count]]
-        return [
-            pair.export(Path(folder) / name, overwrite=overwrite) for name, pair in zip(names, self.pairs, strict=False)
-        ]
+        paths = []
+        for row in ranked[:count]:
+            name = re.sub(r"[^\w+.-]", "_", f"{row.rank}-{row.task}-{row.constraint}")
+            paths.append(self.pair(row.task, row.constraint).export(Path(folder) / name, overwrite=overwrite))
+        return paths
 
     def table(self, format: str = "table") -> str:
-        """The result as "table", "json", "csv", "markdown" or "latex". Another format raises InputError."""
+        """Return it as "table", "json", "csv", "markdown" or "latex". Another format raises InputError."""
         return tables.render(self._summary, format)
 
     def to_dataframe(self, of: str = "trials") -> "pd.DataFrame":
-        """The search as a pandas table.
+        """Return the search as a pandas table.
 
         Args:
             of: "trials", each with its parameters and best validation score; "pairs", as in the CSV; or "curves",
@@ -211,9 +207,18 @@ class Result:
         """
         import pandas as pd
 
-        if of not in FRAMES:
-            raise unknown("table", of, FRAMES)
-        return pd.DataFrame(FRAMES[of](self._history, self._summary))
+        summary = self._summary
+        if of == "trials":
+            return pd.DataFrame(trial.model_dump(exclude={"params"}) | trial.params for trial in summary.trials)
+        if of == "pairs":
+            return pd.DataFrame(tables.flat(summary, pair) for pair in summary.pairs)
+        if of != "curves":
+            raise unknown("table", of, ("trials", "pairs", "curves"))
+        rows = []
+        for run in self._history.runs.values():
+            which = {"kind": run.kind, "trial": run.number, **run.config.names, "seed": run.config.seed}
+            rows += [which | {"step": point.step, "score": point.score, **point.terms} for point in run.curve]
+        return pd.DataFrame(rows)
 
     def report(self, to: str | os.PathLike[str] | None = None) -> Path:
         """Write the report as one HTML file; by default `report.html` in the search's folder. Returns its path.
@@ -234,4 +239,4 @@ class Result:
         return render(self._history, self._as_given, whole_page=False)[0]
 
     def __repr__(self) -> str:
-        return f"<Result of {self.folder}. {wording.answer(self._summary)}>"
+        return f"<Result of {self.folder}. {wording.answer(self._summary)[0]}>"

@@ -1,70 +1,96 @@
 """From a search's history to its summary."""
 
 import statistics
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.measure import Measure
-from pairsmith.search.results import intervals
+from pairsmith.core.metrics.scores import SCORES
+from pairsmith.search.results.estimate import Estimate
 from pairsmith.search.results.standings import Confirmed, Standing, standings
-from pairsmith.search.results.summary import Lead, LostSeed, PairRow, Scores, Seed, Shared, Summary, TrialRow
+from pairsmith.search.results.summary import LostSeed, PairRow, Reference, Scores, Seed, Shared, Summary, TrialRow
 from pairsmith.search.state.history import BASELINES, History, Run
 from pairsmith.search.state.plan import Plan
+from pairsmith.spaces.stored import StoredConfig
+
+BASELINE_TITLES = {"raw": "raw features", "pca": "PCA", "fastica": "FastICA", "untrained": "untrained encoder"}
 
 
-def _test(key: str) -> Callable[[Run], Any]:
-    return lambda run: (run.test or {}).get(key)
+def _test(run: Run, key: str) -> Any:
+    return (run.test or {}).get(key)
 
 
-def _lead(confirmed: Confirmed, measure: Measure) -> Lead | None:
-    """None unless every seed has this score: a later release may have added it between two of them."""
-    if any(_test(measure.key)(run) is None for run in confirmed.complete):
+def _estimate(confirmed: Confirmed, measure: Measure) -> Estimate | None:
+    """Return the estimate of one test score, or None unless every seed that ended well has it."""
+    by_seed = confirmed.values(measure, lambda run: _test(run, measure.key))
+    if not by_seed or any(_test(run, measure.key) is None for run in confirmed.complete):
         return None
-    if not (by_seed := confirmed.values(measure, _test(measure.key))):
-        return None
-    values = list(by_seed.values())
-    return Lead(mean=statistics.fmean(values), interval=intervals.of_mean(values, measure.bounds), by_seed=by_seed)
+    key = "resampled" if measure.key == confirmed.metric.key else f"resampled_{measure.key}"
+    draws = {run.config.seed: _test(run, key) for run in confirmed.complete if _test(run, key)}
+    groups = _test(confirmed.complete[0], "resampled_groups") if draws else None
+    return Estimate(by_seed, draws, groups, measure.bounds)
 
 
-def _scores(confirmed: Confirmed, plan: Plan, leading: Measure) -> Scores:
-    measures = scores.SCORES | {plan.measure.key: plan.measure}
-    shown = (confirmed.best_seed and confirmed.best_seed.test) or {plan.headline.key: 0.0}
-    leads = {key: lead for key in shown if key in measures and (lead := _lead(confirmed, measures[key]))}
-    means = {key: lead.mean for key, lead in leads.items()}
-    headline, metric = leads.get(plan.headline.key), leads.get(plan.measure.key)
-    resampled = [_test("resampled")(run) or [] for run in confirmed.complete]
-    as_trained = confirmed.values(plan.measure, _test("as_trained")) if "as_trained" in shown else {}
+def _scores(confirmed: Confirmed | None, plan: Plan, shown: Measure) -> Scores:
+    if confirmed is None:
+        return Scores()
+    exported = (confirmed.best_seed and confirmed.best_seed.test) or {plan.headline.key: 0.0}
+    measures = SCORES | {plan.measure.key: plan.measure}
+    every = {key: _estimate(confirmed, measures[key]) for key in exported if key in measures}
+    estimates = {key: each for key, each in every.items() if each}
+    sample_interval = estimates[plan.measure.key].sample_interval if plan.measure.key in estimates else None
+    if not getattr(plan, "intervals_cover_samples", True):
+        estimates = {key: replace(each, draws={}) for key, each in estimates.items()}
+    means = {key: each.mean for key, each in estimates.items()}
+    intervals = {key: each.interval for key, each in estimates.items()}
+    as_trained = confirmed.values(plan.measure, lambda run: _test(run, "as_trained"))
     return Scores(
         test_mcc=means.get("mcc"),
         test_score=means.get(plan.headline.key),
-        interval=headline.interval if headline else None,
+        interval=intervals.get(plan.headline.key),
         test_metric=means.get(plan.measure.key),
-        metric_interval=metric.interval if metric else None,
-        sample_interval=intervals.by_bootstrap(metric.mean, resampled, plan.measure.bounds) if metric else None,
-        as_trained=statistics.fmean(as_trained.values()) if as_trained else None,
+        metric_interval=intervals.get(plan.measure.key),
+        sample_interval=sample_interval,
+        as_trained=statistics.fmean(as_trained.values()) if "as_trained" in exported else None,
         test_r2=means.get("r2"),
         validation=confirmed.validation,
         test_scores=means,
         factor_mcc={
-            name: statistics.fmean((_test("factor_mcc")(run) or {}).get(name, 0.0) for run in confirmed.counted)
-            for name in shown.get("factor_mcc", ())
+            name: statistics.fmean((_test(run, "factor_mcc") or {}).get(name, 0.0) for run in confirmed.counted)
+            for name in exported.get("factor_mcc", ())
         },
-        correlations=shown.get("correlations"),
-        graph=shown.get("graph"),
+        correlations=exported.get("correlations"),
+        graph=exported.get("graph"),
         seeds=[
             Seed(
                 seed=run.config.seed,
                 state=run.state,
                 validation=run.score,
-                test_mcc=_test("mcc")(run),
-                test_score=_test(plan.headline.key)(run),
-                test_metric=_test(plan.measure.key)(run),
+                test_mcc=_test(run, "mcc"),
+                test_score=_test(run, plan.headline.key),
+                test_metric=_test(run, plan.measure.key),
             )
             for run in confirmed.runs
         ],
-        lead=leads.get(leading.key),
+        estimate=estimates.get(shown.key),
     )
+
+
+def _config(row: Standing, scores: Scores, plan: Plan) -> StoredConfig | None:
+    """Return the config that goes with a pair's model, in an export and in MLflow."""
+    run = row.exported
+    if run is None or run.best is None:
+        return None
+    stored: dict[str, Any] = {"validation": run.score}
+    if row.pair.supervised:
+        stored["supervised"] = True
+    if row.confirmed:
+        keys = ["test_mcc", "interval", "test_r2"]
+        if plan.measure != plan.headline and scores.test_metric is not None:
+            keys += ["test_metric", "metric_interval"]
+        stored["test"] = run.test
+        stored["confirmation"] = {key: getattr(scores, key) for key in keys} | {"seeds": len(row.confirmed.counted)}
+    return StoredConfig.of(run.at_best, metric=plan.metric, scores=stored, data=plan.data, versions=plan.versions)
 
 
 def _trial(run: Run) -> TrialRow:
@@ -84,13 +110,14 @@ def _trial(run: Run) -> TrialRow:
     )
 
 
-def _pair(row: Standing, rank: int, plan: Plan, leading: Measure) -> PairRow:
-    trial, shared = row.trial, row.shared
+def _pair(row: Standing, rank: int, plan: Plan, shown: Measure, seeds: int) -> PairRow:
+    trial, scores, defaults = row.trial, _scores(row.confirmed, plan, shown), _scores(row.shared, plan, shown)
     return PairRow(
         rank=rank if trial and not row.pair.supervised else None,
         task=row.pair.task,
         constraint=row.pair.constraint,
         parts=row.pair.parts,
+        dropped=0 < len(scores.seeds) < seeds,
         status=row.status,
         supervised=row.pair.supervised,
         params=trial.params if trial else {},
@@ -100,47 +127,69 @@ def _pair(row: Standing, rank: int, plan: Plan, leading: Measure) -> PairRow:
         search_score=trial.score if trial else None,
         trials=row.states.total() - row.states["running"],
         states={state: row.states[state] for state in ("complete", "pruned", "diverged", "failed")},
-        shared=Shared(params=shared.trial.params, **dict(_scores(shared, plan, leading))) if shared else None,
-        **dict(_scores(row.confirmed, plan, leading) if row.confirmed else Scores()),
+        shared=Shared(params=row.shared.trial.params, **dict(defaults)) if row.shared else None,
+        run=row.exported.name if row.exported else None,
+        config=_config(row, scores, plan),
+        **dict(scores),
     )
+
+
+def give_places(pairs: list[PairRow]) -> None:
+    """The best pair that has no place yet shares the next one with every pair that is not clearly behind it."""
+    estimates = {row.label: row.estimate for row in pairs if row.rank and row.estimate and not row.dropped}
+    waiting, place = [row for row in pairs if row.label in estimates], 1
+    while waiting:
+        leader, *others = waiting
+        best = estimates[leader.label]
+        group = [leader, *(row for row in others if not best.minus(estimates[row.label]).is_clearly_positive)]
+        for row in group:
+            row.place, row.tied = place, len(group) > 1
+        waiting, place = [row for row in others if row.place is None], place + len(group)
+
+
+def _references(measured: dict[str, Any], plan: Plan, shown: Measure) -> list[Reference]:
+    found = []
+
+    def add(kind: Any, name: str, title: str, scores: dict[str, float | None]) -> None:
+        if (score := scores.get(shown.key)) is not None:
+            choice = measured.get("choices", {}).get(name) if kind == "baseline" else None
+            found.append(Reference(kind=kind, name=name, title=title, scores=scores, score=score, choice=choice))
+
+    add("chance", "chance", "chance", {plan.measure.key: measured.get("chance")})
+    for name, scores in measured.get("floors", {}).items():
+        add("baseline", name, BASELINE_TITLES.get(name, f"{name} readout"), scores)
+    bound = measured.get("ceiling_scores", {"mcc": measured.get("ceiling")})
+    add("upper-bound", "upper-bound", "supervised upper bound", bound)
+    return found
 
 
 def summarise(history: History, folder: str = "DIR") -> Summary:
     plan, rows, confirmation = history.plan, standings(history), history.confirmed
-    tested = [run.test or {} for row in rows if row.confirmed for run in row.confirmed.complete]
-    leading = plan.measure if all(plan.measure.key in each for each in tested) else plan.headline
-    pairs = [_pair(row, rank, plan, leading) for rank, row in enumerate(rows, start=1)]
+    retrained = [run for row in rows if row.confirmed for run in row.confirmed.runs]
+    has_metric = all(_test(run, plan.measure.key) is not None for run in retrained if run.state == "complete")
+    shown = plan.measure if has_metric else plan.headline
+    seeds = confirmation.seeds if confirmation else 0
+    pairs = [_pair(row, rank, plan, shown, seeds) for rank, row in enumerate(rows, start=1)]
+    give_places(pairs)
     baselines = history.runs.get(BASELINES)
     measured = (baselines and baselines.test) or {}
-    floors, ceiling = measured.get("floors", {}), measured.get("ceiling")
-    key = plan.measure.key
     return Summary(
-        best=pairs[0] if pairs[0].rank else None,
         pairs=pairs,
-        skipped=plan.skipped,
-        floors={name: each[plan.headline.key] for name, each in floors.items()},
-        floor_scores={name: each | ({plan.metric: each[key]} if key in each else {}) for name, each in floors.items()},
-        floor_choices=measured.get("choices", {}),
-        ceiling=ceiling,
-        ceiling_scores=measured.get("ceiling_scores", {} if ceiling is None else {"mcc": ceiling}),
+        chance=measured.get("chance"),
+        references=_references(measured, plan, shown),
         baselines_error=baselines.error if baselines else None,
-        headline=plan.headline.key,
         finished=history.finished,
-        confirm_seeds=confirmation.seeds if confirmation else 0,
+        confirm_seeds=seeds,
         lost_seeds=[
             LostSeed(**run.config.names, trial=run.number, state=run.state)
-            for run in history.runs.values()
-            if run.kind == "confirmation" and run.state in ("diverged", "failed")
+            for run in retrained
+            if run.state in ("diverged", "failed")
         ],
         confirmed_after=confirmation.trials if confirmation else 0,
-        cautions=[*plan.cautions, *history.edits],
+        warnings=[*plan.cautions, *history.edits],
         trials=[_trial(run) for run in history.trials if run.state != "running"],
         inherited=history.inherited or 0,
+        plan=plan,
+        shown=shown,
         folder=folder,
-        lead=leading,
-        measure=plan.measure,
-        **{
-            name: getattr(plan, name)
-            for name in ("metric", "allocation", "shared_setting", "seed", "steps", "data", "versions")
-        },
     )

@@ -1,14 +1,14 @@
-"""A search's result as one typed document. JSON, tables, the report, MLflow and `Result` all show this."""
+"""A search's result as one typed document. Tables, JSON, the report, comparisons and MLflow are views of it."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field, SkipValidation
 
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.parts.ranges import Value
-from pairsmith.search.results.intervals import Interval
-from pairsmith.search.state.plan import NamedPair, SkippedPair
-from pairsmith.spaces.stored import DataCard
+from pairsmith.search.results.estimate import Estimate, Interval
+from pairsmith.search.state.plan import NamedPair, Plan
+from pairsmith.spaces.stored import StoredConfig
 
 
 class Seed(BaseModel):
@@ -20,21 +20,14 @@ class Seed(BaseModel):
     test_metric: float | None
 
 
-class Lead(BaseModel):
-    """The test score that tables lead with."""
-
-    mean: float
-    interval: Interval | None
-    by_seed: dict[int, float]
-
-
 class Scores(BaseModel):
-    """One config on fresh seeds. `test_score` and `interval` are of the summary's `headline`."""
+    """One config on fresh seeds."""
 
     test_mcc: float | None = None
+    #: MCC, or where the data has no factors, the metric.
     test_score: float | None = None
     interval: Interval | None = None
-    #: The metric that the search maximised, with its intervals over seeds and over test samples.
+    #: The metric that the search maximised, its interval, and the part of that which the test sample alone causes.
     test_metric: float | None = None
     metric_interval: Interval | None = None
     sample_interval: Interval | None = None
@@ -47,7 +40,8 @@ class Scores(BaseModel):
     correlations: list[list[float]] | None = None
     graph: list[list[list[float]]] | None = None
     seeds: list[Seed] = []
-    lead: Lead | None = Field(default=None, exclude=True)
+    #: The test score that tables show.
+    estimate: SkipValidation[Estimate | None] = Field(default=None, exclude=True)
 
 
 class Shared(Scores):
@@ -57,7 +51,13 @@ class Shared(Scores):
 class PairRow(Scores, NamedPair):
     #: The names of its task and constraints. `task` and `constraint` may be the user's labels.
     parts: list[str]
+    #: Its position by validation data.
     rank: int | None
+    #: The place that tables give it, which pairs share if they cannot be told apart. A dropped pair has none.
+    place: int | None = None
+    tied: bool = False
+    #: Whether it got fewer seeds than the winner, as validation data showed that it could not win.
+    dropped: bool
     status: str
     supervised: bool
     params: dict[str, Value]
@@ -68,6 +68,13 @@ class PairRow(Scores, NamedPair):
     trials: int
     states: dict[str, int]
     shared: Shared | None
+    #: The run that trained the model which stands for this pair, and the config that goes with that model.
+    run: str | None = Field(exclude=True)
+    config: StoredConfig | None = Field(exclude=True)
+
+    @property
+    def place_text(self) -> str:
+        return f"{self.place}=" if self.tied else str(self.place or "")
 
 
 class TrialRow(NamedPair):
@@ -89,7 +96,7 @@ class LostSeed(NamedPair):
     state: str
 
 
-class Baseline(BaseModel):
+class Choice(BaseModel):
     """What validation data chose for a baseline."""
 
     validation: float
@@ -97,52 +104,69 @@ class Baseline(BaseModel):
     params: dict[str, Value]
 
 
+class Reference(BaseModel):
+    """Something that the pairs are measured against."""
+
+    kind: Literal["baseline", "upper-bound", "chance"]
+    name: str
+    title: str
+    scores: dict[str, float]
+    #: The one of `scores` that tables show.
+    score: float
+    choice: Choice | None = None
+
+    @property
+    def label(self) -> str:
+        return f"baseline: {self.title}" if self.kind == "baseline" else self.title
+
+
 class Summary(BaseModel, arbitrary_types_allowed=True):
-    best: PairRow | None
     pairs: list[PairRow]
-    skipped: list[SkippedPair]
-    floors: dict[str, float]
-    floor_scores: dict[str, dict[str, float]]
-    floor_choices: dict[str, Baseline]
-    ceiling: float | None
-    ceiling_scores: dict[str, float]
+    chance: float | None
     baselines_error: str | None
-    #: MCC, or where the data has no factors, the metric.
-    headline: str
     protocol: str = "strict"
     finished: bool
     confirm_seeds: int
     lost_seeds: list[LostSeed]
     confirmed_after: int
-    metric: str
-    allocation: str
-    shared_setting: bool
-    seed: int
-    steps: int
-    data: DataCard
-    cautions: list[str]
-    versions: dict[str, str]
+    warnings: list[str] = Field(serialization_alias="cautions")
     trials: list[TrialRow]
     #: How many of them came from an earlier search.
     inherited: int
-    #: The metric; but the headline, where an earlier release recorded no test value of that.
-    lead: SkipValidation[Measure] = Field(exclude=True)
-    measure: SkipValidation[Measure] = Field(exclude=True)
+    references: list[Reference] = Field(exclude=True)
+    plan: Plan = Field(exclude=True)
+    #: The score that tables show: the metric, or MCC where the record has no test value of that.
+    shown: SkipValidation[Measure] = Field(exclude=True)
     #: What suggested commands call the search.
     folder: str = Field(exclude=True)
 
     @property
-    def baselines(self) -> dict[str, float]:
-        """Each baseline's leading test score."""
-        return {name: scores[self.lead.key] for name, scores in self.floor_scores.items() if self.lead.key in scores}
+    def best(self) -> PairRow | None:
+        return self.pairs[0] if self.pairs[0].rank else None
 
     @property
-    def upper_bound(self) -> float | None:
-        return self.ceiling_scores.get(self.lead.key)
+    def baselines(self) -> list[Reference]:
+        return [each for each in self.references if each.kind == "baseline"]
 
     @property
-    def ranked(self) -> list[PairRow]:
-        return [row for row in self.pairs if row.lead and not row.supervised]
+    def upper_bound(self) -> Reference | None:
+        return next((each for each in self.references if each.kind == "upper-bound"), None)
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        """The test score of each ranked pair that has one, by label, winner first."""
+        return {row.label: row.estimate for row in self.pairs if row.estimate and not row.supervised}
+
+    @property
+    def leads(self) -> dict[str, Estimate]:
+        """The winner's test score less that of each other pair with which it shares two or more seeds."""
+        labels, estimates = list(self.estimates), self.estimates
+        differences = {label: estimates[labels[0]].minus(estimates[label]) for label in labels[1:]}
+        return {label: each for label, each in differences.items() if each.interval}
+
+    @property
+    def tied_with_best(self) -> list[str]:
+        return [row.label for row in self.pairs[1:] if row.place == 1]
 
     @property
     def axes(self) -> tuple[list[str], list[str]]:
@@ -154,4 +178,21 @@ class Summary(BaseModel, arbitrary_types_allowed=True):
         return any(row.as_trained not in (None, row.test_metric) for row in self.pairs)
 
     def document(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+        """Return the JSON document, whose keys call a baseline a floor, and the upper bound the ceiling."""
+        plan, bound = self.plan, self.upper_bound.scores if self.upper_bound else {}
+        of_plan = {"skipped", "metric", "allocation", "shared_setting", "seed", "steps", "data", "versions"}
+        scores = {each.name: dict(each.scores) for each in self.baselines}
+        for each in scores.values():
+            if plan.measure.key in each:
+                each[plan.metric] = each[plan.measure.key]
+        return {
+            "best": self.best and self.best.model_dump(mode="json"),
+            "headline": plan.headline.key,
+            "floors": {name: each[plan.headline.key] for name, each in scores.items()},
+            "floor_scores": scores,
+            "floor_choices": {each.name: each.choice.model_dump() for each in self.baselines if each.choice},
+            "ceiling": bound.get("mcc"),
+            "ceiling_scores": bound,
+            **plan.model_dump(mode="json", include=of_plan),
+            **self.model_dump(mode="json", by_alias=True),
+        }

@@ -7,160 +7,151 @@ from typing import Any
 from pairsmith.core._utils.errors import printable, unknown
 from pairsmith.core.metrics.scores import SCORES
 from pairsmith.search.results import markup, wording
-from pairsmith.search.results.intervals import Interval
+from pairsmith.search.results.estimate import Interval
 from pairsmith.search.results.markup import Rows
 from pairsmith.search.results.summary import PairRow, Scores, Summary
 
 WIDEST_GRID = 5
-WHY_BOLD = "Bold: the winner. Validation data chose it and orders the rows, so another may score higher on test data."
+WHY_BOLD = "Bold: the winner by validation data, and any pair that is not clearly behind it on test data."
+#: The cells of a table by the title of their column, with one for each pair.
+Columns = dict[str, list[str]]
 
 
 def _number(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}"
 
 
-def _mean(scores: Scores | None) -> str:
-    return _number(scores.lead.mean) if scores and scores.lead else ""
-
-
-def _span(scores: Scores | None) -> str:
-    return wording.span(scores.lead.interval) if scores and scores.lead else ""
+def _test_score(scores: Scores | None) -> str:
+    return wording.with_interval(scores.estimate) if scores and scores.estimate else ""
 
 
 def _note(row: PairRow) -> str:
-    marks = ["supervised"] * row.supervised + [row.status] * (row.status != "confirmed")
-    return ", ".join(marks + ["cut short"] * row.cut_short)
+    marks = {"supervised": row.supervised, row.status: row.status != "confirmed"}
+    marks |= {"dropped": row.dropped, "cut short": row.cut_short}
+    return ", ".join(mark for mark, applies in marks.items() if applies)
 
 
-def _other_score(key: str) -> Callable[[PairRow], str]:
-    return lambda row: _number(row.test_scores.get(key))
+def _test_title(summary: Summary) -> str:
+    return f"{'tuned' if summary.plan.shared_setting else 'test'} {summary.shown.title}"
 
 
-def _ranking(summary: Summary) -> Rows:
-    """A header and a row for each pair, without the columns that have nothing to show."""
-    tuned, name = "tuned" if summary.shared_setting else "test", summary.lead.title
-    others = [each for each in SCORES.values() if each.column and each.key != summary.lead.key]
-    columns: list[tuple[str, Callable[[PairRow], str]]] = [
-        ("#", lambda row: str(row.rank or "")),
-        ("task", lambda row: row.task),
-        ("constraint", lambda row: row.constraint),
-        (f"shared {name}", lambda row: _mean(row.shared)),
-        ("95% interval", lambda row: _span(row.shared)),
-        (f"{tuned} {name}", _mean),
-        ("95% interval", _span),
-        ("as trained", lambda row: _number(row.as_trained) * summary.has_readouts),
-        *((each.title, _other_score(each.key)) for each in others),
-        ("validation", lambda row: _number(row.validation)),
-        ("search score", lambda row: _number(None if row.status == "confirmed" else row.search_score)),
-        ("trials", lambda row: str(row.trials)),
-        ("pruned", lambda row: str(row.states["pruned"])),
-        ("note", _note),
-    ]
-    filled = [[title, *map(cell, summary.pairs)] for title, cell in columns]
-    return [list(row) for row in zip(*(column for column in filled if any(column[1:])), strict=True)]
+def _columns(summary: Summary) -> Columns:
+    """Return the columns that have something to show."""
+    pairs = summary.pairs
+    columns = {
+        "#": [row.place_text for row in pairs],
+        "task": [row.task for row in pairs],
+        "constraint": [row.constraint for row in pairs],
+        f"shared {summary.shown.title}": [_test_score(row.shared) for row in pairs],
+        _test_title(summary): [_test_score(row) for row in pairs],
+        "seeds": [str(len(row.estimate.by_seed)) if row.estimate else "" for row in pairs],
+        "as trained": [_number(row.as_trained) for row in pairs] if summary.has_readouts else [],
+    }
+    for score in SCORES.values():
+        if score.column and score.key != summary.shown.key:
+            columns[score.title] = [_number(row.test_scores.get(score.key)) for row in pairs]
+    columns |= {
+        "validation": [_number(row.validation) for row in pairs],
+        "search score": ["" if row.status == "confirmed" else _number(row.search_score) for row in pairs],
+        "trials": [str(row.trials) for row in pairs],
+        "pruned": [str(row.states["pruned"]) for row in pairs],
+        "note": [_note(row) for row in pairs],
+    }
+    return {title: cells for title, cells in columns.items() if any(cells)}
 
 
-def _grid(summary: Summary) -> Rows:
-    """The test score with tasks down and constraints across, where that says more than the ranking."""
-    cells = {(row.task, row.constraint): "skipped" for row in summary.skipped}
-    for row in summary.pairs:
-        cells[row.task, row.constraint] = _mean(row) + " (supervised)" * row.supervised if row.lead else row.status
+def _rows(columns: Columns) -> Rows:
+    return [list(row) for row in zip(*columns.values(), strict=True)]
+
+
+def _grid(summary: Summary) -> str:
+    """Return the test scores with tasks down and constraints across, where that says more than the ranking."""
     tasks, constraints = summary.axes
     if not summary.confirm_seeds or len(tasks) < 2 or not 2 <= len(constraints) <= WIDEST_GRID:
-        return []
-    return [
-        [f"test {summary.lead.title}", *constraints],
-        *([task, *(cells.get((task, each), "") for each in constraints)] for task in tasks),
-    ]
+        return ""
+    cells = {(row.task, row.constraint): "skipped" for row in summary.plan.skipped}
+    for row in summary.pairs:
+        text = _number(row.estimate.mean) if row.estimate else row.status
+        cells[row.task, row.constraint] = f"{text} (supervised)" if row.supervised else text
+    rows = [[task, *(cells.get((task, each), "") for each in constraints)] for task in tasks]
+    return markup.aligned([[f"test {summary.shown.title}", *constraints], *rows])
 
 
 def _notes(summary: Summary) -> list[str]:
-    return [*wording.method(summary), *wording.troubles(summary), *(f"Warning: {each}" for each in summary.cautions)]
+    return [*wording.method(summary), *wording.troubles(summary), *(f"Warning: {each}" for each in summary.warnings)]
 
 
 def terminal(summary: Summary) -> str:
-    opening = [wording.answer(summary), *(wording.details(summary, summary.best) if summary.best else [])]
+    columns = _columns(summary)
     blocks = [
-        markup.wrapped(opening),
+        markup.wrapped(wording.answer(summary)),
+        markup.wrapped(wording.details(summary, summary.best) if summary.best else []),
         "\n  ".join(map(printable, wording.better_baseline(summary))),
-        *(markup.aligned(rows) for rows in (_grid(summary), _ranking(summary)) if rows),
-        markup.wrapped(wording.baselines(summary)),
+        _grid(summary),
+        markup.aligned([list(columns), *_rows(columns)]),
+        markup.wrapped(wording.references(summary)),
         markup.wrapped(_notes(summary)),
     ]
     return "\n\n".join(filter(None, blocks))
 
 
-def _for_a_paper(summary: Summary) -> tuple[list[str], Rows, Rows]:
-    """The shape of the paper's Table 4: a header, a row for each pair, and the baselines under the same columns."""
-    header, *rows = _ranking(summary)
-    kept = [n for n, title in enumerate(header) if title not in ("#", "validation", "trials", "pruned", "95% interval")]
-
-    def cells(row: list[str]) -> list[str]:
-        spans = {n - 1: f" ({row[n]})" for n, title in enumerate(header) if title == "95% interval" and row[n]}
-        return [row[n] + spans.get(n, "") for n in kept]
-
-    titles = [header[n][0].upper() + header[n][1:] for n in kept]
-    under = next((n for n, title in enumerate(titles) if title.startswith(("Test", "Tuned"))), None)
-    baselines = [
-        [name if n == 0 else f"{score:.3f}" * (n == under) for n in range(len(titles))]
-        for name, score in _baselines(summary).items()
-    ]
-    return titles, list(map(cells, rows)), baselines if under else []
+def _for_a_paper(summary: Summary) -> markup.Table:
+    """Return a table in the shape of the paper's Table 4, with the references under the pairs' test scores."""
+    left_out = ("#", "validation", "trials", "pruned")
+    columns = {title: cells for title, cells in _columns(summary).items() if title not in left_out}
+    table = markup.Table([title[0].upper() + title[1:] for title in columns], _rows(columns))
+    if _test_title(summary) in columns:
+        for each in summary.references:
+            cells = {"task": each.label, _test_title(summary): _number(each.score)}
+            table.references.append([cells.get(title, "") for title in columns])
+        first = [down for down, row in enumerate(summary.pairs) if row.place == 1]
+        table.bold = {(down, across) for down in first for across in range(len(columns))}
+        table.footnotes = [wording.coverage(summary), WHY_BOLD]
+    return table
 
 
 def markdown(summary: Summary) -> str:
-    header, rows, baselines = _for_a_paper(summary)
-    answer, *after = map(
-        markup.markdown_text,
-        [
-            wording.answer(summary),
-            *wording.better_baseline(summary),
-            *([] if baselines else wording.baselines(summary)),
-            *_notes(summary),
-        ],
-    )
-    return "\n\n".join([answer, markup.markdown(header, rows + baselines), *after])
+    table = _for_a_paper(summary)
+    references = [] if table.references else wording.references(summary)
+    after = map(markup.markdown_text, [*wording.better_baseline(summary), *references, *_notes(summary)])
+    table.footnotes = [WHY_BOLD] if table.bold else []
+    return "\n\n".join([markup.markdown_text(" ".join(wording.answer(summary))), table.markdown(), *after])
 
 
 def latex(summary: Summary) -> str:
-    header, rows, baselines = _for_a_paper(summary)
-    bold = {(0, across) for across in range(len(header)) if summary.best and summary.best.lead}
-    return markup.latex(header, rows, baselines, bold, [WHY_BOLD] * bool(bold), _notes(summary))
+    table = _for_a_paper(summary)
+    if summary.plan.metric == "stability":
+        table.footnotes.append(wording.NOT_RECOVERY)
+    return table.latex(_notes(summary))
 
 
-def _baselines(summary: Summary) -> dict[str, float]:
-    floors = {f"baseline: {wording.baseline_title(name)}": score for name, score in summary.baselines.items()}
-    return floors | ({} if summary.upper_bound is None else {"supervised upper bound": summary.upper_bound})
-
-
-def _ends(name: str, interval: Interval | None) -> dict[str, float | None]:
-    return dict(zip((f"{name}_low", f"{name}_high"), interval or (None, None), strict=True))
+def ends(name: str, interval: Interval | None) -> dict[str, float | None]:
+    low, high = interval or (None, None)
+    return {f"{name}_low": low, f"{name}_high": high}
 
 
 def flat(summary: Summary, pair: PairRow) -> dict[str, Any]:
-    """A pair as one row, with a column for each score, baseline and parameter."""
-    metric = {
-        "metric": summary.metric,
-        "test_metric": pair.test_metric,
-        **_ends("metric_interval", pair.metric_interval),
-    }
-    leads = summary.lead.key != summary.headline
-    row = {key: getattr(pair, key) for key in ("task", "constraint", "rank", "status", "supervised")}
-    row |= metric if leads else {}
-    row |= {
-        key: getattr(pair, key) for key in ("test_mcc", "test_r2", "validation", "search_score", "trials", "stop_step")
-    }
-    row |= _ends("interval", pair.interval) | metric | _ends("sample_interval", pair.sample_interval)
-    row |= {"as_trained": pair.as_trained}
+    """Return a pair as one row, with a column for each score, baseline and parameter."""
+    headline = summary.plan.headline.key
+    metric = {"metric": summary.plan.metric, "test_metric": pair.test_metric}
+    metric |= ends("metric_interval", pair.metric_interval)
+    row = {key: getattr(pair, key) for key in ("task", "constraint", "rank", "place", "status", "supervised")}
+    if summary.shown.key != headline:
+        row |= metric
+    for key in ("test_mcc", "test_r2", "validation", "search_score", "trials", "stop_step"):
+        row[key] = getattr(pair, key)
+    row |= ends("interval", pair.interval) | metric | ends("sample_interval", pair.sample_interval)
+    row |= {"seeds": len(pair.estimate.by_seed) if pair.estimate else 0, "as_trained": pair.as_trained}
     row |= {key: score for key, score in pair.test_scores.items() if f"test_{key}" not in row}
     if shared := pair.shared:
-        row |= {"shared_test_mcc": shared.test_mcc, **_ends("shared_interval", shared.interval)}
-        row |= {"shared_test_metric": shared.test_metric}
-    row |= {"protocol": summary.protocol, "ceiling": summary.ceiling}
-    row |= {f"floor_{name}": score for name, score in summary.floors.items()}
-    if leads:
-        row |= {f"floor_{name}_metric": score for name, score in summary.baselines.items()}
-        row |= {"ceiling_metric": summary.upper_bound}
+        row |= {"shared_test_mcc": shared.test_mcc, **ends("shared_interval", shared.interval)}
+        row["shared_test_metric"] = shared.test_metric
+    bound = summary.upper_bound
+    row |= {"protocol": summary.protocol, "chance": summary.chance, "ceiling": bound and bound.scores.get("mcc")}
+    row |= {f"floor_{each.name}": each.scores[headline] for each in summary.baselines}
+    if summary.shown.key != headline:
+        row |= {f"floor_{each.name}_metric": each.score for each in summary.baselines}
+        row["ceiling_metric"] = bound and bound.score
     return row | pair.params
 
 

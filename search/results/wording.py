@@ -8,19 +8,15 @@ from shlex import quote
 from pairsmith.core._utils.errors import listing
 from pairsmith.core.metrics.scores import SCORES
 from pairsmith.core.parts.ranges import Value
-from pairsmith.search.results.intervals import Interval
+from pairsmith.search.results.estimate import Estimate, Interval
 from pairsmith.search.results.summary import PairRow, Summary
 from pairsmith.spaces.config import READOUT
 
-BASELINES = {"raw": "raw features", "pca": "PCA", "fastica": "FastICA", "untrained": "untrained encoder"}
-
-
-def baseline_title(name: str) -> str:
-    return BASELINES.get(name, f"{name} readout")
+NOT_RECOVERY = "Stability is agreement between seeds. It does not show that the true factors were recovered."
 
 
 def shell_path(path: str) -> str:
-    """As one argument that is no flag."""
+    """Return `path` as one argument that cannot be taken for a flag."""
     return quote(f"./{path}" if path.startswith("-") else path)
 
 
@@ -34,6 +30,10 @@ def span(interval: Interval | None) -> str:
     return f"{interval[0]:.3f}{' to ' if interval[0] < 0 else '–'}{interval[1]:.3f}"
 
 
+def with_interval(estimate: Estimate) -> str:
+    return f"{estimate.mean:.3f} ({span(estimate.interval)})" if estimate.interval else f"{estimate.mean:.3f}"
+
+
 def settings_text(params: Mapping[str, Value]) -> str:
     return ", ".join(
         f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}" for key, value in params.items()
@@ -44,94 +44,132 @@ def last_line(error: str | None) -> str:
     return (error or "no reason was recorded").strip().splitlines()[-1]
 
 
-def best_baseline(summary: Summary) -> tuple[float, str] | None:
-    """Its test score, and words for it."""
-    if not summary.baselines:
-        return None
-    name, score = max(summary.baselines.items(), key=lambda entry: entry[1])
-    return score, f"the best baseline ({baseline_title(name)}, {score:.3f})"
+def _against(estimate: Estimate, score: float, name: str) -> str:
+    if estimate.mean <= score:
+        return f"It does not beat {name}."
+    if estimate.interval and estimate.interval[0] > score:
+        return f"It beats {name} by {estimate.mean - score:.3f}."
+    return f"It does not clearly beat {name}."
 
 
-def answer(summary: Summary) -> str:
-    best = summary.best
+def _rivals(summary: Summary) -> list[str]:
+    ahead = [label for label, lead in summary.leads.items() if lead.interval and lead.interval[1] < 0]
+    sentences = []
+    if tied := [label for label in summary.tied_with_best if label not in ahead]:
+        sentences.append(f"It shares first place: {listing(tied, 4)} cannot be told from it.")
+    if ahead:
+        sentences.append(f"{listing(ahead, 4)} did clearly better on test data, which chooses nothing.")
+    return sentences
+
+
+def answer(summary: Summary) -> list[str]:
+    """Return the headline, and then how the winner stands against its rivals, chance and the baselines."""
+    best, by_stability = summary.best, summary.plan.metric == "stability"
+    caveat = [NOT_RECOVERY] if by_stability else []
     if best is None:
-        return "No pair is ranked."
-    if best.seeds and best.lead is None:
-        return "There is no winner: every finalist diverged on its fresh seeds."
-    if best.lead is None:
-        return (
-            f"Leader: {best.label}, with a search score of {best.search_score:.3f}. It is not confirmed, "
-            "and the best of many validation scores is too high to report."
-        )
-    text = f"Best: {best.label}, test {summary.lead.title} {best.lead.mean:.3f}."
-    if baseline := best_baseline(summary):
-        floor, against = baseline
-        if (gap := best.lead.mean - floor) <= 0:
-            return f"{text} It does not beat {against}."
-        lowest = min((each[0] for each in (best.lead.interval, best.sample_interval) if each), default=best.lead.mean)
-        text += f" That is {gap:.3f} above {against}{', but its interval reaches that baseline' * (lowest <= floor)}."
-    return text
+        return ["No pair is ranked."]
+    if best.estimate is None and best.seeds:
+        return ["There is no winner: every finalist diverged on its fresh seeds."]
+    if best.estimate is None:
+        leader = f"Leader: {best.label}, with a search score of {best.search_score:.3f}."
+        return [leader, "It is not confirmed, and the best of many validation scores is too high to report.", *caveat]
+    score = f"test {summary.shown.title} {with_interval(best.estimate)}"
+    sentences = [f"{'Most stable' if by_stability else 'Best'}: {best.label}, {score}.", *caveat, *_rivals(summary)]
+    if summary.chance is not None:
+        sentences.append(_against(best.estimate, summary.chance, f"chance ({summary.chance:.3f})"))
+    if summary.baselines and not by_stability:
+        top = max(summary.baselines, key=lambda each: each.score)
+        sentences.append(_against(best.estimate, top.score, f"the best baseline ({top.title}, {top.score:.3f})"))
+    return sentences
 
 
 def better_baseline(summary: Summary) -> list[str]:
-    """Validation data decides here too, so the advice may differ from what the test scores show."""
+    """Return a sentence and a command, if a baseline is ahead of the winner on validation data."""
     best = summary.best
-    ours = None if best is None else best.validation if best.seeds else best.search_score
-    name, ahead = max(summary.floor_choices.items(), key=lambda entry: entry[1].validation, default=("", None))
-    if ours is None or ahead is None or ahead.validation <= ours or summary.metric == "stability":
+    scores = {each.name: each.choice.validation for each in summary.baselines if each.choice}
+    if best is None or not scores or summary.plan.metric == "stability":
+        return []
+    ours = best.validation if best.seeds else best.search_score
+    top = max(summary.baselines, key=lambda each: scores[each.name])
+    if ours is None or scores[top.name] <= ours:
         return []
     return [
-        f"On validation data a baseline is ahead ({baseline_title(name)}, {ahead.validation:.3f} against {ours:.3f}). "
+        f"On validation data a baseline is ahead ({top.title}, {scores[top.name]:.3f} against {ours:.3f}). "
         "To use it instead:",
-        f"pairsmith export {shell_path(summary.folder)} --baseline {quote(name)} --to baseline",
+        f"pairsmith export {shell_path(summary.folder)} --baseline {quote(top.name)} --to baseline",
     ]
 
 
-def _sources(summary: Summary, best: PairRow) -> list[str]:
-    """How much of the score is the pair's own."""
-    lines, kind = [], best.params.get(READOUT)
-    if best.as_trained is not None and best.test_metric is not None and best.as_trained != best.test_metric:
-        gain = best.test_metric - best.as_trained
-        lines.append(f"The pair gives {best.as_trained:.3f} as trained, and the {kind} readout adds {gain:+.3f}.")
-    if spare := int(best.params.get("model.spare", 0)):
-        latent = int(best.params["model.latent_dim"])
-        who = (
-            "validation data picked" if summary.measure.uses_factors and summary.data.scorable else "it keeps the first"
-        )
-        lines.append(f"It trains {latent + spare} dimensions, and {who} {latent} to score and export.")
-    return [" ".join(lines)] if lines else []
+def _factors_choose(summary: Summary) -> bool:
+    return summary.plan.measure.uses_factors and bool(summary.plan.data.scorable)
 
 
 def details(summary: Summary, best: PairRow) -> list[str]:
+    """Return the winner's settings and other scores, and how much of its score is the pair's own."""
     lines = []
-    covers = ("seeds", best.lead and best.lead.interval), ("test samples", best.sample_interval)
-    if spans := [f"{span(interval)} over {what}" for what, interval in covers if interval]:
-        lines.append(f"95% interval{'s' * (len(spans) > 1)}: {'; '.join(spans)}.")
-    lines += _sources(summary, best)
+    if best.as_trained is not None and best.test_metric is not None and best.as_trained != best.test_metric:
+        gain, kind = best.test_metric - best.as_trained, best.params.get(READOUT)
+        lines.append(f"The pair gives {best.as_trained:.3f} as trained, and the {kind} readout adds {gain:+.3f}.")
+    if spare := int(best.params.get("model.spare", 0)):
+        latent = int(best.params["model.latent_dim"])
+        who = "validation data picked" if _factors_choose(summary) else "it keeps the first"
+        lines.append(f"It trains {latent + spare} dimensions, and {who} {latent} to score and export.")
     lines.append(f"Settings: {settings_text(best.params)}; stop at step {best.stop_step:,}.")
     if best.factor_mcc:
         lines.append(f"By factor: {listing((f'{name} {mcc:.2f}' for name, mcc in best.factor_mcc.items()), 12)}.")
-    rest = [each for key, each in SCORES.items() if key in best.test_scores and not each.column]
-    if others := [f"{each.title} {best.test_scores[each.key]:.3f}" for each in rest if each.key != summary.lead.key]:
+    rest = [each for key, each in SCORES.items() if key in best.test_scores and key != summary.shown.key]
+    if others := [f"{each.title} {best.test_scores[each.key]:.3f}" for each in rest]:
         lines.append(f"Also: {', '.join(others)}.")
     return lines
 
 
-def baselines(summary: Summary) -> list[str]:
+def references(summary: Summary) -> list[str]:
+    """Return the scores of the baselines, of the upper bound and of chance, in words."""
     if summary.baselines_error:
         return [f"The baselines could not be computed: {last_line(summary.baselines_error)}"]
-    if not summary.baselines:
-        return []
-    floors = ", ".join(f"{baseline_title(name)} {score:.3f}" for name, score in summary.baselines.items())
-    bound = "" if summary.upper_bound is None else f" Supervised upper bound: {summary.upper_bound:.3f}."
-    terms = ", with the same choice of scaling, width and readout" * bool(summary.floor_choices)
-    return [f"Baselines{terms}: {floors}.{bound}"]
+    sentences = []
+    if summary.baselines:
+        terms = ", with the same choice of scaling, width and readout" if summary.baselines[0].choice else ""
+        scores = ", ".join(f"{each.title} {each.score:.3f}" for each in summary.baselines)
+        sentences.append(f"Baselines{terms}: {scores}.")
+    others = [each for each in summary.references if each.kind != "baseline"]
+    sentences += [f"{each.title.capitalize()}: {each.score:.3f}." for each in others]
+    return [" ".join(sentences)] if sentences else []
 
 
-def _what_ranks(summary: Summary) -> str:
-    if summary.metric == "stability":
-        return "uses no factors. Seeds can agree on a code that is not the true one, and PCA always agrees with itself"
-    return "uses the true factors" if summary.measure.uses_factors and summary.data.scorable else "uses the labels"
+def coverage(summary: Summary) -> str:
+    """Return a sentence that says what the intervals cover."""
+    estimates = [row.estimate for row in summary.pairs if row.estimate and row.estimate.interval]
+    if not estimates:
+        return "One seed gives no interval."
+    if all(each.covers_samples for each in estimates):
+        return "The 95% intervals cover the seeds and the test sample."
+    return "The 95% intervals cover the seeds only, not another draw of the test sample."
+
+
+def _how_it_was_scored(summary: Summary) -> list[str]:
+    plan = summary.plan
+    uses = "the true factors" if _factors_choose(summary) else "the labels"
+    notes = [
+        f"Test scores (strict protocol) are means over retraining on fresh seeds. {coverage(summary)}",
+        f"Pairs are ordered by validation {plan.measure.title}, which uses "
+        f"{'no factors' if plan.metric == 'stability' else uses}.",
+    ]
+    if any(row.tied for row in summary.pairs):
+        notes.append("Pairs share a place (=) where the test data does not show one to be clearly behind the other.")
+    if any(row.dropped for row in summary.pairs):
+        notes.append("Dropped: validation data showed that the pair could not win, so it got fewer seeds.")
+    if summary.has_readouts:
+        notes.append("As trained: the same models without their readout.")
+    if any("distinct_mcc" in row.test_scores for row in summary.pairs):
+        notes.append("Distinct MCC leaves out the factors that nearly copy another.")
+    if protocol := plan.data.protocol:
+        notes.append(f"CV: the same models under CausalVerse's own protocol, {protocol}.")
+        if protocol == "causalverse-video":
+            notes[-1] += " These scores are on held-out episodes; its published ones are on training clips."
+    if summary.confirmed_after < len(summary.trials):
+        notes.append(f"Only the first {summary.confirmed_after} trials have been through confirmation.")
+    return notes
 
 
 def method(summary: Summary) -> list[str]:
@@ -139,25 +177,10 @@ def method(summary: Summary) -> list[str]:
     if not summary.finished:
         notes.append("This search is running or was interrupted. Its command, run again, continues it.")
     if summary.confirm_seeds:
-        seeds = counted(summary.confirm_seeds, "fresh seed")
-        notes.append(
-            f"Test scores (strict protocol) are means over retraining on {seeds}. "
-            "Intervals in tables cover those seeds only, not another draw of the data. Pairs are ranked by "
-            f"validation {summary.measure.title}, which {_what_ranks(summary)}."
-        )
-        if summary.has_readouts:
-            notes.append("As trained: the same models without their readout.")
-        if any("distinct_mcc" in row.test_scores for row in summary.pairs):
-            notes.append("Distinct MCC leaves out the factors that nearly copy another.")
-        if protocol := summary.data.protocol:
-            notes.append(f"CV: the same models under CausalVerse's own protocol, {protocol}.")
-            if protocol == "causalverse-video":
-                notes[-1] += " These scores are on held-out episodes; its published ones are on training clips."
-        if summary.confirmed_after < len(summary.trials):
-            notes.append(f"Only the first {summary.confirmed_after} trials have been through confirmation.")
+        notes += _how_it_was_scored(summary)
     if summary.inherited:
         notes.append(f"{counted(summary.inherited, 'trial')} of {len(summary.trials):,} came from an earlier search.")
-    if summary.allocation == "joint" and len(summary.pairs) > 1:
+    if summary.plan.allocation == "joint" and len(summary.pairs) > 1:
         notes.append("Joint allocation tunes the leaders most. For a fair table, use --allocation equal.")
     if any(row.cut_short for row in summary.pairs):
         notes.append("Cut short: the pair's best trial was pruned, so its score is from early in the step budget.")
@@ -174,14 +197,14 @@ def troubles(summary: Summary) -> list[str]:
         if trials := [trial for trial in summary.trials if trial.state == state]:
             why = f" Trial {trials[0].number}: {last_line(trials[0].error)}" if state == "failed" else ""
             notes.append(f"{counted(len(trials), 'trial')} {state}.{why}")
-    diverged = "counted as 0" if summary.measure.bounds[0] == 0 else "which ranks it behind those that never did"
+    diverged = "counted as 0" if summary.plan.measure.bounds[0] == 0 else "which ranks it behind those that never did"
     for (pair, trial, state), count in Counter((run.label, run.trial, run.state) for run in summary.lost_seeds).items():
         effect = diverged if state == "diverged" else "left out"
         notes.append(f"{pair} (trial {trial}): {counted(count, 'confirmation seed')} {state}, {effect}.")
     if any(row.supervised for row in summary.pairs):
         notes.append("A supervised pair trains on something that it is also scored on, so it is not ranked.")
     by_reason = defaultdict(list)
-    for skipped in summary.skipped:
+    for skipped in summary.plan.skipped:
         by_reason[skipped.reason].append(skipped.label)
     return notes + [f"Skipped, as {reason}: {listing(labels, 3)}." for reason, labels in by_reason.items()]
 

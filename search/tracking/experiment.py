@@ -14,9 +14,11 @@ DESCRIPTION = """Searches by pairsmith: [pairs and baselines]({results}), [trial
 
 | Metric | Meaning |
 |---|---|
-| `rank` | A pair's place by validation data. 1 is the winner. Test scores choose nothing |
+| `rank` | A pair's position by validation data. 1 is the winner. Test scores choose nothing |
+| `place` | The same, but shared by pairs that the test data cannot tell apart |
 | `test_*` | The number to report: on a pair, the mean over retraining on fresh seeds |
-| `test_*_low`, `test_*_high` | Its 95% interval over those seeds |
+| `test_*_low`, `test_*_high` | Its 95% interval. The search's own run says what that covers |
+| `seeds` | How many fresh seeds the pair got |
 | `mean_validation_*` | The validation score on those seeds, which decides the rank |
 | `best_validation_*` | A trial's score at its `best_step`. The best of many is too high to report |
 | `validation_*` | A trial's curve. Tables show its last step, which need not be its best |

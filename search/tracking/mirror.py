@@ -9,8 +9,6 @@ from pathlib import Path
 from mlflow import MlflowClient
 
 from pairsmith.search.results import tables
-from pairsmith.search.results.standings import standings
-from pairsmith.search.results.stored import stored_config
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.state.folder import FIGURES, REPORT, program_path
@@ -68,7 +66,8 @@ class Mirror:
             f"pair {row.label}": entries.of_pair(self._history, summary, row, state, self.experiment)
             for row in summary.pairs
         }
-        for name, entry in (rows | dict(entries.of_baselines(self._history, summary))).items():
+        rows |= {each.label: entries.of_reference(self._history, each) for each in summary.references}
+        for name, entry in rows.items():
             content = entry.tags, entry.params, [reading[:2] for reading in entry.metrics]
             if self._ledger.due(name, mark := self._mark(f"{entry.state} {_digest(content)}")):
                 self._ledger.write(name, mark, self._tagged(entry))
@@ -113,7 +112,7 @@ class Mirror:
         """Returns the tag that holds the model's address, if there is a model."""
         if summary.best is None:
             return {}
-        config, run = stored_config(standings(self._history)[0], summary.best, self._history.plan)
+        config, run = summary.best.config, summary.best.run
         if config is None or run is None or not (program := program_path(self._folder, run)).exists():
             return {}
         source = self._ledger.id(run) or parent

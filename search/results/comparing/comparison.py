@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core._utils.files import write_whole
 from pairsmith.search.results.comparing import formats
-from pairsmith.search.results.comparing.grid import Grid, make_grid
+from pairsmith.search.results.comparing.rows import Searches, pair_rows
 from pairsmith.search.results.result import Result
-from pairsmith.search.results.summarising import summarise
-from pairsmith.search.state.folder import distinct_names, search_folder
-from pairsmith.search.state.record import Record
+from pairsmith.search.results.summary import Summary
+from pairsmith.search.state.folder import distinct_names
+from pairsmith.search.state.plan import METRIC_CODE
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,14 +24,14 @@ FIGURE_FORMATS = ("pdf", "svg", "png")
 class Comparison:
     """Several searches side by side, as `compare` returns them."""
 
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
+    def __init__(self, searches: Searches, labels: Mapping[str, str]) -> None:
+        self._searches, self._rows = searches, pair_rows(searches, labels)
 
     def table(self, format: str = "table") -> str:
-        """The comparison as "table", "json", "csv", "markdown" or "latex". Another format raises InputError."""
+        """Return it as "table", "json", "csv", "markdown" or "latex". Another format raises InputError."""
         if format not in formats.FORMATS:
             raise unknown("format", format, formats.FORMATS)
-        return formats.FORMATS[format](self._grid)
+        return formats.FORMATS[format](self._searches, self._rows)
 
     def figure(self, to: str | os.PathLike[str]) -> Path:
         """Draw it into a .pdf, .svg or .png file, and return that path. Another ending raises InputError."""
@@ -40,14 +40,14 @@ class Comparison:
         path = Path(to).expanduser()
         if (format := path.suffix[1:].lower()) not in FIGURE_FORMATS or path.is_dir():
             raise InputError(f"A figure's name must end in .pdf, .svg or .png, unlike '{to}'.")
-        write_whole(path, draw(self._grid, format))
+        write_whole(path, draw(self._searches, self._rows, format))
         return path
 
     def to_dataframe(self) -> "pd.DataFrame":
-        """A row for each pair and baseline, with the columns of the CSV."""
+        """Return a row for each pair and baseline, with the columns of the CSV."""
         import pandas as pd
 
-        return pd.DataFrame(formats.records(self._grid))
+        return pd.DataFrame(formats.records(self._searches, self._rows))
 
     def __repr__(self) -> str:
         return self.table()
@@ -56,10 +56,35 @@ class Comparison:
         return self.table("markdown")
 
 
-def _folder(search: object) -> Path:
+def _opened(search: object) -> Result:
     if not isinstance(search, Result | str | os.PathLike):
         raise InputError(f"A search to compare is a folder or a Result, not {type(search).__name__}.")
-    return search.folder if isinstance(search, Result) else search_folder(search)
+    return Result(search.folder if isinstance(search, Result) else search)
+
+
+def _protocol(summary: Summary) -> str:
+    protocol = f"{summary.protocol} test {summary.shown.title}"
+    return f"{protocol}, where {summary.plan.outdated}" if summary.plan.outdated else protocol
+
+
+def _require_comparable(searches: Searches) -> None:
+    def require_one(values: list[str], difference: str, fix: str) -> None:
+        if len(set(values)) > 1:
+            each = listing(f"{name}: {value}" for name, value in zip(searches, values, strict=True))
+            raise InputError(f"These searches {difference} ({each}). Compare those that agree, or search again {fix}.")
+
+    for name, summary in searches.items():
+        if not summary.estimates:
+            raise InputError(
+                f"'{name}' has no test scores, as none of its pairs has been retrained on fresh seeds. "
+                "Run it to its end, with --confirm-seeds above 0."
+            )
+    plans = [summary.plan for summary in searches.values()]
+    require_one([plan.metric for plan in plans], "maximised different metrics", "with one --metric")
+    functions = [plan.code.get(METRIC_CODE, "built in") for plan in plans]
+    require_one(functions, "had different code for their metric", "with one function")
+    protocols = [_protocol(summary) for summary in searches.values()]
+    require_one(protocols, "were scored by different protocols", "the older ones with this release")
 
 
 def compare(
@@ -79,15 +104,16 @@ def compare(
         InputError: If the searches differ in metric or protocol, one has no test scores, or a label names nothing.
     """
     given = [searches] if isinstance(searches, Result | str | os.PathLike) else searches
-    folders = [_folder(each) for each in (given.values() if isinstance(given, Mapping) else given)]
-    if not folders or len({folder.resolve() for folder in folders}) < len(folders):
+    results = [_opened(each) for each in (given.values() if isinstance(given, Mapping) else given)]
+    if not results or len({each.folder.resolve() for each in results}) < len(results):
         raise InputError("Give one or more searches to compare, each of them once.")
-    histories = [Record(folder).history for folder in folders]
-    names = [*map(str, given)] if isinstance(given, Mapping) else [each.plan.data.name for each in histories]
-    if len({*names}) < len(names) or not (
-        isinstance(given, Mapping) or all(each.plan.data.source for each in histories)
-    ):
-        names = distinct_names(folders)
-    found = zip(names, histories, folders, strict=True)
-    columns = {name: (history.plan, summarise(history, str(folder))) for name, history, folder in found}
-    return Comparison(make_grid(columns, {str(key): str(text) for key, text in (labels or {}).items()}))
+    summaries = [each._summary for each in results]
+    if isinstance(given, Mapping):
+        names = [str(name) for name in given]
+    else:
+        names = [each.plan.data.name for each in summaries if each.plan.data.source]
+    if len(set(names)) < len(results):
+        names = distinct_names([each.folder for each in results])
+    by_name = dict(zip(names, summaries, strict=True))
+    _require_comparable(by_name)
+    return Comparison(by_name, {str(key): str(text) for key, text in (labels or {}).items()})

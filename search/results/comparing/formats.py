@@ -1,110 +1,146 @@
 """A comparison as text."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
-from pairsmith.search.results import markup, wording
-from pairsmith.search.results.comparing.grid import Cell, Grid
-from pairsmith.search.results.markup import Rows
+from pairsmith.core._utils.errors import listing
+from pairsmith.search.results import markup, tables, wording
+from pairsmith.search.results.comparing.rows import Row, Searches
+from pairsmith.search.results.summary import Reference
 
 ABSENT = "–"
 
 
-def _mean(cell: Cell | None) -> str:
-    if cell is None or cell.test_metric is None:
-        return cell.status if cell else ABSENT
-    return f"{cell.test_metric:.3f}"
+def _cell(searches: Searches, search: str, row: Row) -> dict[str, Any]:
+    """Return what JSON and CSV say of one pair in one search."""
+    pair = row.cells.get(search)
+    if pair is None:
+        skipped = [(each.task, each.constraint) for each in searches[search].plan.skipped]
+        status = "skipped" if (row.task, row.constraint) in skipped else "absent"
+    else:
+        status = "diverged" if pair.seeds and not pair.estimate else pair.status
+    cell = {"status": status, "supervised": bool(pair and pair.supervised)}
+    if pair is None or pair.estimate is None:
+        return cell | dict.fromkeys(("test_metric", "interval", "seeds", "rank", "place"))
+    scores = {"test_metric": pair.estimate.mean, "interval": pair.estimate.interval}
+    return cell | scores | {"seeds": len(pair.estimate.by_seed), "rank": pair.rank, "place": pair.place}
 
 
-def _small_print(cell: Cell | None) -> str:
-    if cell is None or cell.test_metric is None:
-        return ""
-    return " ".join([f"({wording.span(cell.interval)})"] * bool(cell.interval) + ["supervised"] * cell.supervised)
+def _references(searches: Searches) -> dict[str, dict[str, Reference]]:
+    """Return chance, the baselines and the upper bound, by their label and then by search."""
+    found: dict[str, dict[str, Reference]] = {}
+    for search, summary in searches.items():
+        for each in summary.references:
+            found.setdefault(each.label, {})[search] = each
+    return dict(sorted(found.items(), key=lambda entry: next(iter(entry[1].values())).kind))
 
 
-def _whole(cell: Cell | None) -> str:
-    return f"{_mean(cell)} {_small_print(cell)}".rstrip()
+def _notes(searches: Searches, rows: list[Row]) -> list[str]:
+    notes = []
+    if any(row.mean_rank is None for row in rows):
+        notes.append("A pair that is not ranked in every search has no mean rank, and does not count for the others'.")
+    if names := listing(name for name, each in searches.items() if each.plan.allocation == "joint" and each.pairs[1:]):
+        notes.append(f"Joint allocation tuned the leaders most in {names}. For a fair table, use --allocation equal.")
+    if names := listing(name for name, each in searches.items() if not each.finished):
+        notes.append(f"Not finished: {names}.")
+    for name, summary in searches.items():
+        if lost := [f"{seed.label} ({seed.state})" for seed in summary.lost_seeds]:
+            notes.append(f"{name}: fresh seeds were lost in {listing(lost)}.")
+        if short := [row.label for row in summary.pairs if row.cut_short and row.estimate]:
+            notes.append(f"{name}: pruning cut short {listing(short)}.")
+        notes += [f"Warning for {name}: {warning}" for warning in summary.warnings]
+    return notes
 
 
-def _layout(
-    grid: Grid, text: Callable[[Cell | None], str] = _whole
-) -> tuple[list[str], Rows, Rows, set[tuple[int, int]]]:
-    """The header, the pairs, the baselines, and the cell of each search's winner."""
-    names = [column.name for column in grid.searches]
-    rows = [
-        [row.name, *(text(row.cells.get(name)) for name in names), f"{row.mean_rank:.2f}" if row.mean_rank else ""]
-        for row in grid.pairs
-    ]
-    baselines = [
-        [title, *(f"{scores[name]:.3f}" if name in scores else ABSENT for name in names), ""]
-        for title, scores in grid.baselines.items()
-    ]
-    winners = {
-        (down, 1 + names.index(name))
-        for down, row in enumerate(grid.pairs)
-        for name, cell in row.cells.items()
-        if cell.rank == 1
-    }
-    return ["Pair", *names, "Mean rank"], rows, baselines, winners
+def key(searches: Searches) -> list[str]:
+    """Return the sentences that say what the scores and their intervals are."""
+    first, coverage = next(iter(searches.values())), {name: wording.coverage(each) for name, each in searches.items()}
+    sentences = [f"Mean test {first.shown.title} ({first.protocol} protocol) over n fresh seeds."]
+    if len(set(coverage.values())) == 1:
+        sentences.append(wording.coverage(first))
+    else:
+        sentences += [f"{name}: {sentence}" for name, sentence in coverage.items()]
+    return [*sentences, wording.NOT_RECOVERY] if first.plan.metric == "stability" else sentences
 
 
-def _key(grid: Grid, mark: str) -> list[str]:
-    counts = [str(column.confirm_seeds) for column in grid.searches]
-    seeds = wording.counted(int(counts[0]), "fresh seed") if len({*counts}) == 1 else f"{', '.join(counts)} fresh seeds"
-    return [
-        f"Test {grid.title} ({grid.protocol} protocol): mean and 95% interval over {seeds}.",
-        f"{mark}: each search's winner. It and the ranks are by validation data, not by these test scores.",
-    ]
+def _table(searches: Searches, rows: list[Row], mark: str = "Bold") -> markup.Table:
+    table = markup.Table(["Pair", *searches, "Mean rank"], [], footnotes=key(searches))
+    table.footnotes.append(f"{mark}: each search's winner, and any pair that is not clearly behind it.")
+    table.footnotes.append("The winner and the ranks are by validation data, not by these test scores.")
+    for down, row in enumerate(rows):
+        texts = []
+        for across, search in enumerate(searches, start=1):
+            cell = _cell(searches, search, row)
+            if cell["test_metric"] is None:
+                texts.append(ABSENT if cell["status"] == "absent" else cell["status"])
+                continue
+            texts.append(f"{cell['test_metric']:.3f}")
+            remarks = [wording.span(cell["interval"]), f"n={cell['seeds']}", "supervised" if cell["supervised"] else ""]
+            table.small_print[down, across] = f"({', '.join(filter(None, remarks))})"
+            if cell["place"] == 1:
+                table.bold.add((down, across))
+        table.rows.append([row.name, *texts, f"{row.mean_rank:.2f}" if row.mean_rank else ""])
+    for label, found in _references(searches).items():
+        scores = [f"{found[search].score:.3f}" if search in found else ABSENT for search in searches]
+        table.references.append([label, *scores, ""])
+    return table
 
 
-def terminal(grid: Grid) -> str:
-    header, rows, baselines, winners = _layout(grid)
-    for down, across in winners:
-        rows[down][across] += " *"
-    return f"{markup.aligned([header, *rows, *baselines])}\n\n{markup.wrapped(_key(grid, '*') + grid.notes)}"
+def terminal(searches: Searches, rows: list[Row]) -> str:
+    table = _table(searches, rows, "*")
+    lines = [table.header, *table.marked(str, "{} *"), *table.references]
+    return f"{markup.aligned(lines)}\n\n{markup.wrapped(table.footnotes + _notes(searches, rows))}"
 
 
-def markdown(grid: Grid) -> str:
-    header, rows, baselines, winners = _layout(grid)
-    after = map(markup.markdown_text, _key(grid, "Bold") + grid.notes)
-    return "\n\n".join([markup.markdown(header, rows + baselines, winners), *after])
+def markdown(searches: Searches, rows: list[Row]) -> str:
+    return "\n\n".join([_table(searches, rows).markdown(), *map(markup.markdown_text, _notes(searches, rows))])
 
 
-def latex(grid: Grid) -> str:
-    """Intervals stand under their means, or three data sets would not fit across a page."""
-    beneath = [["", *(_small_print(row.cells.get(each.name)) for each in grid.searches), ""] for row in grid.pairs]
-    return markup.latex(*_layout(grid, _mean), _key(grid, "Bold"), grid.notes, beneath)
-
-
-def records(grid: Grid) -> list[dict[str, Any]]:
-    """One for each pair and baseline, with the columns `<search>.<value>`."""
-    found = []
-    for row in grid.pairs:
+def records(searches: Searches, rows: list[Row]) -> list[dict[str, Any]]:
+    """Return one record for each pair and reference, with the columns `<search>.<value>`."""
+    found, metric = [], next(iter(searches.values())).shown.name
+    for row in rows:
         record: dict[str, Any] = {"name": row.name, "kind": "pair", "task": row.task, "constraint": row.constraint}
-        record |= {"metric": grid.metric, "mean_rank": row.mean_rank}
-        for name in (column.name for column in grid.searches):
-            cell = row.cells.get(name) or Cell(status="absent")
-            low, high = cell.interval or (None, None)
-            values: dict[str, Any] = {
-                "test_metric": cell.test_metric,
-                "interval_low": low,
-                "interval_high": high,
-                "rank": cell.rank,
-            }
-            values |= {"status": "supervised" if cell.supervised else cell.status}
-            record |= {f"{name}.{key}": value for key, value in values.items()}
+        record |= {"metric": metric, "mean_rank": row.mean_rank}
+        for search in searches:
+            cell = _cell(searches, search, row)
+            cell |= tables.ends("interval", cell.pop("interval"))
+            if cell.pop("supervised"):
+                cell["status"] = "supervised"
+            record |= {f"{search}.{name}": value for name, value in cell.items()}
         found.append(record)
-    return found + [
-        {"name": title, "kind": "baseline" if title.startswith("baseline") else "upper-bound", "metric": grid.metric}
-        | {f"{name}.test_metric": score for name, score in scores.items()}
-        for title, scores in grid.baselines.items()
+    for label, references in _references(searches).items():
+        scores = {f"{search}.test_metric": each.score for search, each in references.items()}
+        found.append({"name": label, "kind": next(iter(references.values())).kind, "metric": metric, **scores})
+    return found
+
+
+def document(searches: Searches, rows: list[Row]) -> dict[str, Any]:
+    first = next(iter(searches.values()))
+    columns = [
+        {
+            "name": name,
+            "folder": each.folder,
+            "data": each.plan.data.name,
+            "fingerprint": each.plan.data.fingerprint,
+            "allocation": each.plan.allocation,
+            "confirm_seeds": each.confirm_seeds,
+            "chance": each.chance,
+            "floors": {baseline.name: baseline.score for baseline in each.baselines},
+            "ceiling": each.upper_bound and each.upper_bound.score,
+        }
+        for name, each in searches.items()
     ]
+    pairs = [vars(row) | {"cells": {name: _cell(searches, name, row) for name in searches}} for row in rows]
+    scores = {"metric": first.shown.name, "title": first.shown.title, "protocol": first.protocol}
+    return scores | {"searches": columns, "pairs": pairs, "notes": _notes(searches, rows)}
 
 
-FORMATS: dict[str, Callable[[Grid], str]] = {
+FORMATS: dict[str, Callable[[Searches, list[Row]], str]] = {
     "table": terminal,
-    "json": lambda grid: grid.model_dump_json(indent=2),
-    "csv": lambda grid: markup.delimited(records(grid)),
+    "json": lambda searches, rows: json.dumps(document(searches, rows), indent=2),
+    "csv": lambda searches, rows: markup.delimited(records(searches, rows)),
     "markdown": markdown,
-    "latex": latex,
+    "latex": lambda searches, rows: _table(searches, rows).latex(_notes(searches, rows)),
 }

@@ -57,11 +57,11 @@ def _seeds(summary: Summary) -> tuple[str, int] | None:
         return "Retrain the finalists on fresh seeds, for test scores that you can report.", USUAL_SEEDS
     if summary.confirm_seeds == 1:
         return "One seed gives no interval. Add more.", USUAL_SEEDS
-    tied = [each.label for each in analysis.differences(summary) if not each.is_clear]
+    tied = summary.tied_with_best
     if tied and summary.confirm_seeds < MOST_CONFIRM_SEEDS:
         more = min(max(2 * summary.confirm_seeds, USUAL_SEEDS), MOST_CONFIRM_SEEDS)
         return (
-            f"The winner is tied with {listing(tied, 3)}. More seeds narrow the intervals; no trial runs again.",
+            f"The winner is tied with {listing(tied, 3)}. More seeds may tell them apart; no trial runs again.",
             more,
         )
     return None
@@ -87,6 +87,7 @@ def next_steps(history: History, summary: Summary) -> Iterator[tuple[str, str]]:
         kept = {} if plan.outdated else {"start_from": folder}
         beside = Path(folder) if Path(folder).name.strip(".") else Path(folder).resolve()
         why = f"A better {listing(wider)} may lie beyond what was searched. Look further"
-        yield why + ", and keep these trials" * bool(kept) + ".", _again(plan, wider, **kept, out=f"{beside}-wider")
+        why += ", and keep these trials." if kept else "."
+        yield why, _again(plan, wider, **kept, out=f"{beside}-wider")
     if seeds := _seeds(summary):
         yield seeds[0], _again(plan, {}, out=folder, trials=len(history.trials), confirm_seeds=seeds[1])

@@ -1,13 +1,11 @@
 """What a summary says beyond its ranking. None of it chooses anything."""
 
 import math
-import statistics
 from dataclasses import dataclass
 
 import numpy as np
 
 from pairsmith.core.parts.ranges import Interval
-from pairsmith.search.results import intervals
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.state.history import History
 from pairsmith.spaces.notation import parse_setting
@@ -15,35 +13,6 @@ from pairsmith.spaces.notation import parse_setting
 EDGE = 0.05
 FEWEST_RANKED = 5
 WEAK_AGREEMENT = 0.3
-
-
-@dataclass(frozen=True)
-class Difference:
-    """The winner's test score less another pair's, seed by seed."""
-
-    label: str
-    values: list[float]
-
-    @property
-    def mean(self) -> float:
-        return statistics.fmean(self.values)
-
-    @property
-    def interval(self) -> intervals.Interval:
-        return intervals.of_mean(self.values, (-math.inf, math.inf)) or (-math.inf, math.inf)
-
-    @property
-    def is_clear(self) -> bool:
-        return not self.interval[0] <= 0 <= self.interval[1]
-
-
-def differences(summary: Summary) -> list[Difference]:
-    leads = {row.label: row.lead.by_seed for row in summary.ranked if row.lead}
-    best, found = next(iter(leads.values()), {}), []
-    for label, by_seed in list(leads.items())[1:]:
-        values = [best[seed] - score for seed, score in by_seed.items() if seed in best]
-        found += [Difference(label, values)] * (len(values) > 1)
-    return found
 
 
 @dataclass(frozen=True)
@@ -59,14 +28,15 @@ def variation(summary: Summary) -> Variation | None:
     Each effect is given as ω²: what seed noise alone would put in it has been taken out.
     """
     seeds = summary.confirm_seeds
-    cells = {(row.task, row.constraint): [*row.lead.by_seed.values()] for row in summary.ranked if row.lead}
+    ranked = [row for row in summary.pairs if row.rank]
+    cells = {(row.task, row.constraint): [*row.estimate.by_seed.values()] for row in ranked if row.estimate}
     cells = {key: scores for key, scores in cells.items() if len(scores) == seeds}
     axes = [list(dict.fromkeys(key[axis] for key in cells)) for axis in (0, 1)]
     while holes := [(task, each) for task in axes[0] for each in axes[1] if (task, each) not in cells]:
         lines = [(axis, name) for axis in (0, 1) for name in sorted(axes[axis])]
         axis, name = max(lines, key=lambda line: sum(h[line[0]] == line[1] for h in holes) / len(axes[1 - line[0]]))
         axes[axis].remove(name)
-    if summary.allocation != "equal" or seeds < 2 or min(map(len, axes)) < 2:
+    if summary.plan.allocation != "equal" or seeds < 2 or min(map(len, axes)) < 2:
         return None
     scores = np.array([[cells[task, each] for each in axes[1]] for task in axes[0]])
     scores -= scores.mean()
@@ -141,6 +111,6 @@ def warnings(history: History, summary: Summary) -> list[str]:
     if agreement and agreement[0] < WEAK_AGREEMENT and any(run.state == "pruned" for run in history.trials):
         found.append(
             "Early ranks disagreed with late ones (rank correlation {:.2f} among the {} trials that ran to the end), "
-            "so pruning may have dropped a slow starter. Raise --steps to evaluator trials later.".format(*agreement)
+            "so pruning may have dropped a slow starter. Raise --steps to judge trials later.".format(*agreement)
         )
     return found

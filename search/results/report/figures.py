@@ -1,21 +1,31 @@
-"""The report's figures, as SVG."""
+"""The report's figures. To add one, write a function here and give it a title and a caption with `@shown`."""
 
 import io
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from pairsmith.core._utils.errors import printable
-from pairsmith.search.results.drawing import ACCENT, COLOURS, INK, MUTED, styled
+from pairsmith.search.results.drawing import (
+    ACCENT,
+    COLOURS,
+    INK,
+    MOST_NUMBERED,
+    MUTED,
+    canvas,
+    matrix,
+    short,
+    small_multiples,
+    styled,
+)
 from pairsmith.search.results.report import analysis
-from pairsmith.search.results.report.canvas import MOST_NUMBERED, canvas, matrix, short, small_multiples
-from pairsmith.search.results.report.code_figures import OF_THE_CODES
-from pairsmith.search.results.report.portrait import Portrait
+from pairsmith.search.results.report.codes import CodeDescription
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.symbols import SYMBOLS
 from pairsmith.search.state.history import History, Run
@@ -23,20 +33,58 @@ from pairsmith.search.state.history import History, Run
 MOST_CURVES = 300
 
 
-def _differences(history: History, summary: Summary) -> Figure | None:
-    if not (found := analysis.differences(summary)):
+@dataclass(frozen=True)
+class Subject:
+    """All that a figure can draw on."""
+
+    history: History
+    summary: Summary
+    codes: CodeDescription
+
+
+#: A function that draws a figure, or returns None if there is nothing to draw.
+Draw = Callable[[Subject], Figure | None]
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    caption: str
+    draw: Draw
+
+
+#: By the name of their file, in the report's order.
+SECTIONS: dict[str, Section] = {}
+
+
+def shown(title: str, caption: str) -> Callable[[Draw], Draw]:
+    def add(draw: Draw) -> Draw:
+        SECTIONS[draw.__name__] = Section(title, caption, draw)
+        return draw
+
+    return add
+
+
+@shown(
+    "Is the lead real?",
+    "The winner's lead on the seeds that both have (ticks), with its mean and 95% interval. Orange pairs share first "
+    "place with it. The intervals are not corrected for the number of pairs.",
+)
+def differences(subject: Subject) -> Figure | None:
+    summary = subject.summary
+    if not (leads := summary.leads):
         return None
-    figure = canvas(0.8 + 0.45 * len(found))
+    figure = canvas(0.8 + 0.45 * len(leads))
     axes = figure.subplots()
     axes.axvline(0, color=INK, linewidth=0.8)
-    for row, each in enumerate(found):
-        colour = ACCENT if each.is_clear else COLOURS[1]
-        axes.plot(each.values, [row] * len(each.values), "|", color="#7d8894")
-        axes.plot(each.interval, [row, row], color=colour, linewidth=2)
-        axes.plot(each.mean, row, "o", color=colour)
-    lines = (re.split(r"(?=× |\+)", each.label, maxsplit=2) for each in found)
-    axes.set_yticks(range(len(found)), ["\n".join(short(line, 28) for line in each) for each in lines], fontsize=8.5)
-    axes.set(ylim=(len(found) - 0.5, -0.5), xlabel=f"lead in test {short(summary.lead.title)}")
+    for row, (label, lead) in enumerate(leads.items()):
+        colour = COLOURS[1] if label in summary.tied_with_best else ACCENT
+        axes.plot(list(lead.by_seed.values()), [row] * len(lead.by_seed), "|", color="#7d8894")
+        axes.plot(lead.interval or (), [row, row], color=colour, linewidth=2)
+        axes.plot(lead.mean, row, "o", color=colour)
+    lines = (re.split(r"(?=× |\+)", label, maxsplit=2) for label in leads)
+    axes.set_yticks(range(len(leads)), ["\n".join(short(line, 28) for line in each) for each in lines], fontsize=8.5)
+    axes.set(ylim=(len(leads) - 0.5, -0.5), xlabel=f"lead in test {short(summary.shown.title)}")
     return figure
 
 
@@ -53,7 +101,12 @@ def _colours(figure: Figure, summary: Summary) -> Callable[[Run], str]:
     return lambda run: leading.get(run.config.label, MUTED)
 
 
-def _parameters(history: History, summary: Summary) -> Figure | None:
+@shown(
+    "Score against settings",
+    "One point for each trial and searched setting. Hollow points were pruned, so their scores are from early on.",
+)
+def parameters(subject: Subject) -> Figure | None:
+    history, summary = subject.history, subject.summary
     runs = [run for run in history.trials if run.usable]
     searched = {key: each for pair in history.plan.pairs for key, each in analysis.ranges(history, pair.label).items()}
     panels = []
@@ -75,11 +128,13 @@ def _parameters(history: History, summary: Summary) -> Figure | None:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
     for axes in row[::2]:
-        axes.set_ylabel(f"validation {short(summary.measure.title)}")
+        axes.set_ylabel(f"validation {short(summary.plan.measure.title)}")
     return figure
 
 
-def _curves(history: History, summary: Summary) -> Figure | None:
+@shown("Training and pruning", "A cross marks where a trial was pruned. Dotted lines are the steps where one can be.")
+def curves(subject: Subject) -> Figure | None:
+    history, summary = subject.history, subject.summary
     runs = [run for run in history.ranked_trials() if run.curve]
     if not runs:
         return None
@@ -91,14 +146,18 @@ def _curves(history: History, summary: Summary) -> Figure | None:
         steps, scores = zip(*((point.step, point.score) for point in run.curve), strict=True)
         ending: dict[str, Any] = {"marker": "x", "markevery": [-1]} if run.state == "pruned" else {}
         axes.plot(steps, scores, color=colour(run), linewidth=1.1, alpha=0.8, **ending)
-    axes.set(xlabel="step", ylabel=f"validation {printable(summary.measure.title)}", xlim=(0, history.plan.steps))
+    axes.set(xlabel="step", ylabel=f"validation {printable(summary.plan.measure.title)}", xlim=(0, history.plan.steps))
     return figure
 
 
-def _correlations(history: History, summary: Summary) -> Figure | None:
+@shown(
+    "The winner's codes and the factors",
+    "Absolute correlations on test data, for the exported seed. Codes are ordered by their matched factor.",
+)
+def correlations(subject: Subject) -> Figure | None:
     from pairsmith.core.metrics.matching import match
 
-    best = summary.best
+    best = subject.summary.best
     if not best or not best.correlations:
         return None
     table = np.array(best.correlations)
@@ -110,31 +169,83 @@ def _correlations(history: History, summary: Summary) -> Figure | None:
     return figure
 
 
-def _graph(history: History, summary: Summary) -> Figure | None:
-    if not summary.best or not summary.best.graph:
+@shown(
+    "Each factor against its code",
+    "Validation rows, for the exported seed. A curve means that the code warps its factor, and a cloud that it mixes "
+    "in others.",
+)
+def codes(subject: Subject) -> Figure | None:
+    if not subject.codes.scatters:
         return None
-    graph = np.array(summary.best.graph)
-    (figure, panels), codes = small_multiples(len(graph), 1, 2.8), list(map(str, range(graph.shape[1])))
+    figure, panels = small_multiples(len(subject.codes.scatters), 3, 1.5)
+    for axes, each in zip(panels, subject.codes.scatters, strict=True):
+        axes.plot(each.factor_values, each.code_values, ".", color=ACCENT, markersize=3, alpha=0.6, markeredgewidth=0)
+        axes.set(xlabel=short(each.factor, 16), ylabel=f"code {each.code}", yticks=[])
+        axes.xaxis.set_major_locator(MaxNLocator(2))
+    return figure
+
+
+@shown(
+    "Which inputs move each code",
+    "How far a code moves when one feature is shuffled: 1 is as far as when all are, and correlated features can "
+    "exceed that. This is what the encoder relies on, not what causes the code.",
+)
+def features(subject: Subject) -> Figure | None:
+    if not subject.codes.reliance:
+        return None
+    values = np.array(list(subject.codes.reliance.values()))
+    axes = (figure := canvas(0.7 + 0.24 * len(values))).subplots()
+    matrix(axes, values, list(subject.codes.reliance), list(map(str, range(values.shape[1]))))
+    axes.set_xlabel("code")
+    return figure
+
+
+@shown(
+    "What each code does to the output",
+    "One code goes from its 5th to its 95th percentile while the others stay at a typical row's, and the decoder "
+    "turns it into observations. Lines are the features that change most.",
+)
+def traversals(subject: Subject) -> Figure | None:
+    if not (every := subject.codes.traversals):
+        return None
+    if every[0].frames:
+        figure, panels = small_multiples(len(every), 1, 0.65)
+        for axes, each in zip(panels, every, strict=True):
+            axes.imshow(np.concatenate(np.array(each.frames, np.uint8), axis=1), interpolation="none")
+            axes.set(xticks=[], yticks=[], ylabel=f"code {each.code}")
+        return figure
+    figure, panels = small_multiples(len(every), 2, 1.8, sharey=True)
+    for axes, each in zip(panels, every, strict=True):
+        for (name, change), colour in zip(each.features.items(), COLOURS, strict=False):
+            axes.plot(each.code_values, change, color=colour, label=f" {short(name, 18)}")
+        axes.set(xticks=[], xlabel=f"code {each.code}, low to high")
+        tight = {"handlelength": 0.8, "handletextpad": 0.4, "labelspacing": 0.1, "borderpad": 0, "borderaxespad": 0}
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False, fontsize=8.5, **tight)
+    for axes in panels[::2]:
+        axes.set_ylabel("change, in sds")
+    return figure
+
+
+@shown("The winner's graph", "Learned edge strengths among the exported seed's codes.")
+def graph(subject: Subject) -> Figure | None:
+    best = subject.summary.best
+    if not best or not best.graph:
+        return None
+    edges = np.array(best.graph)
+    figure, panels = small_multiples(len(edges), 1, 2.8)
+    names = list(map(str, range(edges.shape[1])))
     for lag, axes in enumerate(panels):
-        matrix(axes, graph[lag], codes, codes)
+        matrix(axes, edges[lag], names, names)
         axes.set(title=f"lag {lag}" if lag else "within a step", xlabel="effect", ylabel="cause")
     return figure
 
 
-OF_THE_SEARCH = (_differences, _parameters, _curves, _correlations, _graph)
-NAMES = [draw.__name__.lstrip("_") for draw in (*OF_THE_SEARCH, *OF_THE_CODES)]
-
-
-def figures(history: History, summary: Summary, portrait: Portrait | None) -> dict[str, bytes]:
-    """Those figures that there is something to draw in, by name."""
+def draw_all(subject: Subject) -> dict[str, bytes]:
+    """Return the figures that there is something to draw in, as SVG, by name."""
     drawn = {}
     with styled():
-        every = [
-            *(draw(history, summary) for draw in OF_THE_SEARCH),
-            *(draw(portrait) if portrait else None for draw in OF_THE_CODES),
-        ]
-        for name, figure in zip(NAMES, every, strict=True):
-            if figure:
+        for name, section in SECTIONS.items():
+            if figure := section.draw(subject):
                 figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
                 drawn[name] = file.getvalue()
     return drawn

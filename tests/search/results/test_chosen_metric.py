@@ -80,7 +80,7 @@ def test_the_interval_over_samples_widens_where_rows_come_in_groups(tmp_path):
         data = ps.Data.from_arrays(X[:100, 0].repeat(12, 0), Z[:100].repeat(12, 0), groups=groups)
         search_here(tmp_path / name, data, ONE_PAIR, trials=1, seeds=1, steps=2)
         widths.append(np.ptp(shown(tmp_path / name)["best"]["sample_interval"]))
-    assert 2 < widths[1] / widths[0] < 6 and "over test samples" in ps.Result(tmp_path / "apart").table()
+    assert 2 < widths[1] / widths[0] < 6 and "One seed gives no interval" in ps.Result(tmp_path / "apart").table()
 
 
 @pytest.mark.slow

@@ -52,7 +52,7 @@ def test_cells_are_each_searchs_own_and_ranks_count_common_pairs_only(folders):
 def test_every_format_holds_the_numbers_and_keeps_labels_as_text(folders, tmp_path):
     flags = [*folders, "--name", AWKWARD, "--name", "two", "--label", f"masked:l1={AWKWARD}", "--label", "none=bare"]
     best = ps.Result(folders[0]).best
-    mean, span = f"{best.test_mcc:.3f}", "({:.3f}–{:.3f})".format(*best.interval)
+    mean, span = f"{best.test_mcc:.3f}", "({:.3f}–{:.3f}, n=2)".format(*best.interval)
     marked = {"table": f"{mean} {span} *", "markdown": f"**{mean} {span}**", "latex": f"\\textbf{{{mean}}}"}
     for format, winner in marked.items():
         text = cli("compare", *flags, "--format", format).stdout.replace("--", "–")

@@ -1,20 +1,16 @@
 """The report, and the tables for a paper."""
 
-import re
-
 import numpy as np
 import pytest
 from helpers import SMALL, Crash, browser_page, cli, compile_latex, search_here, views_arrays
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import ttest_rel
+from summaries import summary_of
 
 import pairsmith as ps
-from pairsmith.core.metrics.scores import mcc
 from pairsmith.search.results.publishing import publish
-from pairsmith.search.results.report import analysis, statements
+from pairsmith.search.results.report import analysis
 from pairsmith.search.results.summarising import summarise
-from pairsmith.search.results.summary import Lead, PairRow, Summary
 from pairsmith.search.state.history import Point
 from pairsmith.search.state.record import Record
 
@@ -36,29 +32,6 @@ def searched(tmp_path_factory):
     return folder
 
 
-def summary_of(scores, floor=0.0):
-    """A summary whose pair (task, constraint) has `scores[task][constraint]` on its seeds."""
-    pairs = [
-        PairRow.model_construct(
-            task=f"t{task}",
-            constraint=f"c{constraint}",
-            supervised=False,
-            lead=Lead(mean=np.mean(seeds), interval=(min(seeds), max(seeds)), by_seed=dict(enumerate(seeds))),
-        )
-        for task, row in enumerate(scores)
-        for constraint, seeds in enumerate(row)
-    ]
-    common = {"allocation": "equal", "lead": mcc, "floor_scores": {"pca": {"mcc": floor}}}
-    return Summary.model_construct(**common, best=pairs[0], pairs=pairs, confirm_seeds=len(scores[0][0]))
-
-
-@given(st.integers(0, 10**6))
-def test_differences_are_paired_t_intervals(seed):
-    scores = np.random.default_rng(seed).uniform(size=(1, 3, 5))
-    for found, other in zip(analysis.differences(summary_of(scores)), scores[0, 1:], strict=True):
-        assert found.interval == pytest.approx(tuple(ttest_rel(scores[0, 0], other).confidence_interval()))
-
-
 @given(st.integers(0, 10**6))
 def test_shares_of_variation_are_the_naive_omega_squared(seed):
     random = np.random.default_rng(seed)
@@ -75,17 +48,8 @@ def test_shares_of_variation_are_the_naive_omega_squared(seed):
 
 def test_variation_needs_equal_allocation_and_leaves_out_a_line_with_holes():
     summary = summary_of(np.random.default_rng(0).uniform(size=(2, 3, 3)))
-    assert analysis.variation(summary.model_copy(update={"allocation": "joint"})) is None
+    assert analysis.variation(summary_of(np.ones((2, 3, 3)) * [1, 2, 3], allocation="joint")) is None
     assert analysis.variation(summary.model_copy(update={"pairs": summary.pairs[:-1]})).constraints == ["c0", "c1"]
-
-
-def test_the_verdict_names_ties_and_floors():
-    scores = [[[0.8, 0.7, 0.9], [0.9, 0.7, 0.7], [0.3, 0.2, 0.41]]]
-    said = statements.verdict(summary_of(scores, floor=0.5))
-    assert "t0 × c0 is best" in said and "; t0 × c1 cannot be told from it; it beats the best baseline" in said
-    assert "t0 × c1 did clearly better" in statements.verdict(summary_of([[[0.2, 0.3], [0.8, 0.91]]]))
-    assert "does not clearly beat" in statements.verdict(summary_of(scores, floor=0.75))
-    assert "does not beat" in statements.verdict(summary_of(scores, floor=0.85))
 
 
 @pytest.mark.slow
@@ -105,9 +69,8 @@ def test_warnings_of_edges_and_of_slow_starters(tmp_path, data):
 @pytest.mark.slow
 def test_the_report_holds_everything_and_names_stay_text(searched):
     html = (searched / "report.html").read_text()
-    for expected in ("is best, with a test MCC", ">skipped<", "interaction", "What tuning gained", "true factors"):
+    for expected in ("<h1>Best: ", ">skipped<", "interaction", "2 seeds", "true factors"):
         assert expected in html
-    assert re.search("(over|under)stated its test score", html) and "None of the 10 trials diverged" in html
     drawn = {path.stem for path in (searched / "figures").iterdir()}
     assert html.count("<img") == len(drawn) and drawn - {"traversals"} == DRAWN
     assert "&lt;img src=x&gt;" in html and "<u>" not in html and "://" not in html
@@ -127,8 +90,8 @@ def test_a_report_of_a_search_that_is_still_running(tmp_path, data, space):
 @pytest.mark.slow
 def test_the_latex_compiles(searched, tmp_path):
     table = cli("show", searched, "--format", "latex").stdout
-    assert "Task & Constraint & Test MCC & As trained & R$^2$" in table
-    assert "\\footnotesize Bold: the winner. Validation data chose it" in table
+    assert "Task & Constraint & Test MCC & Seeds & As trained & R$^2$" in table
+    assert "\\footnotesize The 95\\% intervals cover the seeds and the test sample." in table
     compile_latex(table, tmp_path)
 
 
@@ -140,7 +103,7 @@ def test_the_report_in_a_browser(searched):
         page.on("pageerror", lambda error: trouble.append(str(error)))
         page.on("request", lambda call: call.url.startswith(("file:", "data:")) or trouble.append(call.url))
         page.goto((searched / "report.html").as_uri())
-        assert "is best" in page.inner_text("h1") and not trouble
+        assert "Best: " in page.inner_text("h1") and not trouble
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
         assert page.locator("h2").last.inner_text() == "What to do next"
         assert page.locator("h2 + h2, h2:last-child, h2 + ul:empty").count() == 0

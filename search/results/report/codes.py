@@ -1,0 +1,149 @@
+"""What a model's codes mean. It takes validation data to find out, so a search stores this for later reports."""
+
+import math
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import BaseModel
+
+from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.statistics import standardise
+from pairsmith.core.data.truth import scored_rows
+from pairsmith.core.metrics.matching import match
+from pairsmith.core.metrics.scored import Scored
+
+if TYPE_CHECKING:
+    from pairsmith.trials.export.representation import Representation
+
+ROWS = 200
+MOST_PANELS = 12
+MOST_FEATURES = 16
+MOST_SHUFFLED = 256
+LINES = 3
+STOPS = 7
+FRAME_SIDE = 32
+
+
+class Scatter(BaseModel):
+    factor: str
+    code: int
+    factor_values: list[float]
+    code_values: list[float]
+
+
+class Traversal(BaseModel):
+    code: int
+    code_values: list[float]
+    #: At each of those, the change of a feature in its standard deviations.
+    features: dict[str, list[float]] = {}
+    #: Or, where observations are frames, a picture `[height, width, RGB]` from 0 to 255.
+    frames: list[list[list[list[int]]]] = []
+
+
+class CodeDescription(BaseModel):
+    scatters: list[Scatter] = []
+    #: By feature, how far it moves each code.
+    reliance: dict[str, list[float]] = {}
+    traversals: list[Traversal] = []
+
+
+def _encode(model: "Representation", rows: np.ndarray) -> np.ndarray:
+    from pairsmith.trials.training.codes import encode  # brings in torch, which a later report does without
+
+    return encode(model.module, rows)
+
+
+def _some(count: int) -> np.ndarray:
+    return np.random.RandomState(0).permutation(count)[:ROWS]
+
+
+def _plain(values: np.ndarray) -> list[float]:
+    return [float(f"{each:.5g}") for each in values]
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """What never varies counts as never moving."""
+    return np.where((sds := values.std(0, dtype=np.float64)) > 0, sds, np.inf)
+
+
+def _scatters(model: "Representation", data: Data) -> list[Scatter]:
+    rows, truth = scored_rows(data, data.splits.validation)
+    if not truth.names:
+        return []
+    codes, shown = _encode(model, rows), _some(len(rows))
+    matched = [(factor, code) for factor, code in enumerate(match(Scored(codes, truth).strengths.table)) if code >= 0]
+    return [
+        Scatter(
+            factor=truth.names[factor],
+            code=code,
+            factor_values=truth.factors[shown, factor].tolist(),
+            code_values=_plain(codes[shown, code]),
+        )
+        for factor, code in matched[:MOST_PANELS]
+    ]
+
+
+def _reliance(
+    model: "Representation", names: tuple[str, ...], rows: np.ndarray, codes: np.ndarray
+) -> dict[str, list[float]]:
+    """Of the features that matter most. On wide data, only those that correlate best with a code are tried."""
+    tried = np.argsort(-np.abs(standardise(rows).T @ standardise(codes)).max(1))[:MOST_SHUFFLED]
+    # Different views take turns in the rows, and a feature moves only the codes of its own.
+    moves, turn = {}, len(model.module.shape.views) or 1
+    tried = tried[tried < len(names) - len(model.module.shape.views)]
+    for feature in tried:
+        shuffled = rows.copy()
+        shuffled[:, feature] = np.roll(rows[:, feature], turn)
+        change = np.sqrt(np.square(_encode(model, shuffled) - codes).mean(0) * turn)
+        moves[feature] = change / (math.sqrt(2) * _spread(codes))
+    # Each code's strongest feature comes before any code's second.
+    places = np.argsort(np.argsort(-np.array(list(moves.values())), axis=0), axis=0).min(1)
+    kept = sorted(tried[np.argsort(places, kind="stable")[:MOST_FEATURES]], key=lambda each: moves[each].argmax())
+    return {names[feature]: _plain(moves[feature]) for feature in kept}
+
+
+def _pictures(decoded: np.ndarray, rows: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
+    """The first three channels as colours, or the only one as grey, over the range that the data has."""
+    stride, (low, high) = math.ceil(max(frame[1:]) / FRAME_SIDE), np.quantile(rows[:20], [0.001, 0.999])
+    channels = np.minimum(range(3), frame[0] - 1)
+    pixels = decoded.reshape(-1, *frame)[:, channels, ::stride, ::stride].transpose(0, 2, 3, 1)
+    return np.interp(pixels, [low, high], [0, 255]).astype(int)
+
+
+def _traversals(model: "Representation", data: Data, rows: np.ndarray, codes: np.ndarray) -> Iterator[Traversal]:
+    typical = codes[np.square(standardise(codes)).sum(1).argmin()]
+    table = data.as_table(rows.reshape(-1, len(data.views) or 1, data.features))
+    for code in range(min(len(typical), MOST_PANELS)):
+        path = np.tile(typical, (STOPS, 1))
+        low, high = np.quantile(codes[:, code], [0.05, 0.95])
+        path[:, code] = np.linspace(low, high, STOPS)
+        try:
+            decoded = model.decode(path)
+        except InputError:
+            return  # There is no decoder.
+        found = Traversal(code=code, code_values=_plain(path[:, code]))
+        if data.frame:
+            found.frames = _pictures(decoded, rows, data.frame).tolist()
+        else:
+            change = (decoded - decoded[STOPS // 2]) / _spread(table[:, : decoded.shape[1]])
+            moved = np.argsort(-np.ptp(change, axis=0))[:LINES]
+            found.features = {data.feature_names[each]: _plain(change[:, each]) for each in moved}
+        yield found
+
+
+def describe_codes(model: "Representation", data: Data) -> CodeDescription:
+    samples = data.splits.validation
+    slots = np.random.RandomState(0).randint(data.slots, size=min(len(samples), ROWS))
+    rows = data.x[samples[_some(len(samples))], slots]
+    if data.views:
+        rows = data.x[samples[_some(len(samples))]].reshape(-1, data.features)
+    codes = _encode(model, rows)
+    # A backbone's features mean nothing to a reader.
+    named = data.images is None and not data.frame
+    return CodeDescription(
+        scatters=_scatters(model, data),
+        reliance=_reliance(model, data.feature_names, rows, codes) if named else {},
+        traversals=list(_traversals(model, data, rows, codes)) if named or data.frame else [],
+    )
