@@ -1,25 +1,25 @@
 """Checks that turn a user's arrays into the shapes and types that `Data` holds."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+import unicodedata
+from collections.abc import Collection, Iterable, Sequence
+from numbers import Real
+from typing import Any, Literal
 
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
-from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.holders import as_array, as_frame
 from pairsmith.core.data.images import is_latent
-from pairsmith.core.data.precision import narrowed
+from pairsmith.core.data.precision import is_blurred, narrowed
 from pairsmith.core.data.spelling import MISSING, MISSING_KEYS, NUMBER, plain
 
 Grid = tuple[int, ...]
 MOST_CLASSES = 100
-FEWEST_ROWS_PER_DOMAIN = 4
 
 
 def numbers(name: str, values: Any, *, allow_nan: bool = False, dtype: type = np.float32) -> np.ndarray:
-    """A copy as finite floats, in which equal values have equal bytes."""
+    """Return a copy as finite floats, in which equal values have equal bytes."""
     array = as_array(name, values)
     if array.dtype.kind == "c":
         raise InputError(f"{name} holds complex numbers. Give real and imaginary parts as separate columns.")
@@ -45,9 +45,16 @@ def numbers(name: str, values: Any, *, allow_nan: bool = False, dtype: type = np
     return result
 
 
+def precise_numbers(name: str, values: Any) -> np.ndarray:
+    """Return `numbers` in float32, or in float64 where float32 would blur a column, as it does 1e9 ± 1."""
+    array = as_array(name, values)
+    array = numbers(name, array, dtype=np.float64) if array.dtype.kind not in "biuf" else array
+    return numbers(name, array, dtype=np.float64 if is_blurred(array) else np.float32)
+
+
 def observations(x: Any) -> tuple[np.ndarray, tuple[int, ...]]:
-    """As `[samples, slots, features]`, and the shape of a frame where the features are latent frames."""
-    array = numbers("x", x)
+    """Return `[samples, slots, features]`, and the shape of a frame where the features are latent frames."""
+    array = precise_numbers("x", x)
     frame = array.shape[-3:] if array.ndim in (4, 5) and is_latent(array.shape[-3:], array.dtype) else ()
     array = array.reshape(*array.shape[:-3], math.prod(frame)) if frame else array
     if array.ndim not in (2, 3) or 0 in array.shape:
@@ -72,8 +79,8 @@ def layout_of(slots: int, layout: str | None) -> Literal["single", "views", "tim
     return "views" if layout == "views" else "time"
 
 
-def _spread(name: str, array: np.ndarray, grid: Grid, beside: str = "x") -> np.ndarray:
-    """Spread `[samples, 1 or slots, ...]` over every slot."""
+def spread(name: str, array: np.ndarray, grid: Grid, beside: str = "x") -> np.ndarray:
+    """Return `[samples, 1 or slots, ...]` repeated for every slot."""
     if len(array) != grid[0]:
         raise InputError(f"{name} has {len(array):,} samples but {beside} has {grid[0]:,}. Their lengths must match.")
     if array.shape[1] not in (1, grid[1]):
@@ -82,16 +89,16 @@ def _spread(name: str, array: np.ndarray, grid: Grid, beside: str = "x") -> np.n
 
 
 def per_slot_columns(name: str, array: np.ndarray) -> np.ndarray:
-    """As `[samples, slots, columns]`."""
+    """Return `array` as `[samples, slots, columns]`."""
     if array.ndim > 3 or 0 in array.shape:
         raise InputError(f"{name} must be [samples, columns] or [samples, slots, columns], not {array.shape}.")
     return array if array.ndim == 3 else array.reshape(len(array), 1, -1)
 
 
 def factors(name: str, values: Any, grid: Grid, dtype: type | None = None, beside: str = "x") -> np.ndarray:
-    """Rows that are whole or all NaN. By default in float32, where that loses nothing."""
+    """Return `[samples, slots, columns]`, each row whole or all NaN, by default in float32 if that loses nothing."""
     array = per_slot_columns(name, numbers(name, values, allow_nan=True, dtype=dtype or np.float64))
-    array = _spread(name, array if dtype else narrowed(array), grid, beside)
+    array = spread(name, array if dtype else narrowed(array), grid, beside)
     missing = np.isnan(array)
     partly = missing.any(-1) & ~missing.all(-1)
     if partly.any():
@@ -107,56 +114,40 @@ def _is_word(cell: object) -> bool:
     return isinstance(cell, str) and not NUMBER.match(cell.strip()) and cell.strip().lower() not in MISSING
 
 
+def pandas_categoricals(values: Any) -> list[int]:
+    """Return the columns of a data frame, or the one column of a series, that pandas declares categorical."""
+    frame = as_frame(values)
+    types = [getattr(values, "dtype", None)] if frame is None else frame.dtypes
+    return [column for column, kind in enumerate(types) if str(kind) == "category"]
+
+
 def numbered(values: Any, named: Collection[int] = ()) -> tuple[np.ndarray, dict[int, tuple[str, ...]]]:
-    """Factors with each column of words as numbers; and each such column's words. In `named`, any text is a word."""
+    """Return factors with words replaced by numbers, and the words of each column that is categorical by its type.
+
+    In the columns `named`, and in pandas categoricals, text is a word even if it looks like a number.
+    """
     array = as_array("factors", values)
+    found: dict[int, tuple[str, ...]] = dict.fromkeys(pandas_categoricals(values), ())
     if array.dtype.kind not in "OUST":
-        return array, {}
+        return array, found
     cells = (array.astype(str) if array.dtype.kind == "S" else array).astype(object)
     cells = cells[:, None] if cells.ndim == 1 else cells
-    found = {}
     for column in range(cells.shape[-1] if cells.ndim else 0):
         own = cells[..., column]
-        given = ~_blank(own)
+        given = ~is_blank(own)
         own[~given] = np.nan
         worded = any(map(_is_word, own[given])) and not any(NUMBER.match(str(cell)) for cell in own[given])
-        if worded or (column in named and any(isinstance(cell, str) for cell in own[given])):
-            words, own[given] = np.unique([plain(str(cell)) for cell in own[given]], return_inverse=True)
-            found[column] = tuple(words.tolist())
+        is_declared = column in named or column in found
+        if worded or (is_declared and not all(isinstance(cell, Real) for cell in own[given])):
+            texts = [" ".join(unicodedata.normalize("NFKC", str(cell)).split()) for cell in own[given]]
+            found[column] = tuple(sorted(set(texts), key=lambda word: (plain(word), word)))
+            places = {word: place for place, word in enumerate(found[column])}
+            own[given] = [places[text] for text in texts]
     return cells, found
 
 
-class Factors(NamedTuple):
-    values: np.ndarray
-    names: tuple[str, ...]
-    periods: dict[int, float]
-    categorical: tuple[int, ...]
-    #: For each column of words, the word that each number stands for.
-    words: dict[int, tuple[str, ...]]
-
-
-def declared_factors(
-    values: Any,
-    grid: Grid,
-    periodic: Any = None,
-    categorical: Any = None,
-    *,
-    given_names: Sequence[str] | None = None,
-    words: Mapping[int, tuple[str, ...]] | None = None,
-    dtype: type | None = None,
-    beside: str = "x",
-) -> Factors:
-    """Factors with what is declared of them. `words` has the columns that a reader has numbered already."""
-    array = np.atleast_1d(as_array("factors", values))
-    called = names("factor_names", given_names, values, per_slot_columns("factors", array).shape[-1], "z")
-    array, found = numbered(array, declared(called, None, categorical)[1])
-    found |= words or {}
-    checked = factors("factors", array, grid, dtype, beside)
-    return Factors(checked, called, *declared(called, periodic, categorical, found), found)
-
-
-def _blank(cells: np.ndarray) -> np.ndarray:
-    """Where a cell is NaN, or text that says so."""
+def is_blank(cells: np.ndarray) -> np.ndarray:
+    """Return where a cell is NaN, or text that says so."""
     if cells.dtype.kind not in "OUST":
         return cells != cells
     texts = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.flat]
@@ -164,8 +155,8 @@ def _blank(cells: np.ndarray) -> np.ndarray:
 
 
 def coded(array: np.ndarray, missing: np.ndarray | None = None) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Numbers from 0 in the sorted order of the values, with -1 where one is missing; and the values as text."""
-    given = ~(_blank(array) if missing is None else missing)
+    """Return numbers from 0 in the sorted order of the values, with -1 where one is missing, and the values as text."""
+    given = ~(is_blank(array) if missing is None else missing)
     values = np.array(array[given].tolist()) if array.dtype.kind == "O" else array[given]
     codes = np.full(array.shape, -1, np.int64)
     distinct, codes[given] = np.unique(values, return_inverse=True)
@@ -178,7 +169,7 @@ def as_text(value: object) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def _per_slot(name: str, values: Any) -> np.ndarray:
+def per_slot(name: str, values: Any) -> np.ndarray:
     array = np.atleast_1d(as_array(name, values))
     if array.ndim == 3 and array.shape[-1] == 1:
         array = array[..., 0]
@@ -188,73 +179,17 @@ def _per_slot(name: str, values: Any) -> np.ndarray:
 
 
 def named_categories(name: str, values: Any, grid: Grid, beside: str = "x") -> tuple[np.ndarray, tuple[str, ...]]:
-    """Numbers from 0, in the sorted order of the values, `[samples, slots]`; and the values as text."""
-    array = _per_slot(name, values)
+    """Return numbers from 0 in the sorted order of the values, `[samples, slots]`, and the values as text."""
+    array = per_slot(name, values)
     if (missing := array != array).any():
         place = np.argwhere(missing)[0][: 1 + (array.shape[1] > 1)].tolist()
         raise InputError(f"{name}{place} is missing (NaN). Give every sample one.")
     codes, texts = coded(array, missing)
-    return _spread(name, codes, grid, beside), texts
+    return spread(name, codes, grid, beside), texts
 
 
 def categories(name: str, values: Any, grid: Grid, beside: str = "x") -> np.ndarray:
     return named_categories(name, values, grid, beside)[0]
-
-
-def per_sample(name: str, values: Any, samples: int) -> tuple[np.ndarray, tuple[str, ...]]:
-    array = as_array(name, values)
-    if array.shape[1:] not in ((), (1,)) or not array.ndim:
-        raise InputError(f"{name} must hold one number or name for each sample, not {array.shape}.")
-    codes, texts = named_categories(name, array, (samples, 1))
-    return codes[:, 0], texts
-
-
-def strata(values: Any, grid: Grid) -> np.ndarray:
-    """What a split is stratified by, as numbers `[samples, slots, columns]`. Having no value is one more."""
-    array = np.atleast_1d(as_array("stratify", values))
-    array = array[..., None] if array.shape[1:] == grid[1:] else per_slot_columns("stratify", array)
-    return _spread("stratify", np.stack([coded(each)[0] + 1 for each in np.moveaxis(array, -1, 0)], axis=-1), grid)
-
-
-def domains(values: Any, grid: Grid) -> tuple[np.ndarray, tuple[str, ...]]:
-    codes, texts = named_categories("domains", values, grid)
-    count = codes.max() + 1
-    if count > max(MOST_CLASSES, codes.size / FEWEST_ROWS_PER_DOMAIN):
-        raise InputError(
-            f"There are {count:,} different domains in {codes.size:,} rows. A domain is a category that many "
-            "rows share: bin a continuous value, or give it as the label."
-        )
-    return codes, texts
-
-
-def labels(values: Any, grid: Grid) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Classes `[samples, slots]` and their names for text or a few whole numbers, else values `[..., columns]`.
-
-    A row without a label gets the class -1, or NaN.
-    """
-    array = np.atleast_1d(as_array("labels", values))
-    blank = _blank(array)
-    if array.size and blank.all():
-        raise InputError("Every label is empty. Fill some in, or leave the labels out.")
-    if array.dtype.kind == "O" and any(isinstance(cell, float) for cell in array[~blank]):
-        array = np.array(np.where(blank, np.nan, array).tolist())
-    if array.dtype.kind not in "iuf":
-        return _classes(array, grid)
-    if array.ndim == 2 and array.shape[1] == grid[1] > 1:
-        raise InputError(
-            f"labels of shape {array.shape} could be one per slot or {grid[1]} per sample. "
-            "Give [samples, slots, 1] for the first, or [samples, 1, values] for the second."
-        )
-    columns = factors("labels", array, grid)
-    distinct = np.unique(array[~blank])
-    if columns.shape[-1] == 1 and len(distinct) <= MOST_CLASSES and (distinct.astype(columns.dtype) % 1 == 0).all():
-        return _classes(array if array.dtype.kind in "iu" else columns, grid)
-    return columns, ()
-
-
-def _classes(array: np.ndarray, grid: Grid) -> tuple[np.ndarray, tuple[str, ...]]:
-    codes, texts = coded(_per_slot("labels", array))
-    return _spread("labels", codes, grid), texts
 
 
 def _flags(name: str, values: Any) -> np.ndarray:
@@ -274,7 +209,7 @@ def intervened(values: Any, grid: Grid, count: int) -> np.ndarray:
 
 
 def graph(values: Any, count: int) -> np.ndarray:
-    """Edges as `[lags + 1, cause, effect]`."""
+    """Return the edges as `[lags + 1, cause, effect]`."""
     array = numbers("graph", values) != 0
     if array.ndim not in (2, 3) or array.shape[-2:] != (count, count):
         raise InputError(f"graph must be [{count}, {count}], a row and column per factor, not {array.shape}.")
@@ -289,7 +224,7 @@ def blocks(values: Any, count: int) -> np.ndarray:
 
 
 def names(argument: str, given: Sequence[str] | None, values: Any, count: int, stem: str) -> tuple[str, ...]:
-    """The given names, else a data frame's own, else numbered ones."""
+    """Return the given names, else a data frame's own, else numbered ones."""
     if given is None:
         given = getattr(as_frame(values), "columns", [f"{stem}{index}" for index in range(count)])
     texts = tuple(map(str, given))
@@ -299,5 +234,5 @@ def names(argument: str, given: Sequence[str] | None, values: Any, count: int, s
 
 
 def are_own(names: Iterable[object], stem: str) -> bool:
-    """Whether `names` are more than their columns' numbers, after `stem`."""
+    """Return whether `names` are more than their columns' numbers, after `stem`."""
     return any(str(name) != f"{stem}{index}" for index, name in enumerate(names))

@@ -1,14 +1,12 @@
 """A data set: observations `[samples, slots, features]` and what is known about them."""
 
 import hashlib
-import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data.images import Alteration, Images
@@ -17,10 +15,10 @@ from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.precision import as_hashed
 from pairsmith.core.data.source import NO_BACKBONE, Source
 from pairsmith.core.data.splits import Splits, split_groups
+from pairsmith.core.data.statistics import gives_away
 
 Layout = Literal["single", "views", "time"]
-# An absolute correlation from which two columns count as the same quantity.
-SAME_QUANTITY = 0.999
+AnyData = TypeVar("AnyData", bound="Data")
 HASHED = ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", "nuisance", "groups", "split")
 
 
@@ -29,7 +27,8 @@ class Data:
     """Observations and what is known about them. Build one with `from_arrays`, `from_views` or `read_data`.
 
     Attributes:
-        x: `[samples, slots, features]`, where a slot is a view or a time step. It is float32, but for uint8 pixels.
+        x: `[samples, slots, features]`, where a slot is a view or a time step. It is float32, but for uint8
+            pixels, and float64 where float32 would blur a column.
         layout: "single", "views" or "time".
         factors: `[samples, slots, factors]`, with NaN in the rows that have none.
         domains: Numbers from 0, `[samples, slots]`.
@@ -52,7 +51,7 @@ class Data:
     scored: tuple[int, ...] = ()
     source: Source | None = None
     notes: tuple[str, ...] = field(default=())
-    #: Samples of one group share a split.
+    #: Samples of one group share a split. Groups are given, or are stretches of a recording or sets of copies.
     groups: np.ndarray | None = None
     #: The columns of `factors` whose numbers only name categories.
     categorical: tuple[int, ...] = ()
@@ -63,7 +62,7 @@ class Data:
     images: Images | None = None
     #: The period of each column of `factors` that wraps around, such as 360 for an angle in degrees.
     periods: Mapping[int, float] = field(default_factory=dict)
-    #: Each sample's place in `Splits`, where the split was given or stratified.
+    #: Each sample's place in `Splits`, unless the split is the plain random one.
     split: np.ndarray | None = None
     #: What the numbers stand for in "labels", in "domains", and in each column of `factors` that held words.
     value_names: Mapping[str | int, tuple[str, ...]] = field(default_factory=dict)
@@ -74,128 +73,21 @@ class Data:
     views: Mapping[str, int] = field(default_factory=dict)
 
     @classmethod
-    def from_arrays(
-        cls,
-        x: ArrayLike | Sequence[Any],
-        factors: ArrayLike | None = None,
-        domains: ArrayLike | None = None,
-        labels: ArrayLike | None = None,
-        layout: str | None = None,
-        *,
-        intervened: ArrayLike | None = None,
-        graph: ArrayLike | None = None,
-        blocks: ArrayLike | None = None,
-        nuisance: ArrayLike | None = None,
-        feature_names: Sequence[str] | None = None,
-        factor_names: Sequence[str] | None = None,
-        groups: ArrayLike | None = None,
-        backbone: str | None = None,
-        weights: str | os.PathLike[str] | None = None,
-        image_size: int | None = None,
-        split: ArrayLike | None = None,
-        stratify: ArrayLike | str | None = None,
-        periodic: Mapping[Any, float] | str | None = None,
-        categorical: Sequence[str | int] | str | None = None,
-    ) -> "Data":
-        """Check and copy arrays or tensors.
+    def from_arrays(cls, *arguments: Any, **options: Any) -> "Data":
+        from pairsmith.core.readers import assembly
 
-        Args:
-            x: `[samples, features]`, or `[samples, slots, features]` with a `layout`. In place of features, it
-                can hold images (arrays, paths or PIL images) or latent frames `[4, height, width]`.
-            factors: True factors, per sample or per slot. They score and never train. A row that is all
-                NaN is unlabelled. A column of words is categorical.
-            domains: A number or name per sample or per slot. With views, the view is the default domain.
-            labels: Classes or values for the `target` task, per sample or per slot. None, NaN or empty text
-                leaves a row without one.
-            layout: "single", "views" or "time".
-            intervened: For before/after pairs, which factors were intervened on, `[samples, factors]`.
-            graph: True edges `[cause, effect]`, or `[lag + 1, cause, effect]` with lag 0 first.
-            blocks: A block number for each factor.
-            nuisance: True variables that the code should not hold, shaped like `factors`.
-            groups: A number or name per sample, such as its subject. A group is never split.
-            backbone, weights, image_size: How images become features; see `read_data`. "none" keeps the pixels.
-            split: Your own split: "train", "val" or "validation", or "test" for each sample.
-            stratify: Classes that keep their share in each split: one per sample, or a factor's name, "labels"
-                or "domains".
-            periodic: The period of each factor that wraps around, by its name or column number: `{"yaw": 360}`.
-            categorical: The factors whose numbers only name categories, by name or column number.
-            feature_names, factor_names: By default, those of a data frame's columns.
-
-        Returns:
-            The data, with its split drawn unless one is given.
-
-        Raises:
-            InputError: If shapes or indexes disagree, or a value is missing or not finite where it must not be.
-        """
-        # The readers know images, and build on this class.
-        from pairsmith.core.readers.assembly import assemble
-        from pairsmith.core.readers.rows import Rows
-
-        by_name = isinstance(stratify, str)
-        options = {"layout": layout, "backbone": backbone, "weights": weights, "image_size": image_size}
-        rows = Rows(
-            Source.of(
-                "", **options, periodic=periodic, categorical=categorical, stratify=stratify if by_name else None
-            ),
-            x,
-            factors=factors,
-            domains=domains,
-            labels=labels,
-            intervened=intervened,
-            graph=graph,
-            blocks=blocks,
-            nuisance=nuisance,
-            feature_names=feature_names,
-            factor_names=factor_names,
-            groups=groups,
-            split=split,
-            stratify=None if by_name else stratify,
-        )
-        return assemble(rows, [])
+        return assembly.Data.from_arrays(*arguments, **options)
 
     @classmethod
-    def from_views(
-        cls,
-        views: Sequence[ArrayLike] | Mapping[str, ArrayLike],
-        factors: ArrayLike | None = None,
-        domains: ArrayLike | None = None,
-        labels: ArrayLike | None = None,
-        *,
-        factor_names: Sequence[str] | None = None,
-        groups: ArrayLike | None = None,
-        split: ArrayLike | None = None,
-        stratify: ArrayLike | str | None = None,
-        periodic: Mapping[Any, float] | str | None = None,
-        categorical: Sequence[str | int] | str | None = None,
-    ) -> "Data":
-        """Views of the same samples that have different features, such as two sensors or two modalities.
+    def from_views(cls, *arguments: Any, **options: Any) -> "Data":
+        from pairsmith.core.readers import assembly
 
-        Each view gets its own input and output layer around the shared model. The other arguments are those of
-        `from_arrays`.
-
-        Args:
-            views: An array or data frame `[samples, its own features]` for each view. A dict names them; those
-                of a list are called "0", "1" and so on.
-
-        Returns:
-            Data of layout "views", with a slot for each view.
-
-        Raises:
-            InputError: If there are fewer than two views, they differ in length, or `from_arrays` would refuse.
-        """
-        from pairsmith.core.readers.assembly import assemble
-        from pairsmith.core.readers.rows import Rows
-        from pairsmith.core.readers.views import given_views
-
-        name, strata = (stratify, None) if isinstance(stratify, str) else (None, stratify)
-        source = Source.of("", periodic=periodic, categorical=categorical, stratify=name)
-        rows = Rows(source, None, factors=factors, domains=domains, labels=labels, factor_names=factor_names)
-        return assemble(given_views(replace(rows, groups=groups, split=split, stratify=strata), views), [])
+        return assembly.Data.from_views(*arguments, **options)
 
     def for_training(
         self, alterations: Collection[Alteration], progress: bool = True, between: Callable[[], None] = lambda: None
-    ) -> "Data":
-        """The data with a bank for each of `alterations`, and without what a worker has no use for."""
+    ) -> Self:
+        """Return the data with the training images' features under each of `alterations`, and without the images."""
         images = self.images
         if images is None or images.extractor is None:
             return self
@@ -207,8 +99,8 @@ class Data:
             banks = dict(zip(wanted, features, strict=True))
         return replace(self, images=Images(images.card, images.digests, banks=banks))
 
-    def scoring(self, names: Sequence[str]) -> "Data":
-        """The same data, scored on the named factors only. The model keeps its width."""
+    def scoring(self, names: Sequence[str]) -> Self:
+        """Return the same data, scored on the named factors only. The model keeps its width."""
         wanted = spelt_out([names] if isinstance(names, str) else [*map(str, names)], self.factor_names)
         for name in wanted:
             if name not in self.factor_names:
@@ -237,7 +129,7 @@ class Data:
         return self.images is not None and self.images.card.name == NO_BACKBONE
 
     def as_table(self, x: np.ndarray) -> np.ndarray:
-        """Samples of `x` as the rows that a feature's statistics are of. Different views stand side by side."""
+        """Return samples of `x` as `[rows, features]`. Different views stand side by side."""
         return x.sum(1) if self.views else x.reshape(-1, self.features)
 
     @cached_property
@@ -269,11 +161,6 @@ class Data:
         return bool(x.min() >= 0 and x.max() > 1 and not (x % 1).any())
 
     @cached_property
-    def holds_wild_cells(self) -> bool:
-        """Whether the training split has extreme outliers."""
-        return bool(wild_cells(self.as_table(self.x[self.splits.train])))
-
-    @cached_property
     def scorable(self) -> np.ndarray:
         """The rows that are scored, `[samples, slots]`: those with factors or, where none has any, with a label."""
         return self.has_factors if self.has_factors.any() else self.has_label
@@ -286,7 +173,7 @@ class Data:
 
     @cached_property
     def owners(self) -> np.ndarray:
-        """Each sample's group; without groups, its own number."""
+        """Each sample's group, or else its own number. Splits keep these together, and intervals resample them."""
         return np.arange(self.samples) if self.groups is None else self.groups
 
     @cached_property
@@ -316,14 +203,14 @@ class Data:
                 return frozenset()
             labels = self.labels[known]
             columns = labels[:, None] == np.unique(labels) if self.class_count else labels
-            return frozenset({"domains"} if _gives_away(self.domains[known], columns.astype(np.float32)) else ())
+            return frozenset({"domains"} if gives_away(self.domains[known], columns.astype(np.float32)) else ())
         return frozenset(
             trait
             for trait, values, rows in (
                 ("labels", self.labels, known & self.has_label),
                 ("domains", self.domains, known),
             )
-            if values is not None and rows.any() and _gives_away(values[rows], self.factors[rows])
+            if values is not None and rows.any() and gives_away(values[rows], self.factors[rows])
         )
 
     @cached_property
@@ -350,20 +237,3 @@ class Data:
             f"Data({self.samples:,} samples × {self.slots} slots × {features} features, "
             f"layout {self.layout}, {len(self.factor_names)} factors, {self.domain_count} domains)"
         )
-
-
-def _ranks(column: np.ndarray) -> np.ndarray:
-    return np.unique(column, return_inverse=True)[1]
-
-
-def _gives_away(values: np.ndarray, factors: np.ndarray) -> bool:
-    """Whether classes fix the value of a varying factor, or a value column is a monotone map of one."""
-    varying = factors[:, np.ptp(factors, axis=0) > 0].astype(np.float64)
-    if values.ndim == 2:
-        with np.errstate(invalid="ignore", divide="ignore"):
-            alike = np.corrcoef([_ranks(column) for column in (*values.T, *varying.T)])
-        return bool((np.abs(alike[: values.shape[1], values.shape[1] :]) >= SAME_QUANTITY).any())
-    sizes = np.maximum(np.bincount(values), 1)
-    return any(
-        (np.bincount(values, factor) / sizes)[values].var() >= SAME_QUANTITY**2 * factor.var() for factor in varying.T
-    )

@@ -2,54 +2,39 @@
 
 import numpy as np
 
-from pairsmith.core._utils.errors import listing
-
 # Rounding by this share of a column's range moves a correlation by about 1e-5.
 TOLERATED = 1e-3
-FEWEST_LEVELS = 100
 SAFE_TO_SQUARE = 1e15
+ROWS_LOOKED_AT = 500
 
 
-def _extent(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's range, and the gap between float32's values at its largest."""
-    low, high = (each.reduce(rows).astype(np.float64) for each in (np.fmin, np.fmax))
-    return high - low, np.spacing(np.maximum(np.abs(low), np.abs(high)).astype(np.float32)).astype(np.float64)
-
-
-def _blurred(rows: np.ndarray, span: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    """The columns that rounding to float32 changes noticeably."""
-    found = (span > 0) & (gap > TOLERATED * span)
-    exact = rows[:, found].astype(np.float64)
-    found[found] = (np.abs(exact - exact.astype(np.float32)) > TOLERATED * span[found]).any(0)
-    return found
+def is_blurred(values: np.ndarray) -> bool:
+    """Return whether rounding `[..., columns]` to float32 changes some column noticeably."""
+    if values.dtype.itemsize < 4 or values.dtype == np.float32 or not values.size:
+        return False
+    rows = np.atleast_1d(values).reshape(-1, np.atleast_1d(values).shape[-1])
+    some = rows[:: -(-len(rows) // ROWS_LOOKED_AT)].astype(np.float64)
+    some = np.sort(some[~np.isnan(some).any(1)], axis=0)
+    if not len(some):
+        return False
+    # The range of the ordinary cells, where they have one, so that a wild cell hides nothing.
+    tail = len(some) // 20
+    with np.errstate(over="ignore", invalid="ignore"):
+        middle, whole = some[-1 - tail] - some[tail], some[-1] - some[0]
+        errors = np.abs(some - some.astype(np.float32))
+        error, span = np.where(middle > 0, [errors[tail : len(some) - tail].max(0), middle], [errors.max(0), whole])
+    return bool(((span > 0) & (error > TOLERATED * span)).any())
 
 
 def narrowed(values: np.ndarray) -> np.ndarray:
-    """As float32, unless that blurs a column, merges whole numbers or overflows a variance."""
+    """Return `values` as float32, unless that blurs a column, merges whole numbers or overflows a variance."""
     rows = values.reshape(-1, values.shape[-1])
-    span, gap = _extent(rows)
+    span = np.fmax.reduce(rows) - np.fmin.reduce(rows)
     extreme = (span > SAFE_TO_SQUARE) | ((span > 0) & (span < 1 / SAFE_TO_SQUARE))
-    large = rows[:, gap > 1]
-    merged = (large % 1 == 0) & (large != large.astype(np.float32))
-    return values if merged.any() or extreme.any() or _blurred(rows, span, gap).any() else values.astype(np.float32)
+    changed = rows[rows != rows.astype(np.float32)]
+    return values if (changed % 1 == 0).any() or extreme.any() or is_blurred(rows) else values.astype(np.float32)
 
 
 def as_hashed(values: np.ndarray) -> np.ndarray:
-    """Digits that change no score are no part of a fingerprint."""
-    if values.dtype != np.float64:
-        return values
-    rows = values.reshape(-1, values.shape[-1])
-    return values if _blurred(rows, *_extent(rows)).any() else values.astype(np.float32)
-
-
-def coarse_caution(given: np.ndarray, names: tuple[str, ...]) -> str | None:
-    """About observations `[..., features]` as they were given."""
-    rows = given.reshape(-1, given.shape[-1])
-    span, gap = _extent(rows)
-    coarse = _blurred(rows, span, gap) | ((span > 0) & (span < FEWEST_LEVELS * gap))
-    if not coarse.any():
-        return None
-    return (
-        f"float32 barely resolves {listing(np.array(names)[coarse])}, and the lost precision can lower scores. "
-        "Subtract their offset, or change their units, first."
-    )
+    """Return `values` without the digits that change no score, which are no part of a fingerprint."""
+    return values.astype(np.float32) if values.dtype == np.float64 and not is_blurred(values) else values

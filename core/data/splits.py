@@ -40,7 +40,7 @@ def split_groups(labelled: np.ndarray, groups: np.ndarray) -> Splits:
 
 
 def split_numbers(codes: np.ndarray, words: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
-    """Each row's split as its place in `Splits`, from the number of its word among `words`."""
+    """Return each row's split as its place in `Splits`, from the number of its word among `words`."""
     numbers = np.array([SPELLINGS.get(word.strip().lower(), -1) for word in words])[codes]
     for row in np.flatnonzero(numbers < 0).tolist():
         raise InputError(
@@ -65,27 +65,29 @@ def require_whole(split: np.ndarray, groups: np.ndarray, names: Sequence[str]) -
         )
 
 
-def stratified(labelled: np.ndarray, groups: np.ndarray, strata: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    """Each sample's split, so that every value in `strata` `[samples, slots, columns]` keeps its share.
+def require_classes(column: np.ndarray, name: str) -> None:
+    """Refuse to stratify by `[samples, slots]` if too few samples share each value to fill three splits."""
+    count = len(np.unique(column))
+    pairs_of_sample_and_value = np.unique(column + (column.max() + 1) * np.arange(len(column))[:, None])
+    if 3 * count > len(pairs_of_sample_and_value):
+        raise InputError(
+            f"Cannot stratify by {name}: it has {count:,} different values in {len(column):,} samples. "
+            "Choose a column of classes, or bin this one."
+        )
+
+
+def stratified(labelled: np.ndarray, groups: np.ndarray, strata: np.ndarray) -> np.ndarray:
+    """Return each sample's split, so that every value in `strata` `[samples, slots, columns]` keeps its share.
 
     Groups go one by one, those with the rarest values first, to the split that lacks their values most.
     """
-    for name, column in zip(names, np.moveaxis(strata, -1, 0), strict=True):
-        count = len(np.unique(column))
-        if 3 * count > len(np.unique(column + (column.max() + 1) * np.arange(len(column))[:, None])):
-            raise InputError(
-                f"Cannot stratify by {name}: it has {count:,} different values in {len(column):,} samples. "
-                "Choose a column of classes, or bin this one."
-            )
     sizes = strata.max((0, 1)) + 1
     candidates = np.bincount(groups, labelled) > 0 if labelled.any() else np.ones(groups.max() + 1, bool)
     pairs = (groups[:, None, None] * sizes.sum() + strata + sizes.cumsum() - sizes)[candidates[groups]]
     pairs, counts = np.unique(pairs, return_counts=True)
     owners, values = np.divmod(pairs, sizes.sum())
-    shares, starts = (
-        counts / np.bincount(values, counts)[values],
-        np.searchsorted(owners, np.arange(len(candidates) + 1)),
-    )
+    shares = counts / np.bincount(values, counts)[values]
+    starts = np.searchsorted(owners, np.arange(len(candidates) + 1))
     rarity = np.full(len(candidates), np.inf)
     np.minimum.at(rarity, owners, np.bincount(values)[values])
     order = np.random.RandomState(SPLIT_SEED).permutation(len(candidates))

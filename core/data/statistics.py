@@ -3,6 +3,8 @@
 import numpy as np
 
 NEAR_COPY = 0.95
+#: An absolute correlation from which two columns count as the same quantity.
+SAME_QUANTITY = 0.999
 #: A share of the largest variance below which float32's rounding would be a visible part of a direction.
 DEAD_DIRECTION = 1e-7
 
@@ -19,7 +21,7 @@ def standardise(columns: np.ndarray, like: np.ndarray | None = None) -> np.ndarr
 
 
 def correlations(codes: np.ndarray, factors: np.ndarray, *, ranks: bool = False) -> np.ndarray:
-    """Absolute Pearson or Spearman correlations, `[factors, codes]`. A constant column gives 0."""
+    """Return absolute Pearson or Spearman correlations, `[factors, codes]`. A constant column gives 0."""
     if ranks:
         from scipy.stats import rankdata  # a slow import that most trials never need
 
@@ -28,7 +30,7 @@ def correlations(codes: np.ndarray, factors: np.ndarray, *, ranks: bool = False)
 
 
 def near_copies(factors: np.ndarray) -> dict[int, int]:
-    """Each factor that nearly repeats an earlier one, mapped to that one."""
+    """Return each factor that nearly repeats an earlier one, mapped to that one."""
     alike = correlations(factors, factors) >= NEAR_COPY
     copies: dict[int, int] = {}
     for later in range(len(alike)):
@@ -39,7 +41,24 @@ def near_copies(factors: np.ndarray) -> dict[int, int]:
 
 
 def whitening(centred: np.ndarray) -> np.ndarray:
-    """`[columns, directions]`: gives uncorrelated columns of sd 1, strongest first, without dead ones."""
+    """Return `[columns, directions]`, which gives uncorrelated columns of sd 1, the strongest first and none dead."""
     energies, axes = np.linalg.eigh(centred.T @ centred / len(centred))
     alive = np.flatnonzero(energies > DEAD_DIRECTION * energies[-1])[::-1]
     return axes[:, alive] / np.sqrt(energies[alive])
+
+
+def _ranks(column: np.ndarray) -> np.ndarray:
+    return np.unique(column, return_inverse=True)[1]
+
+
+def gives_away(values: np.ndarray, factors: np.ndarray) -> bool:
+    """Return whether classes fix the value of a varying factor, or a value column is a monotone map of one."""
+    varying = factors[:, np.ptp(factors, axis=0) > 0].astype(np.float64)
+    if values.ndim == 2:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            alike = np.corrcoef([_ranks(column) for column in (*values.T, *varying.T)])
+        return bool((np.abs(alike[: values.shape[1], values.shape[1] :]) >= SAME_QUANTITY).any())
+    sizes = np.maximum(np.bincount(values), 1)
+    return any(
+        (np.bincount(values, factor) / sizes)[values].var() >= SAME_QUANTITY**2 * factor.var() for factor in varying.T
+    )

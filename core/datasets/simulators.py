@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pairsmith.core.data.dataset import Data
+from pairsmith.core.readers.assembly import Data
 
 # RandomState's stream is frozen across NumPy releases, so a name always means the same data.
 Random = np.random.RandomState

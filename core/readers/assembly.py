@@ -1,25 +1,152 @@
 """From what a reader hands over, or a user's arrays, to checked `Data`."""
 
-import warnings
-from collections.abc import Iterator
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data import arrays, splits
-from pairsmith.core.data.dataset import Data
+from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data import arrays, dataset, labelling, splits
 from pairsmith.core.data.holders import as_array, as_frame, require_aligned
 from pairsmith.core.data.images import Images
-from pairsmith.core.data.outliers import wild_caution
-from pairsmith.core.data.precision import coarse_caution
+from pairsmith.core.data.outliers import described, wild_cells
 from pairsmith.core.data.source import NO_BACKBONE, Source
-from pairsmith.core.data.spelling import plain
 from pairsmith.core.readers import grouping, windows
+from pairsmith.core.readers.giveaways import without_giveaways
 from pairsmith.core.readers.rows import Rows
-from pairsmith.core.readers.views import with_views
+from pairsmith.core.readers.side_information import with_factors, with_side_information
+from pairsmith.core.readers.splitting import given_strata, with_given_split, with_split
+from pairsmith.core.readers.views import given_views, with_views
 from pairsmith.core.vision.pictures import Album, album_of
+
+
+class Data(dataset.Data):
+    # The public class. Its constructors need the readers, which the rest of the program does without.
+    __doc__ = dataset.Data.__doc__
+
+    @classmethod
+    def from_arrays(
+        cls,
+        x: ArrayLike | Sequence[Any],
+        factors: ArrayLike | None = None,
+        domains: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        layout: str | None = None,
+        *,
+        intervened: ArrayLike | None = None,
+        graph: ArrayLike | None = None,
+        blocks: ArrayLike | None = None,
+        nuisance: ArrayLike | None = None,
+        feature_names: Sequence[str] | None = None,
+        factor_names: Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+        backbone: str | None = None,
+        weights: str | os.PathLike[str] | None = None,
+        image_size: int | None = None,
+        split: ArrayLike | None = None,
+        stratify: ArrayLike | str | None = None,
+        periodic: Mapping[Any, float] | str | None = None,
+        categorical: Sequence[str | int] | str | None = None,
+    ) -> "Data":
+        """Check and copy arrays or tensors.
+
+        Args:
+            x: `[samples, features]`, or `[samples, slots, features]` with a `layout`. In place of features, it
+                can hold images (arrays, paths or PIL images) or latent frames `[4, height, width]`.
+            factors: True factors, per sample or per slot. They score and never train. A row that is all
+                NaN is unlabelled. A column of words is categorical, as is a pandas categorical.
+            domains: A number or name per sample or per slot. With views, the view is the default domain.
+            labels: Classes or values for the `target` task, per sample or per slot. None, NaN or empty text
+                leaves a row without one, and so does -1 among classes numbered from 0.
+            layout: "single", "views" or "time".
+            intervened: For before/after pairs, which factors were intervened on, `[samples, factors]`.
+            graph: True edges `[cause, effect]`, or `[lag + 1, cause, effect]` with lag 0 first.
+            blocks: A block number for each factor.
+            nuisance: True variables that the code should not hold, shaped like `factors`.
+            groups: A number or name per sample, such as its subject. A group is never split. By default, copies
+                and neighbours that depend on each other stay together; "" splits sample by sample.
+            backbone, weights, image_size: How images become features; see `read_data`. "none" keeps the pixels.
+            split: Your own split: "train", "val" or "validation", or "test" for each sample.
+            stratify: Classes that keep their share in each split: one per sample, or a factor's name, "labels"
+                or "domains".
+            periodic: The period of each factor that wraps around, by its name or column number: `{"yaw": 360}`.
+            categorical: The factors whose numbers only name categories, by name or column number.
+            feature_names, factor_names: By default, those of a data frame's columns. Unless `feature_names` is
+                given, row numbers and copies of a factor or label in `x` are not observed.
+
+        Returns:
+            The data, with its split drawn unless one is given.
+
+        Raises:
+            InputError: If shapes or indexes disagree, or a value is missing or not finite where it must not be.
+        """
+        options = {"layout": layout, "backbone": backbone, "weights": weights, "image_size": image_size}
+        rows = _given(
+            options | {"periodic": periodic, "categorical": categorical},
+            groups,
+            stratify,
+            x=x,
+            factors=factors,
+            domains=domains,
+            labels=labels,
+            intervened=intervened,
+            graph=graph,
+            blocks=blocks,
+            nuisance=nuisance,
+            feature_names=feature_names,
+            factor_names=factor_names,
+            split=split,
+            named=feature_names is not None,
+        )
+        return assemble(rows, [])
+
+    @classmethod
+    def from_views(
+        cls,
+        views: Sequence[ArrayLike] | Mapping[str, ArrayLike],
+        factors: ArrayLike | None = None,
+        domains: ArrayLike | None = None,
+        labels: ArrayLike | None = None,
+        *,
+        factor_names: Sequence[str] | None = None,
+        groups: ArrayLike | None = None,
+        split: ArrayLike | None = None,
+        stratify: ArrayLike | str | None = None,
+        periodic: Mapping[Any, float] | str | None = None,
+        categorical: Sequence[str | int] | str | None = None,
+    ) -> "Data":
+        """Views of the same samples that have different features, such as two sensors or two modalities.
+
+        Each view gets its own input and output layer around the shared model. The other arguments are those of
+        `from_arrays`.
+
+        Args:
+            views: An array or data frame `[samples, its own features]` for each view. A dict names them; those
+                of a list are called "0", "1" and so on.
+
+        Returns:
+            Data of layout "views", with a slot for each view.
+
+        Raises:
+            InputError: If there are fewer than two views, they differ in length, or `from_arrays` would refuse.
+        """
+        options = {"periodic": periodic, "categorical": categorical}
+        known = {"factors": factors, "domains": domains, "labels": labels, "split": split}
+        rows = _given(options, groups, stratify, x=None, factor_names=factor_names, **known)
+        return assemble(given_views(rows, views), [])
+
+
+def _given(options: dict[str, Any], groups: Any, stratify: Any, **values: Any) -> Rows:
+    """Return a user's arrays as rows. Text in place of `groups` or `stratify` is an option, as it is for a file."""
+    if isinstance(stratify, str):
+        options["stratify"], stratify = stratify, None
+    if isinstance(groups, str) and not groups:
+        options["group"], groups = "", None
+    return Rows(Source.of("", **options), groups=groups, stratify=stratify, **values)
 
 
 def _as_samples(rows: Rows, notes: list[str]) -> Rows:
@@ -27,13 +154,13 @@ def _as_samples(rows: Rows, notes: list[str]) -> Rows:
     if rows.split is not None:
         if source.stratify or rows.stratify is not None:
             raise InputError("Give split or stratify, not both: a given split leaves nothing to stratify.")
-        codes, words = arrays.per_sample("split", rows.split, len(np.atleast_1d(as_array("split", rows.split))))
+        codes, words = labelling.per_sample("split", rows.split, len(np.atleast_1d(as_array("split", rows.split))))
         rows = replace(
             rows, split=splits.split_numbers(codes, words, partial(rows.place, slot=0, column=source.split or "split"))
         )
     if rows.groups is not None and source.location:
         # Before any row moves, so that the message has the file's own row.
-        arrays.per_sample("groups", rows.groups, len(np.atleast_1d(rows.groups)))
+        labelling.per_sample("groups", rows.groups, len(np.atleast_1d(rows.groups)))
     if source.window or (source.time and not source.id):
         rows = windows.cut(rows, notes)
     elif rows.id is not None:
@@ -55,114 +182,49 @@ def _album(rows: Rows, slotted: bool) -> Album | None:
     return album
 
 
+def _observed(x: Any, rows: Rows, slots_are: str | None) -> Data:
+    """Return the checked observations alone."""
+    values, frame = arrays.observations(x)
+    names = arrays.names("feature_names", rows.feature_names, rows.x, values.shape[-1], "x")
+    has_names = rows.feature_names is not None or as_frame(rows.x) is not None
+    return Data(
+        values,
+        arrays.layout_of(len(rows.views) or values.shape[1], slots_are),
+        names,
+        frame=frame,
+        protocol=rows.protocol,
+        own_names=has_names and rows.own_names and arrays.are_own(names, stem=""),
+    )
+
+
 def assemble(rows: Rows, notes: list[str]) -> Data:
+    """Return `rows` as checked and split data. `notes` gains a sentence for each thing that was decided."""
     require_aligned(**rows.per_row())
     rows, source = _as_samples(rows, notes), rows.roles
     layout = source.layout or rows.layout
     album = _album(rows, slotted=layout in ("views", "time"))
-    if album is None and (source.backbone or source.weights or source.image_size):
-        raise InputError("This data holds no images, so it has no use for a backbone, its weights or size.")
-    # Images stand as their numbers until all else has been checked, since their features take long.
-    given = as_array("x", rows.x) if album is None else album.numbers[..., None]
-    x, frame = arrays.observations(given)
-    grid = x.shape[:2]
-    layout = arrays.layout_of(len(rows.views) or grid[1], layout)
-    names = () if album else arrays.names("feature_names", rows.feature_names, rows.x, x.shape[-1], "x")
-    has_names = rows.feature_names is not None or as_frame(rows.x) is not None
-    data = Data(x, layout, names, frame=frame, protocol=rows.protocol)
-    data = replace(data, own_names=has_names and rows.own_names and arrays.are_own(names, stem=""))
-    data = with_views(data, rows.views) if rows.views else data
-    data = _with_split(_with_side_information(_with_factors(data, rows), rows), rows)
-    data = data.scoring(source.score) if source.score else data
-    if album is None and (coarse := coarse_caution(given.reshape(x.shape) if given.dtype.kind in "iuf" else x, names)):
-        # Training alone shows no warnings about the data, and this one is of our making.
-        warnings.warn(coarse, stacklevel=3)
-        notes.append(coarse)
-    data = replace(data, notes=(*dict.fromkeys(notes), *filter(None, _wild_cautions(data, x, names, rows))))
-    return data if album is None else _with_features(data, replace(album, numbers=album.numbers.reshape(grid)), source)
-
-
-def _with_factors(data: Data, rows: Rows) -> Data:
-    source = rows.roles
-    if rows.factors is None:
-        source.refuse("Data without factors", "periodic", "categorical")
-        return data
-    found = arrays.declared_factors(
-        rows.factors,
-        data.x.shape[:2],
-        source.periodic,
-        source.categorical,
-        given_names=rows.factor_names,
-        words=rows.categories,
-    )
-    return replace(
-        data,
-        factors=found.values,
-        factor_names=found.names,
-        scored=tuple(range(len(found.names))),
-        categorical=found.categorical,
-        periods=found.periods,
-        value_names=dict(found.words.items()),
-    )
-
-
-def _with_side_information(data: Data, rows: Rows) -> Data:
-    grid, count, domains = data.x.shape[:2], len(data.factor_names), rows.domains
-    if domains is None and data.layout == "views" and rows.intervened is None:
-        domains = np.broadcast_to(np.arange(grid[1]), grid)
-    domains, domain_names = (None, ()) if domains is None else arrays.domains(domains, grid)
-    labels, class_names = (None, ()) if rows.labels is None else arrays.labels(rows.labels, grid)
-    return replace(
-        data,
-        domains=domains,
-        labels=labels,
-        value_names={**data.value_names, "domains": domain_names, "labels": class_names},
-        intervened=None if rows.intervened is None else arrays.intervened(rows.intervened, grid, count),
-        graph=None if rows.graph is None else arrays.graph(rows.graph, count),
-        blocks=None if rows.blocks is None else arrays.blocks(rows.blocks, count),
-        nuisance=None if rows.nuisance is None else arrays.factors("nuisance", rows.nuisance, grid),
-    )
-
-
-def _stratum(data: Data, name: str) -> np.ndarray:
-    """The factor, labels or domains called `name`, `[samples, slots]`."""
-    known = {} if data.factors is None else dict(zip(data.factor_names, np.moveaxis(data.factors, -1, 0), strict=True))
-    sides = {"labels": data.labels, "domains": data.domains}
-    known = {key: each.reshape(*each.shape[:2], -1)[..., 0] for key, each in sides.items() if each is not None} | known
-    for key, values in known.items():
-        if plain(key) == plain(name):
-            return arrays.coded(values)[0]
-    raise unknown("name", name, known, "to stratify by")
-
-
-def _with_split(data: Data, rows: Rows) -> Data:
-    groups, names = (None, ()) if rows.groups is None else arrays.per_sample("groups", rows.groups, data.samples)
-    data, by, strata = replace(data, groups=groups), rows.roles.stratify, rows.stratify
-    if rows.split is not None:
-        if len(rows.split) != data.samples:
-            raise InputError(f"split has {len(rows.split):,} samples but x has {data.samples:,}. They must match.")
-        splits.require_whole(rows.split, data.owners, names)
-        return replace(data, split=rows.split)
-    if strata is None and not by:
-        return data
-    strata = arrays.strata(
-        np.stack([_stratum(data, name) for name in by], -1) if strata is None else strata, data.x.shape[:2]
-    )
-    called = [f"'{name}'" for name in by] if len(by) == strata.shape[-1] else ["what was given"] * strata.shape[-1]
-    return replace(data, split=splits.stratified(data.scorable.max(axis=1), data.owners, strata, called))
-
-
-def _wild_cautions(data: Data, x: np.ndarray, features: tuple[str, ...], rows: Rows) -> Iterator[str | None]:
-    if features:
-        yield wild_caution("observations", x, features, rows.place)
-    quantities = [column for column in data.scored if column not in data.categorical]
-    if data.factors is not None and quantities:
-        names = [data.factor_names[column] for column in quantities]
-        yield wild_caution("factors", data.factors[..., quantities], names, rows.place)
-    if data.labels is not None and not data.class_count:
-        count, names = data.labels.shape[-1], list(rows.roles.label)
-        names = names if len(names) == count else [f"label{column}" for column in range(count)]
-        yield wild_caution("labels", data.labels, names, rows.place)
+    if album is None:
+        if source.backbone or source.weights or source.image_size:
+            raise InputError("This data holds no images, so it has no use for a backbone, its weights or size.")
+        data = _observed(rows.x, rows, layout)
+        if len(cells := wild_cells(data.x)):
+            where = described(cells, data.x, data.feature_names, rows.place)
+            notes.append(f"Some observations are extreme outliers: {where}.")
+    else:
+        # Images stand as their numbers until all else has been checked, since their features take long.
+        data = _observed(album.numbers[..., None], replace(rows, x=None, feature_names=None), layout)
+    if rows.views:
+        data = with_views(data, rows.views)
+    data = with_given_split(with_side_information(with_factors(data, rows, notes), rows, notes), rows)
+    strata = given_strata(data, rows)
+    if source.score:
+        data = data.scoring(source.score)
+    if album is not None:
+        data = _with_features(data, replace(album, numbers=album.numbers.reshape(data.x.shape[:2])), source)
+    elif not (rows.named or source.observations or rows.views or data.frame):
+        data = without_giveaways(data, notes)
+    data = with_split(data, rows, strata, notes)
+    return replace(data, notes=tuple(dict.fromkeys(notes)))
 
 
 def _with_features(data: Data, album: Album, source: Source) -> Data:

@@ -10,7 +10,8 @@ from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.source import Source
 from pairsmith.core.vision.pictures import Pictures
 
-PER_ROW = ("x", "factors", "domains", "labels", "nuisance", "intervened", "groups", "split", "stratify", "id", "slot")
+ROLES = ("x", "factors", "domains", "labels", "nuisance", "intervened", "groups", "split", "stratify")
+PER_ROW = (*ROLES, "id", "slot", "order")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,10 @@ class Rows:
     views: Mapping[str, int] = field(default_factory=dict)
     #: False where `feature_names` were made up by the reader.
     own_names: bool = True
+    #: Whether the user named each observation, and so wants even a row number or a copy of a factor observed.
+    named: bool = False
+    #: Each row's time, as an array that sorts, where the rows may not stand in the order of their recording.
+    order: Any = None
     #: In long data, each row's sample, and its view or time.
     id: Any = None
     slot: Any = None
@@ -71,13 +76,12 @@ class Rows:
         return replace(self, numbers=numbers[rows], **{name: values[rows] for name, values in self.per_row().items()})
 
     def place(self, sample: int, slot: int, column: str) -> str:
-        """Where the user finds a cell."""
+        """Return, in words, where the user finds a cell."""
         own = np.ravel(sample if self.numbers is None else self.numbers[sample])
-        row, slotted = (
-            int(own[slot % len(own)]),
-            len(own) == 1 and (self.roles.layout or self.layout) in ("views", "time"),
-        )
+        row = int(own[slot % len(own)])
         if self.cell_at is None:
-            return f"row {row}{f', slot {slot}' if slotted else ''}, column '{column}'"
+            if len(own) == 1 and (self.roles.layout or self.layout) in ("views", "time"):
+                return f"row {row}, slot {slot}, column '{column}'"
+            return f"row {row}, column '{column}'"
         found = self.cell_at(row, column)
         return found if f", row {sample}," in found else f"{found} (sample {sample})"

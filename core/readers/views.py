@@ -12,7 +12,7 @@ import numpy as np
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data import arrays
-from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.dataset import AnyData
 from pairsmith.core.data.holders import as_array, require_aligned
 from pairsmith.core.readers.rows import Rows
 
@@ -21,7 +21,7 @@ View = tuple[Any, Sequence[str] | None]
 
 
 def side_by_side(rows: Rows, views: Mapping[str, View]) -> Rows:
-    """`rows`, observing one table of all `views`."""
+    """Return `rows` with one table of all `views` as its observations."""
     rows.roles.refuse("Data with --views", "observations", "images", "view", "time", "window", "layout", "backbone")
     if len(views) < 2:
         raise InputError("Give two or more views, each with a name of its own. One alone is plain observations.")
@@ -45,7 +45,7 @@ def read_views(rows: Rows, observed: Callable[[tuple[str, ...]], View]) -> Rows:
 
 
 def given_views(rows: Rows, views: Any) -> Rows:
-    """From a list or a dict of arrays, as a user gives them."""
+    """Return `rows` with the views that a user gives as a list or a dict of arrays."""
     if not isinstance(views, Mapping | list | tuple):
         raise InputError(f"views must be a list or a dict with an array for each view, not {type(views).__name__}.")
     named = {str(name): each for name, each in (views.items() if isinstance(views, Mapping) else enumerate(views))}
@@ -54,22 +54,23 @@ def given_views(rows: Rows, views: Any) -> Rows:
 
 
 def in_block(x: np.ndarray, widths: Sequence[int], view: int) -> np.ndarray:
-    """One view's `[..., its features]` as whole rows."""
-    rows, start = np.zeros((*x.shape[:-1], sum(widths) + len(widths)), np.float32), sum(widths[:view])
+    """Return one view's `[..., its features]` as whole rows."""
+    rows = np.zeros((*x.shape[:-1], sum(widths) + len(widths)), np.result_type(x, np.float32))
+    start = sum(widths[:view])
     rows[..., start : start + widths[view]] = x
     rows[..., sum(widths) + view] = 1
     return rows
 
 
 def in_slots(table: Any, widths: Sequence[int]) -> np.ndarray:
-    """Views that stand side by side, as `[samples, views, features]`."""
+    """Return views that stand side by side as `[samples, views, features]`."""
     table = as_array("x", table).reshape(-1, sum(widths))
     limits.require_few_values(table.size * len(widths), "The set of views")
     blocks = np.split(table, np.cumsum(widths)[:-1], axis=1)
     return np.stack([in_block(block, widths, view) for view, block in enumerate(blocks)], axis=1)
 
 
-def with_views(data: Data, views: Mapping[str, int]) -> Data:
+def with_views(data: AnyData, views: Mapping[str, int]) -> AnyData:
     flags = (f"is {view}" for view in views)
     x = in_slots(data.x, [*views.values()])
     return replace(data, x=x, layout="views", views=views, feature_names=(*data.feature_names, *flags))

@@ -5,21 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.neighbours import MOST_STRETCHES, crossed
 from pairsmith.core.data.source import DOMAIN_PER_FILE
 from pairsmith.core.readers import grouping
 from pairsmith.core.readers.rows import Rows
 
 DEFAULT_WINDOW = 16
-# Neighbouring windows are alike, so whole stretches of them share a split.
-STRETCHES = 50
-
-
-def _crossed(numbers: np.ndarray, *others: np.ndarray) -> np.ndarray:
-    """A number for each combination of values."""
-    for other in others:
-        distinct, codes = np.unique(np.ravel(other), return_inverse=True)
-        numbers = numbers * len(distinct) + codes
-    return numbers
 
 
 def cut(rows: Rows, notes: list[str]) -> Rows:
@@ -32,14 +23,14 @@ def cut(rows: Rows, notes: list[str]) -> Rows:
     recording = np.unique(np.zeros(len(rows)) if rows.id is None else np.ravel(rows.id), return_inverse=True)[1]
     if rows.groups is not None and source.time and source.id in (None, DOMAIN_PER_FILE):
         # Each group may have its own clock.
-        recording = _crossed(recording, rows.groups)
+        recording = crossed(recording, rows.groups)
     clock = np.arange(len(rows)) if rows.slot is None else grouping.clock(rows.slot, source)
     order = np.lexsort((clock, recording))
     gaps = np.diff(clock[order])[np.diff(recording[order]) == 0]
     if (gaps == 0).any():
         raise InputError(f"Two rows have the same {source.time}. If they are of different recordings, give --id.")
     # No window spans two recordings, groups or splits.
-    runs = _crossed(recording, *grouping.per_sample_roles(rows).values())
+    runs = crossed(recording, *grouping.per_sample_roles(rows).values())
     recordings = np.split(order, np.flatnonzero(np.diff(runs[order])) + 1)
     windows = np.concatenate([each[: len(each) // length * length].reshape(-1, length) for each in recordings])
     if not len(windows):
@@ -54,5 +45,7 @@ def cut(rows: Rows, notes: list[str]) -> Rows:
     if samples.groups is not None:
         return samples
     owners = recording[windows[:, 0]]
-    groups = owners if len(set(owners)) >= STRETCHES else np.arange(len(windows)) * STRETCHES // len(windows)
-    return replace(samples, groups=groups if samples.split is None else _crossed(groups, samples.split))
+    # Neighbouring windows are alike, so whole recordings, or else stretches of windows, share a split.
+    stretches = np.arange(len(windows)) * MOST_STRETCHES // len(windows)
+    groups = owners if len(set(owners)) >= MOST_STRETCHES else stretches
+    return replace(samples, groups=groups if samples.split is None else crossed(groups, samples.split))

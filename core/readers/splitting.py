@@ -1,0 +1,123 @@
+"""Which samples stay together, and how they are split: as the user says, and else as the values show."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core.data import arrays, copies, labelling, splits
+from pairsmith.core.data.dataset import AnyData, Data
+from pairsmith.core.data.neighbours import COLUMNS_SCREENED, crossed, stretch_starts
+from pairsmith.core.data.spelling import plain
+from pairsmith.core.readers.rows import Rows
+
+OVERRIDE = """--group '' (groups="" for arrays)"""
+
+
+def with_given_split(data: AnyData, rows: Rows) -> AnyData:
+    """Return `data` with the groups and the split that came with it."""
+    groups, names = (None, ()) if rows.groups is None else labelling.per_sample("groups", rows.groups, data.samples)
+    data = replace(data, groups=groups, split=rows.split)
+    if rows.split is not None:
+        if len(rows.split) != data.samples:
+            raise InputError(f"split has {len(rows.split):,} samples but x has {data.samples:,}. They must match.")
+        splits.require_whole(rows.split, data.owners, names)
+    return data
+
+
+def _stratum(data: Data, name: str) -> np.ndarray:
+    """Return the factor, labels or domains called `name`, as numbers `[samples, slots]`."""
+    known = {}
+    for key, values in (("labels", data.labels), ("domains", data.domains)):
+        if values is not None:
+            known[key] = np.atleast_3d(values)[..., 0]
+    if data.factors is not None:
+        known.update(zip(data.factor_names, np.moveaxis(data.factors, -1, 0), strict=True))
+    alike = [key for key in known if plain(key) == plain(name)]
+    if not alike:
+        raise unknown("name", name, known, "to stratify by")
+    return arrays.coded(known[name if name in known else alike[0]])[0]
+
+
+def given_strata(data: Data, rows: Rows) -> np.ndarray | None:
+    """Return what the user stratifies by, as numbers `[samples, slots, columns]`, or None."""
+    names, values = rows.roles.stratify, rows.stratify
+    if values is None and not names:
+        return None
+    if values is None:
+        values = np.stack([_stratum(data, name) for name in names], -1)
+    strata = labelling.strata(values, data.x.shape[:2])
+    for number, column in enumerate(np.moveaxis(strata, -1, 0)):
+        splits.require_classes(column, f"'{names[number]}'" if len(names) == strata.shape[-1] else "what was given")
+    return strata
+
+
+def _classes(data: Data) -> list[np.ndarray]:
+    """Return the class and the domain of each sample's first slot, where there are any."""
+    return [each[:, 0] for each in (data.labels if data.class_count else None, data.domains) if each is not None]
+
+
+def _stretches(data: Data, order: np.ndarray) -> np.ndarray | None:
+    """Return each sample's stretch, or None if the samples do not depend on their neighbours in `order`."""
+    places = np.flatnonzero(data.scorable[order].any(1)) if data.scorable.any() else np.arange(data.samples)
+    scored = order[places]
+
+    def columns(values: np.ndarray | None) -> np.ndarray:
+        if values is None:
+            return np.zeros((len(scored), 0))
+        values = np.atleast_3d(values)
+        return np.nan_to_num(values[..., :: -(-values.shape[-1] // COLUMNS_SCREENED)][scored]).mean(1)
+
+    none = np.zeros(len(scored), np.int64)
+    starts = stretch_starts(
+        columns(data.x),
+        columns(data.factors),
+        columns(data.labels),
+        classes=crossed(none, *(each[scored] for each in _classes(data))),
+        domains=none if data.domains is None else crossed(none, data.domains[scored, 0]),
+    )
+    return None if starts is None else np.searchsorted(places[starts], np.argsort(order), side="right")
+
+
+def _with_copies_together(data: AnyData, split_is_given: bool, notes: list[str]) -> AnyData:
+    original = copies.originals(data.images.digests if data.images and not data.pixels else data.x)
+    if (original == np.arange(data.samples)).all():
+        return data
+    place = np.zeros(data.samples, np.int64)
+    place[data.splits.validation], place[data.splits.test] = 1, 2
+    if not (apart := int((place != place[original]).sum())):
+        return data
+    owners = copies.joined(data.owners, original)
+    # A value that recurs by chance, such as a blank frame, would chain most groups into one.
+    is_chained = data.owners.max() + 1 < data.samples and 2 * owners.max() < data.owners.max()
+    if split_is_given or is_chained:
+        notes.append(f"{apart:,} samples are exact copies of a sample in another split, which can flatter scores.")
+        return data
+    count = (original != np.arange(data.samples)).sum()
+    notes.append(f"{count:,} samples are exact copies of another, and share its split. {OVERRIDE} turns this off.")
+    # Each joins its original, so that a few copies do not reshuffle the rest.
+    firsts = np.unique(owners, return_index=True)[1]
+    return replace(data, groups=owners, split=place[firsts[owners]])
+
+
+def with_split(data: AnyData, rows: Rows, strata: np.ndarray | None, notes: list[str]) -> AnyData:
+    """Return `data` with the groups that its values show, and with a stratified split if one is called for."""
+    if rows.roles.group != "":
+        order = np.arange(data.samples)
+        if rows.order is not None:
+            order = np.argsort(np.reshape(rows.order, (data.samples, -1))[:, 0], kind="stable")
+        stretches = _stretches(data, order) if data.groups is None else None
+        if stretches is not None and data.split is not None:
+            data = replace(data, groups=crossed(stretches, data.split))
+        elif stretches is not None:
+            data = replace(data, groups=stretches)
+            notes.append(
+                f"Neighbouring samples depend on each other, so they are split in {stretches.max() + 1} unbroken "
+                f"stretches. --group names other groups, and {OVERRIDE} splits sample by sample."
+            )
+            # A class or a domain may fill only a few stretches, and must not miss a split by chance.
+            if strata is None and (classes := _classes(data)):
+                strata = np.stack(classes, -1)[:, None] + 1
+    if strata is not None:
+        data = replace(data, split=splits.stratified(data.scorable.any(1), data.owners, strata))
+    return data if rows.roles.group == "" else _with_copies_together(data, rows.split is not None, notes)
