@@ -10,7 +10,6 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data.images import Alteration, Images
-from pairsmith.core.data.outliers import wild_cells
 from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.precision import as_hashed
 from pairsmith.core.data.source import NO_BACKBONE, Source

@@ -39,21 +39,24 @@ def _wild_rows(column: np.ndarray, columns: int) -> np.ndarray:
     return np.zeros(0, np.int64)
 
 
-def wild_cells(values: np.ndarray) -> np.ndarray:
-    """Return the sample, slot and column of each wild cell of `[samples, slots, columns]`, the wildest first."""
-    known = ~np.isnan(values[..., :1]).any(-1)
-    rows = values.reshape(known.size, values.shape[-1]) if known.all() else values[known]
-    if not rows.size:
-        return np.zeros((0, 3), np.int64)
+def wild_cells(rows: np.ndarray) -> dict[int, np.ndarray]:
+    """Return, for each column of `[rows, columns]` that has wild cells, their rows. The wildest come first."""
     glance = rows[np.random.RandomState(0).permutation(len(rows))[:GLANCED_ROWS]].astype(np.float64)
     middle = np.median(glance, axis=0)
     usual = np.quantile(np.abs(glance - middle), 0.85, axis=0)
     reach = np.maximum(rows.max(0) - middle, middle - rows.min(0))
     suspects = np.flatnonzero(reach > LEAST_GAP * usual)
-    places, cells = np.argwhere(known), []
-    for column in suspects[np.argsort(usual[suspects] / reach[suspects], kind="stable")]:
-        wild = _wild_rows(rows[:, column].astype(np.float64), rows.shape[1])
-        cells += [(*place, column) for place in places[wild]]
+    suspects = suspects[np.argsort(usual[suspects] / reach[suspects], kind="stable")]
+    found = {column: _wild_rows(rows[:, column].astype(np.float64), rows.shape[1]) for column in suspects.tolist()}
+    return {column: wild for column, wild in found.items() if len(wild)}
+
+
+def wild_places(values: np.ndarray) -> np.ndarray:
+    """Return the sample, slot and column of each wild cell of `[samples, slots, columns]`. Rows of NaN have none."""
+    known = ~np.isnan(values[..., :1]).any(-1)
+    rows = values.reshape(known.size, values.shape[-1]) if known.all() else values[known]
+    found, places = wild_cells(rows) if rows.size else {}, np.argwhere(known)
+    cells = [(*place, column) for column, wild in found.items() for place in places[wild]]
     return np.array(cells, np.int64).reshape(-1, 3)
 
 

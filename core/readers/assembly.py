@@ -13,7 +13,7 @@ from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data import arrays, dataset, labelling, splits
 from pairsmith.core.data.holders import as_array, as_frame, require_aligned
 from pairsmith.core.data.images import Images
-from pairsmith.core.data.outliers import described, wild_cells
+from pairsmith.core.data.outliers import described, wild_places
 from pairsmith.core.data.source import NO_BACKBONE, Source
 from pairsmith.core.readers import grouping, windows
 from pairsmith.core.readers.giveaways import without_giveaways
@@ -207,7 +207,7 @@ def assemble(rows: Rows, notes: list[str]) -> Data:
         if source.backbone or source.weights or source.image_size:
             raise InputError("This data holds no images, so it has no use for a backbone, its weights or size.")
         data = _observed(rows.x, rows, layout)
-        if len(cells := wild_cells(data.x)):
+        if len(cells := wild_places(data.x)):
             where = described(cells, data.x, data.feature_names, rows.place)
             notes.append(f"Some observations are extreme outliers: {where}.")
     else:

@@ -9,7 +9,7 @@ from pairsmith.core.data import arrays, labelling
 from pairsmith.core.data.dataset import AnyData
 from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.holders import as_array
-from pairsmith.core.data.outliers import described, wild_cells
+from pairsmith.core.data.outliers import described, wild_places
 from pairsmith.core.readers.rows import Rows
 
 
@@ -18,7 +18,7 @@ def _without_wild_rows(
 ) -> np.ndarray:
     """Return `values` with NaN in each row that has a wild cell, as a code for "missing" is, among `quantities`."""
     measured = values[..., quantities]
-    if not len(cells := wild_cells(measured)):
+    if not len(cells := wild_places(measured)):
         return values
     where = described(cells, measured, [names[column] for column in quantities], rows.place)
     notes.append(f"Some {kind} are extreme outliers, so their rows count as having no {kind}: {where}.")

@@ -1,4 +1,4 @@
-"""Values that used to go wrong in silence: outliers, large numbers, look-alike names and empty labels."""
+"""Outliers, large numbers, look-alike names and empty labels."""
 
 import io
 import subprocess
@@ -57,7 +57,7 @@ def test_a_wild_cell_is_named_where_the_user_finds_it(tmp_path):
     wild = np.where(np.arange(200) == 77, -9999, X[:, 0])
     file = csv(tmp_path, id=np.arange(200) % 50, t=np.arange(200) // 50, probe=wild, b=X[:, 1], z=wild[::-1])
     text = said(ps.read_data(file, factors="z", id="id", time="t"))
-    assert "line 79, column 'probe' (sample 27) is -9999" in text and "input.scaling=quantile" in text
+    assert "line 79, column 'probe' (sample 27) is -9999" in text
     assert "line 124, column 'z'" in text
     assert "row 77, column 'x1' is -9999" in said(ps.Data.from_arrays(np.c_[X[:, 1], wild]))
     assert "row 38, slot 1, column 'x0'" in said(ps.Data.from_arrays(wild.reshape(100, 2, 1), layout="time"))
@@ -74,16 +74,58 @@ def test_large_factors_and_labels_stay_apart(tmp_path):
     assert ps.Data.from_arrays(X, seconds).fingerprint == ps.Data.from_arrays(X, np.float32(seconds)).fingerprint
 
 
-def test_units_change_no_score_unless_it_is_said():
+def test_units_and_offsets_change_no_score():
     config = ps.Config(task="reconstruction", steps=3)
     mcc = [
         ps.train(config, ps.Data.from_arrays(X * unit, X * unit)).config.scores["test"]["mcc"]
         for unit in (1, 2.0**100, 2.0**-100)
     ]
     assert mcc == pytest.approx([mcc[0]] * 3, abs=1e-6)
-    for x in (X + 1e9, X + 1e6, X * 1e-50):
-        with pytest.warns(UserWarning, match="barely resolves x0"):
-            assert "barely resolves x0" in said(ps.Data.from_arrays(x))
+    wild = np.where(np.arange(200)[:, None] == 7, -9999, X + 1e9)
+    for x in (X + 1e9, X + 1e6, X * 1e-50, wild, 10**12 + np.arange(600).reshape(200, 3) % 7):
+        assert np.array_equal(ps.Data.from_arrays(x).x[:, 0], x)
+    assert ps.Data.from_arrays(X + 273.15).x.dtype == np.float32
+    shifted = ps.train(config, ps.Data.from_arrays(X + 1e9, X)).config.scores["test"]["mcc"]
+    assert shifted == pytest.approx(mcc[0], abs=1e-3)
+
+
+def test_a_row_with_a_wild_factor_or_label_is_not_scored():
+    wild = np.where(np.arange(200) == 77, -9999, X[:, 0] ** 3)
+    data = ps.Data.from_arrays(X, np.c_[X[:, 1] ** 2, wild], labels=wild)
+    assert np.flatnonzero(~data.has_factors).tolist() == np.flatnonzero(~data.has_label).tolist() == [77]
+    assert 77 in data.splits.train and "row 77, column 'z1' is -9999" in said(data)
+
+
+@pytest.mark.parametrize(
+    ("given", "classes"),
+    [([0, -1, 1, 2], [0, -1, 1, 2]), ([-1.0, 0, 1, 1], [-1, 0, 1, 1]), ([1, -1, 1, -1], [1, 0, 1, 0])]
+    + [([-2, -1, 0, 1], [0, 1, 2, 3])],
+)
+def test_minus_one_is_no_label_among_classes_numbered_from_0(tmp_path, given, classes):
+    file = csv(tmp_path, x=X[:4, 0], y=given)
+    for data in (ps.Data.from_arrays(X[:4], labels=given), ps.read_data(file, label="y")):
+        assert data.labels.ravel().tolist() == classes
+
+
+def test_pandas_categoricals_are_categories_and_letter_case_tells_names_apart():
+    many = pd.Categorical(np.arange(200) % 150 / 2)
+    factors = pd.DataFrame(
+        {"dose": many, "code": pd.Categorical(["1", "01"] * 100), "gene": ["AA", "Aa", "aa", "AA"] * 50}
+    )
+    data = ps.Data.from_arrays(X, factors, labels=many)
+    assert data.categorical == (0, 1, 2) and data.class_count == 150
+    assert [len({*column}) for column in data.factors[:, 0].T] == [150, 2, 3]
+    assert ps.Data.from_arrays(X, pd.Series(many)).categorical == (0,)
+
+
+def test_undeclared_angles_and_class_numbers_are_pointed_out():
+    random = np.random.default_rng(0)
+    columns = {"yaw": random.uniform(-180, 180, 200), "phase": random.uniform(0, 2 * np.pi, 200)}
+    columns |= {"shape": random.integers(6, size=200), "size": X[:, 0] ** 3, "flag": random.integers(2, size=200)}
+    factors = pd.DataFrame(columns)
+    text = said(ps.Data.from_arrays(X, factors))
+    assert "--periodic yaw=360,phase=6.283185." in text and "--categorical shape." in text
+    assert "look like" not in said(ps.Data.from_arrays(X, factors, periodic="yaw=360,phase=6.283", categorical="shape"))
 
 
 @pytest.mark.parametrize("names", [["1.1", "1.10"], ["01", "1"], ["1e3", "1000"]])
