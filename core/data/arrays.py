@@ -49,7 +49,15 @@ def precise_numbers(name: str, values: Any) -> np.ndarray:
     """Return `numbers` in float32, or in float64 where float32 would blur a column, as it does 1e9 ± 1."""
     array = as_array(name, values)
     array = numbers(name, array, dtype=np.float64) if array.dtype.kind not in "biuf" else array
-    return numbers(name, array, dtype=np.float64 if is_blurred(array) else np.float32)
+    if not is_blurred(array):
+        return numbers(name, array)
+    array = numbers(name, array, dtype=np.float64)
+    spans = np.ptp(array.reshape(-1, array.shape[-1]), axis=0)
+    for column in np.flatnonzero((spans > 0) & (spans < np.finfo(np.float32).tiny)):
+        raise InputError(
+            f"Column {column} of {name} spans only {spans[column]:g}, which is too small. Change its unit."
+        )
+    return array
 
 
 def observations(x: Any) -> tuple[np.ndarray, tuple[int, ...]]:

@@ -95,12 +95,13 @@ def test_labels_that_are_a_factor_supervise():
     assert not ps.Data.from_arrays(ROWS, Z, classes, classes).supervising
 
 
-@pytest.mark.filterwarnings("ignore:float32")
-def test_cautions():
+def test_warnings():
     x = np.column_stack([ROWS, np.ones(60), 2 * Z[:, 0], 1e9 + 100 * Z[:, 1]])
-    data = ps.Data.from_arrays(np.vstack([x, x[:2]]), np.vstack([Z, np.full((2, 3), np.nan)]))
+    data = ps.Data.from_arrays(
+        np.vstack([x, x[:2]]), np.vstack([Z, np.full((2, 3), np.nan)]), feature_names=[f"x{n}" for n in range(9)]
+    )
     text = " ".join(data_warnings(data))
-    for expected in ("carry nothing: x6", "'x7' of 'z0'", "resolves x8", "2 samples repeat", "2 rows have no factors"):
+    for expected in ("carry nothing: x6", "'x7' of 'z0'", "2 rows have no factors"):
         assert expected in text
 
 

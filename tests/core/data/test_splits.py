@@ -149,7 +149,7 @@ def test_what_misses_a_split_is_named_and_stratifying_mends_it():
 
 
 def test_few_held_out_groups_are_warned_of_and_still_scored():
-    assert "too few to rank" not in said(ps.Data.from_arrays(np.arange(2000)[:, None], np.arange(2000) % 9))
+    assert "too few to rank" not in said(ps.Data.from_arrays(RANDOM.normal(size=(2000, 1)), np.arange(2000) % 9))
     data = ps.Data.from_arrays(X, X, groups=np.arange(N) // 40)
     require_scorable(data)
     assert "only 2 and 2 groups" in said(data) and nonlinear_r2(Scored(*scored_rows(data, data.splits.test))) > 0.9

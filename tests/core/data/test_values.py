@@ -82,11 +82,14 @@ def test_units_and_offsets_change_no_score():
     ]
     assert mcc == pytest.approx([mcc[0]] * 3, abs=1e-6)
     wild = np.where(np.arange(200)[:, None] == 7, -9999, X + 1e9)
-    for x in (X + 1e9, X + 1e6, X * 1e-50, wild, 10**12 + np.arange(600).reshape(200, 3) % 7):
+    for x in (X + 1e9, X + 1e6, wild, 10**12 + np.arange(600).reshape(200, 3) % 7):
         assert np.array_equal(ps.Data.from_arrays(x).x[:, 0], x)
     assert ps.Data.from_arrays(X + 273.15).x.dtype == np.float32
-    shifted = ps.train(config, ps.Data.from_arrays(X + 1e9, X)).config.scores["test"]["mcc"]
-    assert shifted == pytest.approx(mcc[0], abs=1e-3)
+    with pytest.raises(ps.InputError, match="Change its unit"):
+        ps.Data.from_arrays(X * 1e-50)
+    z = np.random.default_rng(0).uniform(size=(600, 2))
+    plain, shifted = (ps.train(config, ps.Data.from_arrays(z + offset, z)).config.scores["test"] for offset in (0, 1e9))
+    assert shifted["mcc"] == pytest.approx(plain["mcc"], abs=1e-3)
 
 
 def test_a_row_with_a_wild_factor_or_label_is_not_scored():
@@ -98,8 +101,12 @@ def test_a_row_with_a_wild_factor_or_label_is_not_scored():
 
 @pytest.mark.parametrize(
     ("given", "classes"),
-    [([0, -1, 1, 2], [0, -1, 1, 2]), ([-1.0, 0, 1, 1], [-1, 0, 1, 1]), ([1, -1, 1, -1], [1, 0, 1, 0])]
-    + [([-2, -1, 0, 1], [0, 1, 2, 3])],
+    [
+        ([0, -1, 1, 2], [0, -1, 1, 2]),
+        ([-1.0, 0, 1, 1], [-1, 0, 1, 1]),
+        ([1, -1, 1, -1], [1, 0, 1, 0]),
+        ([-2, -1, 0, 1], [0, 1, 2, 3]),
+    ],
 )
 def test_minus_one_is_no_label_among_classes_numbered_from_0(tmp_path, given, classes):
     file = csv(tmp_path, x=X[:4, 0], y=given)
