@@ -65,6 +65,8 @@ class Data:
     split: np.ndarray | None = None
     #: What the numbers stand for in "labels", in "domains", and in each column of `factors` that held words.
     value_names: Mapping[str | int, tuple[str, ...]] = field(default_factory=dict)
+    #: The matrix of an AnnData that `x` came from, such as layers/counts, unless it is X.
+    layer: str | None = None
     #: Whether `feature_names` came with the data.
     own_names: bool = False
     #: Where views differ in their features, how many each has. A row of `x` holds its own view's in that view's

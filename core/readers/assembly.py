@@ -193,6 +193,7 @@ def _observed(x: Any, rows: Rows, slots_are: str | None) -> Data:
         names,
         frame=frame,
         protocol=rows.protocol,
+        layer=rows.layer,
         own_names=has_names and rows.own_names and arrays.are_own(names, stem=""),
     )
 

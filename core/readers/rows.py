@@ -52,6 +52,7 @@ class Rows:
     #: The factors that the reader knows to be categorical, with any words that their numbers stand for.
     categories: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     protocol: str | None = None
+    layer: str | None = None
     #: The columns that identify a row, as they were written.
     written: Mapping[str, np.ndarray] = field(default_factory=dict)
     #: Words where a row's cell is in a table.

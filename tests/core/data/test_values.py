@@ -75,7 +75,7 @@ def test_large_factors_and_labels_stay_apart(tmp_path):
 
 
 def test_units_and_offsets_change_no_score():
-    config = ps.Config(task="reconstruction", steps=3)
+    config = ps.Config(task="reconstruction", steps=3, params={"optimizer.kind": "adamw"})
     mcc = [
         ps.train(config, ps.Data.from_arrays(X * unit, X * unit)).config.scores["test"]["mcc"]
         for unit in (1, 2.0**100, 2.0**-100)
