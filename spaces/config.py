@@ -31,7 +31,7 @@ class Config(BaseModel):
         seed: Decides the first weights and every random draw.
         steps: The step budget, which schedules span.
         stop_step: Where training ends, if that is before `steps`.
-        compiled: Whether the step is compiled. That changes the last bits of each step, and so the result a little.
+        compiled: Whether a GPU may replay the step as a CUDA graph. A CPU takes no notice of it.
         labels: What tables call the task and the constraints, if not by their names.
     """
 
@@ -44,7 +44,7 @@ class Config(BaseModel):
     seed: int = Field(default=0, ge=0, lt=2**63)
     steps: int = Field(ge=1)
     stop_step: int | None = Field(default=None, ge=1)
-    compiled: bool = False
+    compiled: bool = True
     labels: tuple[str, str] | None = None
 
     @field_validator("params", mode="before")

@@ -23,6 +23,7 @@ ADDED = {
     "mlp.linear": False,
     "mechanism-sparsity.starts": 1,
 }
+KEYED_FILES = (".npz", ".h5", ".hdf5", ".mat")
 SHARED_PARTS = ("input", "readout", "model")
 OLD_STABILITY = "stability was not marked down for narrow codes"
 OLD_CATEGORIES = "a categorical factor was scored by its correlation ratio"
@@ -47,12 +48,19 @@ def _data_card(card: Document, version: int) -> Document:
     if card.get("own_names") is None:
         numbered = [str(index) for index in range(len(card["features"]))]
         card["own_names"] = card["features"] not in (numbered, [f"x{index}" for index in numbered])
-    if source.get("location", "").lower().endswith(".npz") and version < 3:
-        # The keys `groups` and `split` had no meaning.
-        source |= {"group": source.get("group") or "", "split": source.get("split") or ""}
-    if source and card.get("backbone"):
+    if source.get("location", "sim:").startswith("sim:"):
+        return card
+    # No column was left out, and no group was made, unless an option said so.
+    has_keys = source["location"].lower().endswith(KEYED_FILES)
+    if card["own_names"] and not (has_keys or card.get("backbone") or source.get("views")):
+        source["observations"] = source.get("observations") or card["features"]
+    if not (has_keys and version == 3):
+        source["group"] = source.get("group") or ""
+    if has_keys and version < 3:
+        source["split"] = source.get("split") or ""
+    if card.get("backbone"):
         source["interpolation"] = card["backbone"].get("interpolation", "bilinear")
-    return card | {"source": source or None}
+    return card | {"source": source}
 
 
 def config(document: Document) -> Document:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core._utils.precision import default_dtype, in_float32
 from pairsmith.core.data import arrays
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.holders import require_aligned
@@ -28,6 +30,7 @@ from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials.export.adapter import Adapter, adapted
+from pairsmith.trials.export.known_rows import KnownRows
 from pairsmith.trials.export.representation import Representation, load
 from pairsmith.trials.rereading import data_for
 from pairsmith.trials.train import as_stored, evaluator_for, finished, pair_of
@@ -37,7 +40,7 @@ from pairsmith.trials.training.trainer import Trainer
 
 
 def _per_slot(name: str, given: Any, x: Tensor, columns: int) -> Tensor:
-    """As `[samples, slots, columns]`, on the device of `x`."""
+    """Return `given` as `[samples, slots, columns]`, on the device of `x`."""
     if not isinstance(given, Tensor):
         given = torch.from_numpy(arrays.numbers(name, given, allow_nan=True, dtype=np.float64))
     if given.shape[:1] != x.shape[:1] or given[0].numel() not in (columns, columns * x.shape[1]):
@@ -46,7 +49,7 @@ def _per_slot(name: str, given: Any, x: Tensor, columns: int) -> Tensor:
 
 
 def _numbered(name: str, given: Any, x: Tensor, known: range) -> Tensor:
-    """Class or domain numbers, `[samples, slots]`. NaN stands for -1."""
+    """Return class or domain numbers, `[samples, slots]`. NaN stands for -1."""
     numbers = _per_slot(name, given, x, 1)[..., 0].double().nan_to_num(-1)
     if known.stop and ((numbers % 1 != 0) | (numbers < known.start) | (numbers >= known.stop)).any():
         raise InputError(f"{name} must be whole numbers up to {known.stop - 1}, numbered from 0 as in Data.{name}.")
@@ -60,7 +63,7 @@ class Learner(nn.Module):
         terms: The parts of the latest `loss` by name, such as "task_loss" and "kl.penalty", without gradients.
     """
 
-    def __init__(self, config: StoredConfig, pair: Pair, data: Data) -> None:
+    def __init__(self, config: StoredConfig, pair: Pair, data: Data, start: Representation | None = None) -> None:
         super().__init__()
         self.terms: dict[str, Tensor] = {}
         # A copy that stays unbuilt, for scoring.
@@ -75,14 +78,19 @@ class Learner(nn.Module):
             sd, mean = torch.std_mean(torch.tensor(values), 0, correction=0)
         self.register_buffer("label_centre", mean)
         self.register_buffer("label_spread", None if sd is None else torch.where(sd > 0, sd, 1.0))
+        self._built_on = KnownRows.of(data)
+        #: None where the weights came from a model whose training rows are not known.
+        self._known_rows = _known_rows(start, data) if start else KnownRows(*[np.zeros(0, np.int64)] * 3)
+        self._has_trained = False
         self._views_are_domains = data.layout == "views" and data.domain_count == data.slots
 
     def _observations(self, x: Any) -> Tensor:
-        """In the module's own type. A tensor keeps its gradient."""
+        """Return `x` as a tensor on the module's device. A tensor keeps its gradient."""
         shape, like = self.objective.model.shape, next(self.objective.model.parameters())
         if not isinstance(x, Tensor) or x.is_complex():
             x = torch.from_numpy(as_trained(x, shape.features, tuple(shape.frame), self._names, self._own_names))
-        x = x.to_dense().to(like)
+        # The scaler narrows float64 once it has subtracted its offset.
+        x = x.to_dense().to(like.device, x.dtype if x.dtype == torch.float64 else like.dtype)
         x = x.flatten(-3) if shape.frame and x.shape[-3:] == tuple(shape.frame) else x
         if x.shape[-1:] != (shape.features,):
             raise InputError(f"This module takes {shape.features} features, but x has shape {list(x.shape)}.")
@@ -96,7 +104,7 @@ class Learner(nn.Module):
     def _batch(self, x: Any, domains: Any, labels: Any, intervened: Any) -> Batch:
         require_aligned(x=x, domains=domains, labels=labels, intervened=intervened)
         shape, x = self.objective.model.shape, self._observations(x)
-        x = x[:, None] if x.dim() == 2 else x
+        x = self.objective.model.scaler(x[:, None] if x.dim() == 2 else x)
         if x.dim() != 3 or (x.shape[1] > 1) != (shape.slots > 1):
             raise InputError(f"x must be [samples, {shape.slots}, {shape.features}], not {list(x.shape)}.")
         if domains is None and self._views_are_domains:
@@ -118,9 +126,7 @@ class Learner(nn.Module):
             domains = _numbered("domains", domains, x, range(shape.domains))
         if intervened is not None:
             intervened = torch.tensor(unchanged(arrays.numbers("intervened", intervened) != 0, self._graph))
-        return Batch(
-            self.objective.model.scaler(x), domains, labels, None if intervened is None else intervened.to(x.device)
-        )
+        return Batch(x, domains, labels, None if intervened is None else intervened.to(x.device))
 
     def loss(
         self,
@@ -131,15 +137,27 @@ class Learner(nn.Module):
         *,
         progress: float = 1.0,
     ) -> Tensor:
-        """The scalar to minimise over all `parameters()`. Any critic gets its own gradient from it.
+        """Return the scalar to minimise over all `parameters()`. Any critic gets its own gradient from it.
 
         Args:
             x: Raw `[samples, features]`, or `[samples, slots, features]`.
             domains, labels, intervened: Where the pair uses them, numbered as in `Data`.
             progress: The share of training that is done, for capacity schedules.
         """
+        with default_dtype(self.objective.model.heads.weight.dtype):
+            batch = self._batch(x, domains, labels, intervened)
+            self._has_trained |= torch.is_grad_enabled()
+            loss = self._loss(batch, progress)
+        if len(batch.x) == 1 and not loss.isfinite():
+            raise InputError(
+                "This pair's loss compares the samples of a batch, and this batch has only one. "
+                "Give your DataLoader drop_last=True."
+            )
+        return loss
+
+    def _loss(self, batch: Batch, progress: float) -> Tensor:
         objective, critic = self.objective, self.objective.critic_parameters()
-        out = objective.run(self._batch(x, domains, labels, intervened), progress)
+        out = objective.run(batch, progress)
         try:
             for parameter in critic:
                 parameter.requires_grad_(False)
@@ -154,12 +172,25 @@ class Learner(nn.Module):
         fixed = {name: value.detach() for name, value in values.items() if isinstance(value, Tensor)}
         return loss + objective.critic_loss(replace(out, **fixed))  # type: ignore[arg-type]
 
+    @in_float32()
     def _finished(self, data: Data, metric: str | Metric | None, must_score: bool = False) -> Representation:
         if not isinstance(data, Data):
             raise InputError(f"data must be a Data, not {type(data).__name__}. Use read_data or Data.from_arrays.")
         _require_columns(data, self._names, self._own_names)
         config, pair = self._config, self._pair
-        evaluator = evaluator_for(config, data, metric)
+        known_rows = self._known_rows
+        if known_rows and self._has_trained:
+            known_rows = known_rows.also_trained_on(self._built_on)
+        if known_rows is None and (metric or must_score):
+            raise InputError(
+                "It is not known which rows these weights were trained on, so they cannot be tested on this data. "
+                "Score them on the data of their training, or train the config again."
+            )
+        resplit = known_rows.resplit(data) if known_rows else data
+        if resplit is not data and not all(map(len, resplit.splits)):
+            raise InputError("This model has met these rows, and too few are left to test it on. Add new samples.")
+        data = resplit
+        evaluator = evaluator_for(config, data, metric) if known_rows else None
         if evaluator and evaluator.compares_seeds:
             if metric or must_score:
                 raise InputError(
@@ -176,6 +207,7 @@ class Learner(nn.Module):
         _take_weights(trainer.objective, self.objective.state_dict())
         trained = finished(config, trainer, data, evaluator, metric, own)
         trained.config = trained.config.model_copy(update={"own_loop": True})
+        trained.known_rows = known_rows and known_rows.joined(KnownRows.of(data))
         self.objective.model.readout.load_state_dict(trainer.model.readout.state_dict())
         return trained
 
@@ -183,7 +215,8 @@ class Learner(nn.Module):
         """Fit the config's readout on the training split, which this module then applies, and score the codes.
 
         Args:
-            data: With the splits that your loop kept to.
+            data: Your loop must have kept to the training split of the data that this module was built on.
+                Rows that the weights have met keep the split that they had then.
             metric: By default the config's.
 
         Returns:
@@ -205,6 +238,17 @@ class Learner(nn.Module):
         return self._finished(data, metric).export(folder, overwrite=overwrite)
 
 
+def _known_rows(model: Representation, data: Data) -> KnownRows | None:
+    """Return the rows that `model` has met. Where it has no record of them, the data of its training tells."""
+    if model.known_rows or model.config.data is None or model.config.own_loop:
+        return model.known_rows
+    if model.config.data.fingerprint == data.fingerprint:
+        return KnownRows.of(data)
+    with suppress(InputError):
+        return KnownRows.of(data_for(model.config, None, {}))
+    return None
+
+
 def _require_columns(data: Data, names: Sequence[str], own_names: bool) -> None:
     by_name = own_names and data.own_names
     if data.features != len(names) or (by_name and [*map(plain, data.feature_names)] != [*map(plain, names)]):
@@ -224,6 +268,7 @@ def _take_weights(objective: Objective, tensors: Mapping[str, Tensor]) -> list[s
     return left
 
 
+@in_float32()
 def build(
     config: Config | str | os.PathLike[str] | Representation,
     data: Data | str | os.PathLike[str] | None = None,
@@ -232,7 +277,7 @@ def build(
     trained: bool = False,
     encoder: nn.Module | type[Encoder] | None = None,
 ) -> Learner:
-    """A module for your own training loop, sized and scaled for `data`, whose `loss` is that of `config`'s pair.
+    """Return a module for your own training loop, sized and scaled for `data`, whose `loss` is that of `config`'s pair.
 
     Args:
         config: A `Config`, a config file, an export folder or a loaded model.
@@ -269,7 +314,7 @@ def build(
         return Learner(stored, pair, data)
     if stored.data:
         _require_columns(data, stored.data.features, stored.data.own_names)
-    learner = Learner(stored, pair, data)
+    learner = Learner(stored, pair, data, model)
     if fresh := _take_weights(learner.objective, model.state_dict()):
         warnings.warn(f"These weights do not fit this data, so they start afresh: {listing(fresh)}.", stacklevel=2)
     return learner

@@ -8,6 +8,7 @@ from typing import Any
 
 from pairsmith.core._utils.devices import device_for, features_on
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.precision import in_float32
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.choosing import metric_for
 from pairsmith.core.metrics.measure import Metric
@@ -18,18 +19,19 @@ from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import DataCard, StoredConfig, versions
 from pairsmith.trials.export import folder as export
 from pairsmith.trials.export.adapter import adapted
-from pairsmith.trials.export.representation import Representation, read_config
+from pairsmith.trials.export.known_rows import KnownRows
+from pairsmith.trials.export.representation import Representation
 from pairsmith.trials.rereading import data_for
 from pairsmith.trials.scoring.evaluation import fit_readout, scores_on_test, trainer_for, validate
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.training.batches import TrainingData
-from pairsmith.trials.training.compiled.choice import checked_choice, notice, refusal, repays
+from pairsmith.trials.training.cuda_graph import checked_choice, notice, refusal
 from pairsmith.trials.training.trainer import Trainer
 
 
 def as_stored(config: Config | str | os.PathLike[str]) -> StoredConfig:
     if not isinstance(config, Config):
-        return read_config(config)
+        return export.read_config(config)
     return config if isinstance(config, StoredConfig) else StoredConfig.of(config)
 
 
@@ -42,13 +44,19 @@ def backbone_weights(data: Data) -> bytes | None:
 
 
 def evaluator_for(config: StoredConfig, data: Data, metric: str | Metric | None) -> Evaluator | None:
-    """By `metric`, else by the config's or the data's own. Data that cannot be scored can still be trained on."""
+    """Return an evaluator of `metric`, else of the config's, else of the data's usual one.
+
+    Data that cannot be scored can still be trained on, and gives None.
+    """
     if metric is None and config.metric in METRICS:
         with suppress(InputError):
             return Evaluator(data, metric_for(data, config.metric))
-    with suppress(*([] if metric or data.has_factors.any() else [InputError])):
+    try:
         return Evaluator(data, metric_for(data, metric))
-    return None
+    except InputError:
+        if metric or data.has_factors.any():
+            raise
+        return None
 
 
 def finished(
@@ -59,7 +67,7 @@ def finished(
     metric: str | Metric | None,
     parts: OwnParts,
 ) -> Representation:
-    """The trainer's model with its readout fitted, and with its scores if there is an evaluator."""
+    """Return the trainer's model with its readout fitted, and with its scores if there is an evaluator."""
     name = stored.metric
     scores: dict[str, Any] = {}
     if evaluator is None:
@@ -67,20 +75,18 @@ def finished(
     else:
         chosen = validate(trainer, evaluator)
         scores = {"validation": chosen.score, "test": scores_on_test(trainer, evaluator, chosen)}
-        scores |= (
-            {"supervised": True}
-            if trainer.pair.supervised(data, evaluator.metric.scores_labels(data.has_factors.any()))
-            else {}
-        )
+        if trainer.pair.supervised(data, evaluator.metric.scores_labels(data.has_factors.any())):
+            scores["supervised"] = True
         if metric is None and name not in METRICS:
             scores |= {"validation": None, f"validation_{evaluator.metric.key}": chosen.score}
             warnings.warn(f"There is no {name} score without your function. Pass it as metric=.", stacklevel=3)
         else:
             name = str(evaluator.metric.name)
     trained = StoredConfig.of(stored, metric=name, scores=scores, data=DataCard.of(data), versions=versions())
-    return Representation(trained, trainer.weights(), parts, backbone_weights(data))
+    return Representation(trained, trainer.weights(), parts, backbone_weights(data), KnownRows.of(data))
 
 
+@in_float32()
 def train(
     config: Config | str | os.PathLike[str],
     data: Data | str | os.PathLike[str] | None = None,
@@ -102,7 +108,7 @@ def train(
         parts: Your own tasks, constraints, encoder and readouts, if the config names any.
         overwrite: Replace an export that is already in `out`.
         metric: What to score it by. By default the config's, but your own function must be given again.
-        compile: "on", "off", or "auto": the way that an exported config ran, else compiled if it is long enough.
+        compile: On a GPU, "auto" replays the step as a CUDA graph where it can, "on" insists, and "off" does not.
 
     Returns:
         The trained model, whose `config` holds its scores.
@@ -111,13 +117,12 @@ def train(
         InputError: If the config does not fit the data, `out` holds an export, or `compile="on"` cannot be met.
     """
     stored = as_stored(config)
-    by_itself = stored.compiled or (not stored.versions and repays(stored.last_step))
-    compiled = by_itself if checked_choice(compile) == "auto" else compile == "on"
+    compiled = checked_choice(compile) != "off"
     if stored.baseline:
         raise InputError(f"This is the {stored.baseline} baseline, which is not trained. A search fits it on new data.")
     folder = None if out is None else Path(out).expanduser()
-    if folder and export.occupied(folder) and (folder / export.CONFIG).exists() and not overwrite:
-        raise export.refusal(folder)
+    if folder:
+        export.require_free(folder, overwrite)
     trains_on = device_for(device, stored.device if stored.data else "cuda")
     with features_on(device):
         data = data if isinstance(data, Data) else data_for(stored, data, {})
@@ -126,7 +131,7 @@ def train(
         training = TrainingData(data.for_training(pair.alterations(data)), trains_on, pair.input.scaling)
     stored = stored.model_copy(update={"params": pair.defaults(data) | stored.params, "compiled": compiled})
     trainer = trainer_for(stored, training, evaluator or Evaluator(data), pair)
-    # The second step is the first that is compiled.
+    # The second step is the first that a graph can replay.
     trainer.advance(min(2, stored.last_step))
     if trainer.why_eager:
         if compile == "on":

@@ -59,6 +59,11 @@ class Scaler(nn.Module):
     def device(self) -> torch.device:
         return self.centre.device
 
+    @property
+    def input_type(self) -> torch.dtype:
+        """The type in which raw rows lose nothing."""
+        return torch.float64 if self.offset.any() else torch.float32
+
     def shifted(self, raw: Tensor) -> Tensor:
         return (raw - self.offset).to(self.offset.dtype)
 

@@ -29,5 +29,5 @@ def normal_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
 
 
 def one_hot(numbers: Tensor, count: int) -> Tensor:
-    """torch's own looks at the values, which a compiled step cannot."""
+    """torch's own looks at the values, which a CUDA graph cannot."""
     return (numbers[..., None] == torch.arange(count, device=numbers.device)).long()

@@ -66,7 +66,7 @@ class Forward:
         mean, log_variance: The posterior.
         sample: A draw from the posterior when the pair has a prior, else the mean.
         z: The code that tasks read: `sample`, after any bottleneck.
-        progress: The share of the step budget that is spent. In a compiled step it is a tensor.
+        progress: The share of the step budget that is spent. In a CUDA graph it is a tensor.
     """
 
     batch: Batch

@@ -14,6 +14,7 @@ import torch
 from pairsmith.core import constraints, tasks
 from pairsmith.core._utils.devices import known_device
 from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core._utils.precision import in_float32
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.images import Images
 from pairsmith.core.data.source import BackboneCard
@@ -29,7 +30,7 @@ from pairsmith.spaces.config import READOUT, Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials.checks.rehearsal import MixedDevices, rehearse
-from pairsmith.trials.export import folder as export
+from pairsmith.trials.export import files
 from pairsmith.trials.export.representation import Representation
 from pairsmith.trials.rereading import as_data
 from pairsmith.trials.scoring.evaluation import fit_readout
@@ -166,8 +167,8 @@ def _check_export(trainer: Trainer, encoder: Encoder) -> None:
     rows = trainer.training.data.x[:5, 0]
     representation = Representation(StoredConfig.of(trainer.config), trainer.weights(), [encoder])
     with tempfile.TemporaryDirectory() as folder:
-        alone = torch.export.load(representation.export(folder) / export.ENCODER).module()
-    codes = alone(torch.tensor(rows).float()).detach().numpy()
+        alone = torch.export.load(representation.export(folder) / files.ENCODER).module()
+    codes = alone(torch.tensor(rows, dtype=trainer.model.scaler.input_type)).detach().numpy()
     _require(np.allclose(codes, encode(trainer.model, rows), atol=1e-5), "The exported encoder gives other codes.")
 
 
@@ -227,6 +228,7 @@ def _check_metric(metric: Measure, own: Data | None) -> list[str]:
     return list(dict.fromkeys(data.layout for data in every))
 
 
+@in_float32()
 def check(
     part: Part | type[Part] | Metric, data: Data | str | os.PathLike[str] | None = None, device: str = "cpu"
 ) -> list[str]:

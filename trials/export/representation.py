@@ -1,6 +1,8 @@
 """A trained encoder, and its export folder."""
 
 import os
+import textwrap
+import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -11,24 +13,24 @@ from numpy.typing import ArrayLike
 from safetensors import SafetensorError
 from torch import Tensor
 
-from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core._utils.precision import in_float32
 from pairsmith.core._utils.text import existing
 from pairsmith.core.data import arrays
 from pairsmith.core.model.model import Model
 from pairsmith.core.parts.base import Encoder
-from pairsmith.core.parts.shape import Shape
 from pairsmith.core.vision.backbone import Backbone, restored
-from pairsmith.spaces import migration
 from pairsmith.spaces.catalog import OwnParts, find
-from pairsmith.spaces.documents import checked, read_document, require_version
-from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.stored import StoredConfig
-from pairsmith.trials.export import folder as export
+from pairsmith.trials.export import files, programs
 from pairsmith.trials.export.adapter import adapted
 from pairsmith.trials.export.decoding import Decoding
+from pairsmith.trials.export.folder import read_config, write
 from pairsmith.trials.export.inputs import Inputs
+from pairsmith.trials.export.known_rows import KnownRows
+from pairsmith.trials.export.readme import readme
+from pairsmith.trials.export.weights import filled, stored_shape
 from pairsmith.trials.training.codes import encode
-from pairsmith.trials.training.randomness import Randomness
 from pairsmith.trials.training.tensor_files import under, unpack
 
 
@@ -40,23 +42,30 @@ class Representation:
         module: The torch module, from raw float32 rows `[n, features]` to codes `[n, latent]`.
     """
 
-    def __init__(self, config: StoredConfig, weights: bytes, own: OwnParts = (), backbone: bytes | None = None) -> None:
+    def __init__(
+        self,
+        config: StoredConfig,
+        weights: bytes,
+        own: OwnParts = (),
+        backbone: bytes | None = None,
+        known_rows: KnownRows | None = None,
+    ) -> None:
         (tensors, about), own = unpack(weights), adapted(own)
         try:
             encoder = find(Encoder, config.encoder, own)
         except InputError:
             raise InputError(
                 f"This model has its own encoder, '{config.encoder}'. Pass its class, or a module like it, in "
-                f"Python with parts=[...], or use an export's {export.ENCODER}, which needs no class."
+                f"Python with parts=[...], or use an export's {files.ENCODER}, which needs no class."
             ) from None
-        with Randomness(0).active():
-            self.module = Model(Shape(**about["shape"]), encoder.with_settings(under(encoder.name, config.params)))
-        self.module.load_state_dict(under("model", tensors))
-        self.module.eval()
+        shape, settings = stored_shape(about), under(encoder.name, config.params)
+        self.module = filled(lambda: Model(shape, encoder.with_settings(settings)), under("model", tensors), own).eval()
         self.config = config.model_copy(update={"device": about["device"]})
+        self.known_rows = known_rows
         self._weights, self._backbone_weights, self._own = weights, backbone, own
 
     @cached_property
+    @in_float32()
     def backbone(self) -> Backbone | None:
         """On image data, the frozen module from `[n, channels, height, width]`, 0 to 1, to what `module` takes."""
         card = self.config.data.backbone if self.config.data else None
@@ -65,29 +74,52 @@ class Representation:
         try:
             return restored(card, self._backbone_weights or b"")
         except (SafetensorError, RuntimeError):
-            raise InputError(f"This model's {export.BACKBONE} is missing or damaged. Restore it from a copy.") from None
+            raise InputError(f"This model's {files.BACKBONE} is missing or damaged. Restore it from a copy.") from None
 
     @property
     def inputs(self) -> Inputs:
         return Inputs(self.config.data, self.module.shape)
 
+    @in_float32()
     def encode(self, x: ArrayLike | Sequence[Any], *, view: str | int | None = None) -> np.ndarray:
-        """Codes `[..., latent]` for raw observations `[..., features]`, or for images: arrays, paths or PIL images.
+        """Return codes `[..., latent]` for raw rows `[..., features]`, or for images: arrays, paths or PIL images.
 
         Named columns are matched with those of training, whatever their order, letter case and spacing.
         Where views differ in their features, `view` is the name or number of the one that `x` holds.
+        A value far outside the training range counts as one at its edge, and a warning says in how many rows.
         """
         rows, shape = self.inputs.rows(x, view, lambda: self.backbone), self.module.shape
-        return encode(self.module, rows.reshape(-1, shape.features)).reshape(*rows.shape[:-1], shape.latent)
+        flat = rows.reshape(-1, shape.features)
+        if not shape.pixels:
+            self._warn_of_range(flat)
+        return encode(self.module, flat).reshape(*rows.shape[:-1], shape.latent)
+
+    def _warn_of_range(self, rows: np.ndarray) -> None:
+        outside = encode(self.module.scaler, rows, self.module.scaler.out_of_range)
+        if not outside.any():
+            return
+        names = self.config.data.features if self.config.data else range(rows.shape[1])
+        columns = listing((names[column] for column in np.flatnonzero(outside.any(0))), 5)
+        warnings.warn(
+            f"{outside.any(1).sum():,} of {len(rows):,} rows hold values far outside the training range, in {columns}. "
+            "Such values count as ones just beyond that range. Check for other units, and for marks such as -9999.",
+            stacklevel=4,
+        )
 
     @cached_property
     def _decoding(self) -> Decoding:
         if self.config.baseline:
             raise InputError("A baseline has no decoder, so its codes cannot be decoded.")
-        return Decoding(self.config, self.module.shape, self.state_dict(), self._own)
+        try:
+            return Decoding(self.config, self.module.shape, self.state_dict(), self._own)
+        except InputError:
+            raise
+        except (KeyError, ValueError) as error:
+            raise InputError(f"The weights do not fit their config ({error}). Restore both from a copy.") from None
 
+    @in_float32()
     def decode(self, codes: ArrayLike, *, view: str | int | None = None) -> np.ndarray:
-        """What the task's decoder makes of `codes`, as raw observations `[..., features]`.
+        """Return what the task's decoder makes of `codes`, as raw observations `[..., features]`.
 
         That is whatever the task trained it to give, such as the input, the other view or the next step. Dimensions
         that the codes leave out are set to their best linear guess.
@@ -111,42 +143,46 @@ class Representation:
         return rows.reshape(*codes.shape[:-1], shape.features)[..., wanted]
 
     def state_dict(self) -> dict[str, Tensor]:
-        """Copies of all trained tensors by name: the encoder's, the decoder's, the task's and the constraints'."""
+        """Return copies of all trained tensors by name: the encoder's, the decoder's, the task's and the constraints'."""
         return unpack(self._weights)[0]
 
+    @in_float32()
     def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
         """Write an export folder. Only another export can be overwritten, and only on request."""
-        return export.write(
-            Path(folder).expanduser(), self.config, self._weights, self.module, self.backbone, overwrite
-        )
+        model, backbone = self.module, self.backbone
+        contents = {
+            files.WEIGHTS: self._weights,
+            files.ENCODER: programs.program(model),
+            files.README: readme(self.config, model, backbone).encode(),
+        }
+        if self.known_rows:
+            contents[files.KNOWN_ROWS] = self.known_rows.to_bytes()
+        if backbone:
+            contents[files.IMAGE_ENCODER] = programs.image_program(model, backbone)
+        if backbone and not model.shape.pixels:
+            contents[files.BACKBONE] = backbone.weights()
+        for view in range(len(model.shape.views)):
+            contents[f"view{view}.pt2"] = programs.view_program(model, view)
+        return write(Path(folder).expanduser(), self.config, contents, overwrite)
 
     def __repr__(self) -> str:
         shape = self.module.shape
         return f"Representation({self.config.label}, {shape.features} features to {shape.latent} codes)"
 
 
-def read_config(location: str | os.PathLike[str]) -> StoredConfig:
-    """The config of an export folder, or of a config file."""
-    path = existing(os.fspath(location), "config file or export folder")
-    if path.is_dir():
-        if not (path / export.CONFIG).exists():
-            raise InputError(f"'{path}' has no {export.CONFIG}. Make an export with `pairsmith export`.")
-        path = path / export.CONFIG
-    document = read_document(path)
-    require_version(document.get("format_version", migration.FORMAT), migration.FORMAT, path)
-    if isinstance(document.get("params"), dict):
-        document["params"] = parse_settings(document["params"])
-    # Checked first, as the migration relies on the document's form.
-    checked(StoredConfig, document, path)
-    return checked(StoredConfig, migration.config(document), path)
-
-
 def restore(config: StoredConfig, weights: Path, backbone: Path, own: OwnParts) -> Representation:
+    """Return the model whose files are `weights`, and those beside it."""
+    path = weights.with_name(files.KNOWN_ROWS)
     try:
-        return Representation(config, weights.read_bytes(), own, backbone.read_bytes() if backbone.exists() else None)
-    except (OSError, SafetensorError, KeyError, RuntimeError) as error:
-        problem = " ".join(str(error).split())
-        raise InputError(f"'{weights}' is missing or damaged ({problem}). Restore it from a copy.") from None
+        known_rows = KnownRows.from_bytes(path.read_bytes()) if path.exists() else None
+        path = weights
+        frozen = backbone.read_bytes() if backbone.exists() else None
+        return Representation(config, weights.read_bytes(), own, frozen, known_rows)
+    except InputError:
+        raise
+    except (OSError, SafetensorError, LookupError, RuntimeError, TypeError, ValueError) as error:
+        problem = textwrap.shorten(str(error), 200)
+        raise InputError(f"'{path}' is missing or damaged ({problem}). Restore it from a copy.") from None
 
 
 def load(folder: str | os.PathLike[str], *, parts: OwnParts = ()) -> Representation:
@@ -164,4 +200,4 @@ def load(folder: str | os.PathLike[str], *, parts: OwnParts = ()) -> Representat
     """
     path = existing(os.fspath(folder), "export folder")
     home = path if path.is_dir() else path.parent
-    return restore(read_config(path), home / export.WEIGHTS, home / export.BACKBONE, parts)
+    return restore(read_config(path), home / files.WEIGHTS, home / files.BACKBONE, parts)

@@ -7,6 +7,7 @@ optimisers to the libraries' results.
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -26,8 +27,17 @@ LARGEST_AXIS = 512
 
 
 def rate_share(step: int, steps: int) -> float:
-    """The share of the peak learning rate for step `step` of `steps`, counted from 0."""
+    """Return the share of the peak learning rate for step `step` of `steps`, counted from 0."""
     return min(1.0, (step + 1) / (WARM_UP_SHARE * steps), (1 - step / steps) / COOL_DOWN_SHARE)
+
+
+class Rates(NamedTuple):
+    """The numbers that change from step to step. In a CUDA graph they are tensors."""
+
+    #: The share of a weight that weight decay leaves.
+    kept: float | Tensor
+    size: float | Tensor
+    epsilon: float | Tensor
 
 
 class _Stack:
@@ -52,10 +62,6 @@ class _Stack:
         for axis, covariance in self.covariances.items():
             rows = self.gradient if axis == 1 else self.gradient.mT
             covariance.baddbmm_(rows, rows.mT, beta=decay, alpha=1 - decay)
-
-    def covariances_after(self, gradient: Tensor, decay: float) -> list[Tensor]:
-        rows = {1: gradient, 2: gradient.mT}
-        return [old.lerp(rows[axis] @ rows[axis].mT, 1 - decay) for axis, old in self.covariances.items()]
 
     def first_bases(self) -> None:
         for axis, covariance in self.covariances.items():
@@ -97,7 +103,8 @@ class Group:
         return tuple((parameter if parameter.dim() <= 3 else parameter.flatten(1)).shape[-2:])
 
     @torch.no_grad()
-    def step(self, lr: float) -> None:
+    def update(self, rates: Rates) -> None:
+        """Do a step's arithmetic. It is all in place and reads no value, so that a CUDA graph can replay it."""
         gradient, rotated, mean, square, update = self._buffers
         pieces = [(torch.zeros_like(p) if p.grad is None else p.grad).reshape(-1) for p in self._active]
         torch.cat(pieces, out=gradient)
@@ -105,83 +112,61 @@ class Group:
         gradient.mul_(share)
         self._usual_norm.copy_(usual_norm)
         first, second = BETAS[self.kind]
-        kept, size, epsilon = self.next_rates(lr)
         if self._taken:
             for stack in self._stacks:
                 stack.rotated.copy_(stack.rotate(stack.gradient))
             mean.lerp_(rotated, 1 - first)
             square.mul_(second).addcmul_(rotated, rotated, value=1 - second)
-            torch.div(mean, square.sqrt().add_(epsilon), out=update)
+            torch.div(mean, square.sqrt().add_(rates.epsilon), out=update)
             for stack in self._stacks:
                 stack.update.copy_(stack.rotate(stack.update, back=True))
-            torch._foreach_mul_(self._active, kept)
-            torch._foreach_add_(self._active, self._updates, alpha=-size)
+            torch._foreach_mul_(self._active, rates.kept)
+            if isinstance(rates.size, Tensor):
+                update.mul_(rates.size)
+            torch._foreach_sub_(self._active, self._updates, alpha=1 if isinstance(rates.size, Tensor) else rates.size)
         for stack in self._stacks:
             stack.observe(second)
-            if not self._taken:
-                stack.first_bases()
-        self.refine_if_due()
-
-    def changing(self) -> list[Tensor]:
-        """What every step changes."""
-        moments = [each for stack in self._stacks for each in (stack.mean, stack.square, *stack.covariances.values())]
-        return [self._usual_norm, *moments, *self._active]
-
-    def after(self, loss: Tensor, rates: Tensor) -> list[Tensor]:
-        """`changing` as it would be after a `step` on `loss`. A compiler does better where nothing is written over."""
-        gradients = torch.autograd.grad(loss, self._active, retain_graph=True)
-        (first, second), (kept, size, epsilon) = BETAS[self.kind], rates
-        with torch.no_grad():
-            flat = torch.cat([gradient.reshape(-1) for gradient in gradients])
-            share, usual_norm = self._clipped(flat.norm())
-            moments, weights, members = [], [], iter(self._active)
-            for stack, own in zip(self._stacks, flat.split([each.mean.numel() for each in self._stacks]), strict=True):
-                gradient = share * own.view_as(stack.mean)
-                rotated = stack.rotate(gradient)
-                mean, square = stack.mean.lerp(rotated, 1 - first), stack.square.lerp(rotated.square(), 1 - second)
-                moments += [mean, square, *stack.covariances_after(gradient, second)]
-                left = stack.rotate(mean / (square.sqrt() + epsilon), back=True).flatten()
-                while len(left):
-                    weight = next(members)
-                    weights.append(kept * weight - size * left[: weight.numel()].view_as(weight))
-                    left = left[weight.numel() :]
-        return [usual_norm, *moments, *weights]
 
     @property
     def _taken(self) -> int:
         """SOAP spends its first gradient on finding the bases."""
         return self._count - (self.kind == "soap")
 
-    def next_rates(self, lr: float) -> tuple[float, float, float]:
-        """Count a step, and give the share of a weight that it keeps, its size and its ε."""
+    def next_rates(self, lr: float) -> Rates:
+        """Count a step, and return its rates."""
         self._count += 1
         (first, second), taken = BETAS[self.kind], max(self._taken, 1)
         correction = math.sqrt(1 - second**taken)
-        return 1 - lr * WEIGHT_DECAY, lr * correction / (1 - first**taken), EPSILON * correction
+        return Rates(1 - lr * WEIGHT_DECAY, lr * correction / (1 - first**taken), EPSILON * correction)
 
-    def refine_if_due(self) -> None:
-        if self._taken and self._taken % BASIS_EVERY == 0:
-            for stack in self._stacks:
+    def renew_bases(self) -> None:
+        """Find SOAP's bases after its first step, and refine them now and then. This branches, so no graph holds it."""
+        if self._taken % BASIS_EVERY:
+            return
+        for stack in self._stacks:
+            if self._taken:
                 stack.refine_bases()
+            else:
+                stack.first_bases()
 
     def _clipped(self, norm: Tensor) -> tuple[Tensor, Tensor]:
-        """The share of the gradient to keep, and the new usual norm. A flow's log-slope throws a spike now and then."""
+        """Return the share of the gradient to keep, and the new usual norm. A flow throws a spike now and then."""
         usual = self._usual_norm
         allowed = torch.where(usual > 0, torch.minimum(norm, SPIKE * usual), norm)
         share = torch.where(allowed < norm, allowed / norm, 1.0)
         return share, torch.where(usual > 0, usual.lerp(allowed, 0.05), allowed)
 
-    def _tensors(self) -> list[Tensor]:
+    def tensors(self) -> list[Tensor]:
         tables = (table for stack in self._stacks for table in (stack.covariances, stack.bases))
         return [self._buffers[2:4], self._usual_norm, *(tensor for table in tables for tensor in table.values())]
 
     def save(self) -> dict[str, Tensor]:
         layout = {"used": torch.tensor(self.used, dtype=torch.long), "count": torch.tensor(self._count)}
-        return layout | {str(index): tensor for index, tensor in enumerate(self._tensors())}
+        return layout | {str(index): tensor for index, tensor in enumerate(self.tensors())}
 
     def restore(self, state: dict[str, Tensor]) -> None:
         self._count = int(state["count"])
-        for index, tensor in enumerate(self._tensors()):
+        for index, tensor in enumerate(self.tensors()):
             tensor.copy_(state[str(index)])
 
 
@@ -194,17 +179,12 @@ class Optimizer:
     def __init__(self, kind: str, parameters: Sequence[nn.Parameter]) -> None:
         self.kind = kind
         self.parameters = list(parameters)
-        self._groups: list[Group] = []
+        self.groups: list[Group] = []
         self._idle = list(range(len(self.parameters)))
 
     def _take_up(self, used: list[int]) -> None:
-        self._groups.append(Group(self.kind, self.parameters, used))
+        self.groups.append(Group(self.kind, self.parameters, used))
         self._idle = [index for index in self._idle if index not in used]
-
-    @property
-    def only_group(self) -> Group:
-        """After one step, all that a step which never branches will ever change."""
-        return self._groups[0]
 
     def zero_grad(self) -> None:
         for parameter in self.parameters:
@@ -213,19 +193,20 @@ class Optimizer:
     def step(self, lr: float) -> None:
         if woken := [index for index in self._idle if self.parameters[index].grad is not None]:
             self._take_up(woken)
-        for group in self._groups:
-            group.step(lr)
+        for group in self.groups:
+            group.update(group.next_rates(lr))
+            group.renew_bases()
 
     def save(self) -> dict[str, Tensor]:
         return {
             "later." * place + name: each
-            for place, group in enumerate(self._groups)
+            for place, group in enumerate(self.groups)
             for name, each in group.save().items()
         }
 
     def restore(self, state: dict[str, Tensor]) -> None:
-        self._groups, self._idle = [], list(range(len(self.parameters)))
+        self.groups, self._idle = [], list(range(len(self.parameters)))
         while len(state.get("used", ())):
             self._take_up(state["used"].tolist())
-            self._groups[-1].restore(state)
+            self.groups[-1].restore(state)
             state = under("later", state)

@@ -11,27 +11,26 @@ from torch import Tensor
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.export.decoding import code_moments
+from pairsmith.trials.training import cuda_graph
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.codes import CodeCache, Diverged
-from pairsmith.trials.training.compiled.choice import CPU_ONLY
-from pairsmith.trials.training.compiled.step import CompiledStep
-from pairsmith.trials.training.compiled.tracing import Uncompilable
-from pairsmith.trials.training.optimizers import Optimizer, rate_share
+from pairsmith.trials.training.moments import code_moments
+from pairsmith.trials.training.optimizers import Group, Optimizer, Rates, rate_share
 from pairsmith.trials.training.randomness import Randomness
 from pairsmith.trials.training.tensor_files import pack, pack_weights, under, unpack
 
 # Looking at the loss waits for a GPU, so it is not done at every step.
-STEPS_PER_LOOK = 25
+STEPS_PER_CHECK = 25
 CRITIC_LR = 2e-3
-AUDITION_SHARE = 0.12
+#: Where several initialisations are tried, each gets this share of the steps.
+START_SHARE = 0.12
 
 
 class Trainer:
     """Trains one config. The result does not depend on how the steps are divided among calls.
 
     Attributes:
-        why_eager: Why a config that asked for the compiled step has not got it.
+        why_eager: Why a GPU runs the step without a CUDA graph, although the config allows one.
     """
 
     def __init__(self, config: Config, training: TrainingData, own: OwnParts = ()) -> None:
@@ -44,7 +43,7 @@ class Trainer:
     def _begin(self, seed: int) -> None:
         training = self.training
         self.step = 0
-        self._compiled_step: CompiledStep | None = None
+        self._replay: cuda_graph.Step | None = None
         self.pair = self._pinned.with_settings({})
         self._randomness = Randomness(seed, training.device)
         with self._randomness.active():
@@ -66,8 +65,8 @@ class Trainer:
         return self.continue_to(until)
 
     def _early_loss(self, seed: int) -> float:
-        """The training loss soon after a start from `seed`. It reads no factors and no held-out data."""
-        steps = math.ceil(AUDITION_SHARE * self.config.steps)
+        """Return the training loss soon after a start from `seed`. It reads no factors and no held-out data."""
+        steps = math.ceil(START_SHARE * self.config.steps)
         self._begin(seed)
         try:
             self.continue_to(steps * 3 // 4)
@@ -76,7 +75,7 @@ class Trainer:
             return math.inf
 
     def continue_to(self, until: int) -> dict[str, float]:
-        """`advance`, without the choice among several starts."""
+        """Do what `advance` does, without the choice among several starts."""
         self.objective.train()
         totals: dict[str, Tensor] = {}
         first = self.step
@@ -85,7 +84,7 @@ class Trainer:
                 for name, value in self._train_one_batch().items():
                     totals[name] = totals[name] + value if name in totals else value
                 self.step += 1
-                if (self.step % STEPS_PER_LOOK == 0 or self.step == until) and not totals["loss"].isfinite():
+                if (self.step % STEPS_PER_CHECK == 0 or self.step == until) and not totals["loss"].isfinite():
                     raise Diverged(f"The loss was not finite by step {self.step}.")
         return {name: float(total) / (self.step - first) for name, total in totals.items()}
 
@@ -93,56 +92,69 @@ class Trainer:
         progress, share = self.step / self.config.steps, rate_share(self.step, self.config.steps)
         lrs = [lr * share for lr in (self.pair.optimizer.lr, CRITIC_LR)[: len(self._optimizers)]]
         # The first step shows which weights have a gradient, and gives SOAP its bases.
-        if self.step and self.compiled and not self._compiled_step:
-            self._compile()
+        replays = self.step and self.config.compiled and not self.why_eager and cuda_graph.available(self.model.device)
         try:
-            return (self._compiled_step or self._eager_step)(progress, lrs)
+            return self._graph_step(progress, lrs) if replays else self._eager_step(progress, lrs)
         except torch.linalg.LinAlgError as error:
             raise Diverged(f"The gradients were not finite at step {self.step + 1}.") from error
 
-    def _losses(self, progress: Any) -> tuple[dict[str, Tensor], list[Tensor]]:
+    def _backward(self, progress: Any) -> dict[str, Tensor]:
+        """Draw a batch, give each optimiser's weights their gradients, and return the logged terms."""
         out = self.objective.run(self.training.draw(self.pair.optimizer.batch_size), progress)
-        return out.terms, [self.objective.loss(out), *([self.objective.critic_loss(out)] if self._critic else [])]
-
-    def _eager_step(self, progress: float, lrs: Sequence[float]) -> dict[str, Tensor]:
-        terms, losses = self._losses(progress)
+        losses = [self.objective.loss(out)]
+        if self._critic:
+            losses.append(self.objective.critic_loss(out))
         for optimizer, loss in zip(self._optimizers, losses, strict=True):
             optimizer.zero_grad()
             loss.backward(inputs=optimizer.parameters)
+        return out.terms
+
+    def _eager_step(self, progress: float, lrs: Sequence[float]) -> dict[str, Tensor]:
+        terms = self._backward(progress)
         for optimizer, lr in zip(self._optimizers, lrs, strict=True):
             optimizer.step(lr)
         return terms
 
-    @property
-    def compiled(self) -> bool:
-        return self.config.compiled and not self.why_eager
+    def _graph_step(self, progress: float, lrs: Sequence[float]) -> dict[str, Tensor]:
+        groups = [(group, lr) for each, lr in zip(self._optimizers, lrs, strict=True) for group in each.groups]
+        rates = [group.next_rates(lr) for group, lr in groups]
+        schedule = torch.tensor([(progress, 0, 0), *rates])
+        if self._replay is None:
+            self._replay = self._captured([group for group, _ in groups], schedule)
+        self._schedule.copy_(schedule)
+        terms = self._replay()
+        for group, _ in groups:
+            group.renew_bases()
+        return dict(zip(self._term_names, terms, strict=True))
 
-    def traced(self) -> CompiledStep:
-        """After at least one step. Raises `Uncompilable`."""
-        if self.training.device.type != "cpu":
-            raise Uncompilable(CPU_ONLY)
-        return CompiledStep(self.objective, self._optimizers, self._losses)
+    def _captured(self, groups: Sequence[Group], schedule: Tensor) -> cuda_graph.Step:
+        """Return the step as a graph or, if that fails, as it is. It reads its progress and rates from one tensor."""
+        self._schedule = schedule.to(self.model.device)
 
-    def _compile(self) -> None:
+        def step() -> Tensor:
+            terms = self._backward(self._schedule[0, 0])
+            for group, rates in zip(groups, self._schedule[1:], strict=True):
+                group.update(Rates(*rates))
+            self._term_names = list(terms)
+            return torch.stack([term.float() for term in terms.values()])
+
         try:
-            step = self.traced()
-            step.build()
-        except Uncompilable as reason:
+            return cuda_graph.captured(step, self.objective, [each for group in groups for each in group.tensors()])
+        except cuda_graph.NotCapturable as reason:
             self.why_eager = str(reason)
-        else:
-            self._compiled_step = step
+            return step
 
     def coders(self) -> list[CodeCache]:
         """The model as it stands, for a `Evaluator`."""
         return [CodeCache.of(self.model, self.objective.stochastic)]
 
     def weights(self) -> bytes:
-        """Every learned tensor as a safetensors file, which also says how to build the model."""
+        """Return every learned tensor as a safetensors file, which also says how to build the model."""
         moments = code_moments(self.model, self.training.data) if "decoder" in self.pair.task.gives else {}
         return pack_weights(self.objective.state_dict() | moments, self.model)
 
     def save(self) -> bytes:
-        """Everything that `restore` needs to continue from here, on a CPU exactly, as a safetensors file."""
+        """Return all that `restore` needs to continue from here, on a CPU exactly, as a safetensors file."""
         tensors = {f"weights.{name}": value for name, value in self.objective.state_dict().items()}
         tensors |= {f"random.{index}": state for index, state in enumerate(self._randomness.states)}
         for index, optimizer in enumerate(self._optimizers):
@@ -153,7 +165,7 @@ class Trainer:
         tensors, about = unpack(saved)
         if not tensors:
             return
-        self.step, self._compiled_step = about["step"], None
+        self.step, self._replay = about["step"], None
         self.objective.load_state_dict(under("weights", tensors))
         for index, optimizer in enumerate(self._optimizers):
             optimizer.restore(under(f"optimizer{index}", tensors))

@@ -31,7 +31,7 @@ def whitened(x):
         ("quantile", lambda x: standard(norm.ppf((rankdata(x, axis=0) - 0.5) / len(x)).clip(-2.66, 2.66)), 0.3),
         ("whitened", whitened, 1e-3),
         ("log1p", lambda x: standard(np.log(1 + x)), 1e-4),
-        ("none", lambda x: x, 0),
+        ("none", lambda x: x - x.mean(0), 1e-3),
     ],
 )
 def test_each_scaling_is_the_naive_one(kind, naive, within):
@@ -94,14 +94,66 @@ def test_a_model_that_is_too_large_is_refused_unbuilt(data, params, message):
         ps.Space("masked", "vq", params=params).pairs(data)
 
 
-@pytest.mark.parametrize(("split", "bounded"), [("train", True), ("validation", False), ("test", False)])
-def test_a_wild_cell_in_training_alone_leaves_only_the_scaling_that_bounds_it(split, bounded):
-    x, z = views_arrays()
-    x[getattr(ps.Data.from_arrays(x, z, layout="views").splits, split)[0], 0, 2] = -9999
-    data = ps.Data.from_arrays(x, z, layout="views")
+def mixed(rows=1000):
+    random = np.random.default_rng(0)
+    z = random.uniform(-1, 1, (rows, 3))
+    return z @ random.normal(size=(3, 8)) + 0.05 * random.normal(size=(rows, 8)), z
 
-    def scaling(**options):
-        return ps.Space("masked", "none", **options).pairs(data)[0][0].settings(data)["input.scaling"]
 
-    assert (scaling() == "quantile") == bounded
-    assert scaling(preset="as-trained") == "standard"
+def trained(x, z, scaling):
+    params = {"input.scaling": scaling, "mlp.linear": True, "readout.kind": "ica"}
+    return ps.train(ps.Config(task="reconstruction", params=params, steps=30), ps.Data.from_arrays(x, z))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scaling", ["standard", "quantile", "none"])
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_one_wild_cell_does_not_decide_the_score(split, scaling):
+    x, z = mixed()
+    clean = trained(x, z, scaling).config.scores["test"]["mcc"]
+    x[getattr(ps.Data.from_arrays(x, z).splits, split)[5], 2] = -9999
+    assert trained(x, z, scaling).config.scores["test"]["mcc"] == pytest.approx(clean, abs=0.03)
+
+
+@pytest.mark.parametrize("kind", SCALINGS)
+def test_every_scaling_bounds_a_wild_value_and_leaves_the_rest(kind):
+    x, _ = mixed()
+    scaler = TrainingData(ps.Data.from_arrays(x)).scaler(kind)
+    wild, wilder = torch.tensor(x), torch.tensor(x)
+    wild[0, 2], wilder[0, 2] = -9999, -1e30
+    assert scaler(wild).equal(scaler(wilder)) and scaler(wild).abs().max() < 12
+    assert scaler.out_of_range(wild).nonzero().tolist() == [[0, 2]]
+
+
+@pytest.mark.slow
+def test_encode_counts_the_rows_out_of_range_and_the_export_bounds_them_too(tmp_path):
+    x, z = mixed()
+    model = trained(x, z, "standard")
+    x[[3, 7], 2] = -9999
+    with pytest.warns(UserWarning, match="2 of 1,000 rows .* in x2"):
+        codes = model.encode(x)
+    alone = torch.export.load(model.export(tmp_path) / "encoder.pt2").module()
+    np.testing.assert_allclose(alone(torch.tensor(x).float()).detach(), codes, atol=1e-4)
+    assert np.abs(codes).max() < 8
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("scaling", ["standard", "quantile", "none"])
+def test_adding_a_constant_to_a_column_changes_no_score(tmp_path, scaling):
+    x, z = mixed()
+    moved = x + np.eye(8)[0] * 1e9
+    plain, model = trained(x, z, scaling), trained(moved, z, scaling)
+    assert model.config.scores["test"]["mcc"] == pytest.approx(plain.config.scores["test"]["mcc"], abs=0.005)
+    np.testing.assert_allclose(model.decode(model.encode(moved)), moved, atol=5, rtol=0)
+    alone = torch.export.load(model.export(tmp_path) / "encoder.pt2").module()
+    np.testing.assert_allclose(alone(torch.tensor(moved)).detach(), model.encode(moved), atol=1e-4)
+
+
+def test_a_large_training_split_is_scaled_as_it_is_drawn_with_the_same_result(monkeypatch):
+    data, drawn = ps.Data.from_arrays(mixed()[0]), []
+    for most in (10**9, 100):
+        monkeypatch.setattr("pairsmith.trials.training.batches.MOST_SCALED_AHEAD", most)
+        monkeypatch.setattr("pairsmith.core.model.scaler_fitting.VALUES_PER_PIECE", most)
+        torch.manual_seed(0)
+        drawn.append(TrainingData(data).draw(16).x)
+    torch.testing.assert_close(*drawn)

@@ -8,7 +8,7 @@ from helpers import SMALL, cli, search_here
 
 import pairsmith as ps
 from pairsmith.core.data.warnings import data_warnings
-from pairsmith.search.results.report.portraying import portray
+from pairsmith.search.results.report.codes import describe_codes
 from pairsmith.spaces.catalog import TASKS
 from pairsmith.trials.checks.rehearsal import rehearse
 from pairsmith.trials.training.batches import TrainingData
@@ -103,7 +103,7 @@ def test_every_task_trains_with_partial_labels_as_a_gpu_would():
 def test_one_view_decodes_to_another_and_the_report_names_their_features():
     model = ps.train(ps.Config(task="multi-view", params=SMALL, steps=400), DATA)
     assert np.mean((model.decode(model.encode(A, view="a"), view="b") - B) ** 2) < 0.1 * B.var()
-    portrait = portray(model, DATA)
+    portrait = describe_codes(model, DATA)
     assert {*portrait.reliance} == {*DATA.feature_names[:8]} and len(portrait.traversals) == 2
 
 
