@@ -31,8 +31,11 @@ class _OneView(nn.Module):
 @in_float32()
 def _exported(module: nn.Module, example: Tensor, sizes: dict[int, Any]) -> bytes:
     exported = torch.export.export(module.eval(), (example,), dynamic_shapes=(sizes,))
-    for node in exported.graph.nodes:
+    for node in list(exported.graph.nodes):
         node.meta.pop("stack_trace", None)  # holds this machine's paths
+        if node.target is torch.ops.aten._assert_tensor_metadata.default:
+            exported.graph.erase_node(node)  # would refuse float64, which the scaler takes
+    exported.graph_module.recompile()
     file = io.BytesIO()
     torch.export.save(exported, file)
     return file.getvalue()

@@ -143,7 +143,7 @@ class Representation:
         return rows.reshape(*codes.shape[:-1], shape.features)[..., wanted]
 
     def state_dict(self) -> dict[str, Tensor]:
-        """Return copies of all trained tensors by name: the encoder's, the decoder's, the task's and the constraints'."""
+        """Return copies of all trained tensors by name: those of the model, the decoder and the parts."""
         return unpack(self._weights)[0]
 
     @in_float32()
