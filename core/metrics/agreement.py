@@ -5,7 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from pairsmith.core.data.statistics import correlations, standardise, varies
+from pairsmith.core.data.statistics import standardise, varies
+from pairsmith.core.metrics.factors import correlations
 
 #: A code with less sd than this share of the widest one's has collapsed.
 NARROW = 0.01
@@ -16,7 +17,7 @@ LEAST_EXPLAINED = 0.1
 
 
 def informative(codes: np.ndarray, noise_variance: np.ndarray | None = None) -> np.ndarray:
-    """`codes` with each collapsed dimension set to 0. `noise_variance` is the posterior's, where codes are drawn."""
+    """Return `codes` with each collapsed dimension set to 0. `noise_variance` is the posterior's, if there is one."""
     spread = codes.std(0, dtype=np.float64)
     kept = spread > NARROW * spread.max()
     if noise_variance is not None:
@@ -25,7 +26,7 @@ def informative(codes: np.ndarray, noise_variance: np.ndarray | None = None) -> 
 
 
 def udr(first: np.ndarray, second: np.ndarray) -> float:
-    """Duan et al. (2020), on Spearman correlations: 1 if each code follows one of the other's, and only that one.
+    """Return the UDR (Duan et al., 2020), which is 1 if each code follows just one of the other's in rank.
 
     UDR averages over the informative codes, so one stable code of ten would score 1. Here the others count as 0.
     """
@@ -34,7 +35,7 @@ def udr(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def breadth(codes: np.ndarray) -> float:
-    """The effective rank of the codes' correlations (Roy and Vetterli, 2007), as a share of their number.
+    """Return the effective rank of the codes' correlations (Roy and Vetterli, 2007), as a share of their number.
 
     Fewer directions have fewer ways to be rotated, so UDR alone rewards a code for losing some.
     """
@@ -46,11 +47,15 @@ def breadth(codes: np.ndarray) -> float:
 
 
 def overlap(first: np.ndarray, second: np.ndarray) -> float:
-    """The mean R² of each live code from all the other seed's: whether the two hold the same information at all."""
+    """Return the mean R² of each live code from all the other seed's, which is 1 for the same information."""
     both = [standardise(codes[:, varies(codes)]) for codes in (first, second)]
     if not all(codes.size for codes in both):
         return 0.0
-    return float(np.mean([np.square(x @ np.linalg.lstsq(x, y, rcond=1e-6)[0]).mean() for x, y in (both, both[::-1])]))
+    shares = []
+    for inputs, targets in (both, both[::-1]):
+        predicted = inputs @ np.linalg.lstsq(inputs, targets, rcond=1e-6)[0]
+        shares.append(np.square(predicted).mean())
+    return float(np.mean(shares))
 
 
 class Agreement:
@@ -65,18 +70,21 @@ class Agreement:
         self._energies = np.linalg.eigvalsh(small.T @ small)[::-1]
 
     def _substance(self, codes: np.ndarray) -> float:
-        """Falls from 1 to 0 for codes that say nothing of the observations, however stable they are."""
+        """Return 1, or down to 0 for codes that say nothing of the observations, however stable they are."""
         axes, sizes, _ = np.linalg.svd(standardise(codes), full_matrices=False)
         axes = axes[:, sizes > 1e-6 * max(sizes[0], 1e-30)]
         by_chance = axes.shape[1] / (len(codes) - 1) * self._energies.sum()
         explained = (np.square(axes.T @ self._rows).sum() - by_chance) / self._energies[: codes.shape[1]].sum()
         return float(np.clip(explained / LEAST_EXPLAINED, 0, 1))
 
-    def __call__(self, codes: Sequence[np.ndarray]) -> float:
+    def __call__(self, codes: Sequence[np.ndarray], drawn: np.ndarray | None = None) -> float:
+        """Return the score of all rows, or of the `drawn` ones."""
         from scipy.stats import rankdata  # a slow import that most trials never need
 
-        ranks = [rankdata(each, axis=0) for each in codes]
-        matching = np.mean([udr(*two) for two in combinations(codes, 2)])
         substance = min(map(self._substance, codes))
+        if drawn is not None:
+            codes = [each[drawn] for each in codes]
+        ranks = [np.asfortranarray(rankdata(each, axis=0)) for each in codes]
+        matching = np.mean([udr(*two) for two in combinations(ranks, 2)])
         shared = np.mean([overlap(*two) for two in combinations(ranks, 2)])
         return float(matching * substance * np.mean([breadth(each) for each in ranks]) * shared)

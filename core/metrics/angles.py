@@ -10,7 +10,7 @@ PHASES = np.radians(np.arange(180))
 
 
 def as_line(codes: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """`[rows, 1]`: the circle cut open at the place that suits some code best. `turns` lie from 0 to 1."""
+    """Return `[rows, 1]`, the circle cut open where it suits some code best. `turns` lie from 0 to 1."""
     order = np.argsort(turns)
     rising, codes = turns[order] - turns.mean(), standardise(codes)[order]
     # Cut number k adds a turn to the k smallest angles.
@@ -24,7 +24,7 @@ def as_line(codes: np.ndarray, turns: np.ndarray) -> np.ndarray:
 
 
 def as_circle(codes: np.ndarray, turns: np.ndarray) -> np.ndarray:
-    """`[rows, 2]`: cosine and sine, from the phase that suits some two codes best."""
+    """Return `[rows, 2]`, the cosine and sine from the phase that suits some two codes best."""
     circle = np.column_stack([np.cos(2 * np.pi * turns), np.sin(2 * np.pi * turns)])
     circle, axes = circle - circle.mean(0), np.column_stack([np.cos(PHASES), np.sin(PHASES)])
     spreads = np.sqrt(((axes @ (circle.T @ circle)) * axes).sum(1).clip(1e-30))

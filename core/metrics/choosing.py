@@ -23,7 +23,7 @@ def _require_labels(data: Data) -> None:
 
 
 def metric_for(data: Data, metric: str | Metric | None) -> Measure:
-    """`metric`, if `data` has what it needs. By default MCC, or the linear probe where there are only labels."""
+    """Return `metric` if `data` has what it needs. The default is MCC, or the linear probe for labels alone."""
     with_factors, with_labels = data.has_factors.any(), data.has_label.any()
     measure = scores.find_metric(metric or ("linear-probe" if with_labels and not with_factors else "mcc"))
     by_labels = measure.scores_labels(with_factors or not with_labels)

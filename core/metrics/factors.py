@@ -5,10 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
-from pairsmith.core.data.statistics import correlations
+from pairsmith.core.data import statistics
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import angles, categories, regression
 from pairsmith.core.metrics.matching import match
+
+#: Correlations with many features are taken for this many at a time.
+COLUMNS_PER_PIECE = 1024
+
+
+def correlations(codes: np.ndarray, targets: np.ndarray, *, ranks: bool = False) -> np.ndarray:
+    """Return absolute Pearson or Spearman correlations, `[targets, codes]`."""
+    # Statistics of a few columns are several times as fast where each column is contiguous.
+    targets, pieces = np.asfortranarray(targets), []
+    for start in range(0, codes.shape[1], COLUMNS_PER_PIECE):
+        piece = np.asfortranarray(codes[:, start : start + COLUMNS_PER_PIECE])
+        pieces.append(statistics.correlations(piece, targets, ranks=ranks))
+    return np.hstack(pieces)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +56,7 @@ class Strengths:
 
     @property
     def table(self) -> np.ndarray:
-        """`[factors, codes]`."""
+        """The strengths as `[factors, codes]`, where an angle has the better of its rows."""
         return np.array([self.rows[self.owners == factor].max(0) for factor in np.unique(self.owners)])
 
     def without(self, factors: list[int]) -> "Strengths":
@@ -51,7 +64,7 @@ class Strengths:
 
 
 def unordered(truth: Truth) -> list[int]:
-    """Two categories are as good as a number."""
+    """Return the categorical factors that have more than two classes. Two are as good as a number."""
     return [column for column in truth.categorical if len(np.unique(truth.factors[:, column])) > 2]
 
 
@@ -60,6 +73,7 @@ def _turns(truth: Truth, column: int) -> np.ndarray:
 
 
 def strengths(codes: np.ndarray, truth: Truth, *, ranks: bool = False) -> Strengths:
+    """Return how closely each code follows each factor. An angle gets the better of its two forms."""
     rows = list(correlations(codes, truth.factors, ranks=ranks)[:, None])
     for column in unordered(truth):
         rows[column] = categories.separation(codes, truth.factors[:, column], truth.ids)[None]
@@ -73,7 +87,7 @@ def strengths(codes: np.ndarray, truth: Truth, *, ranks: bool = False) -> Streng
 
 
 def targets(codes: np.ndarray, truth: Truth) -> list[np.ndarray]:
-    """For each factor, the columns that a regression must predict: itself, its indicators, or its cosine and sine."""
+    """Return for each factor what a regression must predict: itself, its indicators, or its cosine and sine."""
     columns = list(truth.factors.T[..., None].astype(np.float64))
     for column in unordered(truth):
         columns[column] = categories.indicators(truth.factors[:, column])
@@ -83,14 +97,14 @@ def targets(codes: np.ndarray, truth: Truth) -> list[np.ndarray]:
 
 
 def factor_r2(codes: np.ndarray, truth: Truth, regressor: regression.Regressor) -> np.ndarray:
-    """Held-out R² per factor, that of its target columns together. An angle gets the better of its two forms."""
+    """Return each factor's held-out R², that of its target columns together. An angle gets its better form."""
     lines = [angles.as_line(codes, _turns(truth, column)) for column in truth.periods]
     blocks = [*targets(codes, truth), *lines]
     columns = np.hstack(blocks)
-    owners, weights = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks]), columns.var(0) + 1e-300
-    each = regression.held_out_r2(codes, columns, truth.ids, regressor)
-    r2, as_lines = np.split(
-        np.bincount(owners, each * (weights / np.bincount(owners, weights)[owners])), [len(blocks) - len(lines)]
-    )
+    owners = np.repeat(np.arange(len(blocks)), [block.shape[1] for block in blocks])
+    variances = columns.var(0) + 1e-300
+    shares = variances / np.bincount(owners, variances)[owners]
+    by_block = np.bincount(owners, shares * regression.held_out_r2(codes, columns, truth.ids, regressor))
+    r2, as_lines = np.split(by_block, [len(blocks) - len(lines)])
     r2[list(truth.periods)] = np.maximum(r2[list(truth.periods)], as_lines)
     return r2

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def match(strengths: np.ndarray) -> np.ndarray:
-    """For each factor its own code, maximising the total strength; -1 where no code is left."""
+    """Return for each factor its own code, so that the total strength is highest, or -1 if none is left."""
     from scipy.optimize import linear_sum_assignment  # a slow import, which a search need not wait for
 
     matched = np.full(len(strengths), -1)

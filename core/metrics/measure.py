@@ -16,6 +16,8 @@ Metric = Callable[[np.ndarray, Truth], float]
 
 @dataclass(frozen=True)
 class Need:
+    """What the data must have for a score, in words and as a test."""
+
     words: str
     met: Callable[[Truth], object]
 
@@ -28,6 +30,8 @@ NOTHING = Need("nothing", lambda truth: True)
 
 @dataclass(frozen=True)
 class Measure:
+    """A score, with its names and all that tables and searches must know of it."""
+
     #: Its name in JSON, CSV and MLflow.
     key: str
     #: Its name in sentences and tables.
@@ -42,14 +46,17 @@ class Measure:
     bounds: tuple[float, float] = (0.0, 1.0)
     #: Whether tables give it a column. The others are named beside the winner.
     column: bool = False
-    #: Whether it is cheap enough to resample many times.
-    quick: bool = False
-    #: Whether it is too slow to score every readout at every look.
+    #: How often the test rows are redrawn for its interval and its chance level.
+    draws: int = 20
+    #: Whether it is too slow to score every readout at every evaluation.
     costly: bool = False
+    #: The user's function, if it is theirs.
     own: Metric | None = None
 
     @classmethod
     def of_user(cls, metric: Metric) -> "Measure":
+        """Return a user's function as a score, under the function's name."""
+
         def function(scored: Scored) -> float:
             # Copies, as the originals score every later trial.
             return float(metric(scored.codes.copy(), deepcopy(scored.truth)))
@@ -63,7 +70,10 @@ class Measure:
         return self.needs.words not in (LABELS.words, NOTHING.words)
 
     def scores_labels(self, with_factors: object) -> bool:
+        """Return whether it compares codes with labels, on data with or without factors."""
         return self.needs.words == LABELS.words or (self.own is not None and not with_factors)
 
     def __call__(self, scored: Scored) -> float | None:
-        return self.function(scored) if self.function and self.needs.met(scored.truth) else None
+        if self.function is None or not self.needs.met(scored.truth):
+            return None
+        return self.function(scored)

@@ -54,7 +54,7 @@ class _KernelRidge:
         return float(regression.explained(predicted, self.targets[held]).mean())
 
     def total_r2(self, alpha: float, to_beat: float) -> float:
-        """The sum of the folds' R²; or -inf once even perfect folds would leave it below `to_beat`."""
+        """Return the sum of the folds' R², or -inf once even perfect folds would leave it below `to_beat`."""
         total = 0.0
         for held in range(FOLDS):
             if total + FOLDS - held < to_beat:
@@ -64,7 +64,7 @@ class _KernelRidge:
 
 
 def image_r2(codes: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """R² per factor: RBF kernel ridge, tuned by 3 folds on the first half of the rows, on the second."""
+    """Return each factor's R² on the second half of the rows, by kernel ridge tuned with 3 folds of the first."""
     half = len(codes) // 2
     codes, factors = standardise(codes, like=codes[:half]), standardise(factors, like=factors[:half])
     known, targets = np.array_split(codes[:half], FOLDS), np.array_split(factors[:half], FOLDS)
@@ -83,7 +83,7 @@ def image_r2(codes: np.ndarray, factors: np.ndarray) -> np.ndarray:
 
 
 def video_r2(codes: np.ndarray, factors: np.ndarray) -> float:
-    """One R² over all min-max scaled columns, from a linear fit on a random 80% of the rows.
+    """Return one R² over all min-max scaled columns, from a linear fit on a random 80% of the rows.
 
     Flattening credits a model with the differences between the columns' means, so noise can score high.
     The original stops an iterative fit at its best test epoch; this is the converged fit.

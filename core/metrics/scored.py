@@ -1,6 +1,5 @@
 """Codes beside their truth, with the work that several scores share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,16 +7,33 @@ import numpy as np
 
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import disentanglement, factors, regression, structure
+from pairsmith.core.metrics.probe import Probe
+from pairsmith.core.metrics.resampling import some
+
+#: The scores that fit a kernel or a lasso read at most this many rows.
+MOST_FITTED_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
 class Scored:
+    """What a score is computed from: codes `[rows, latent]`, and the truth of the same rows."""
+
     codes: np.ndarray
     truth: Truth
     #: Learned edge strengths among the codes, `[lag + 1, cause, effect]`.
     graph: np.ndarray | None = None
     #: Predicts labels for codes, having learned from training samples.
-    probe: Callable[[np.ndarray], np.ndarray] | None = None
+    probe: Probe | None = None
+
+    def taking(self, rows: np.ndarray) -> "Scored":
+        return replace(self, codes=self.codes[rows], truth=self.truth.taking(rows))
+
+    @property
+    def sample(self) -> "Scored":
+        """These rows or, where they are very many, a fixed random part of them."""
+        if len(self.codes) <= MOST_FITTED_ROWS:
+            return self
+        return self.taking(some(len(self.codes), MOST_FITTED_ROWS))
 
     @cached_property
     def strengths(self) -> factors.Strengths:
@@ -25,15 +41,20 @@ class Scored:
 
     @cached_property
     def nonlinear_r2(self) -> np.ndarray:
-        """For each factor, then each nuisance variable: the kernel is most of the cost, and one serves both."""
-        truth = self.truth
-        both = truth if truth.nuisance is None else replace(truth, factors=np.hstack([truth.factors, truth.nuisance]))
-        return factors.factor_r2(self.codes, both, regression.nonlinear)
+        """The R² of each factor, then of each nuisance variable. The kernel is most of the cost, and serves both."""
+        sample = self.sample
+        truth = sample.truth
+        if truth.nuisance is not None:
+            truth = replace(truth, factors=np.hstack([truth.factors, truth.nuisance]))
+        return factors.factor_r2(sample.codes, truth, regression.nonlinear)
 
     @cached_property
     def block_r2(self) -> tuple[float, float]:
-        return structure.within_and_across(structure.block_r2(self.codes, self.truth))
+        """The mean R² within blocks, and that across them."""
+        sample = self.sample
+        return structure.within_and_across(structure.block_r2(sample.codes, sample.truth))
 
     @cached_property
     def importances(self) -> np.ndarray:
-        return disentanglement.importances(self.codes, self.truth)
+        sample = self.sample
+        return disentanglement.importances(sample.codes, sample.truth)

@@ -3,7 +3,10 @@
 import inspect
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core.data.statistics import near_copies
@@ -12,6 +15,8 @@ from pairsmith.core.metrics.measure import LABELS, NOTHING, Measure, Metric, Nee
 from pairsmith.core.metrics.scored import Scored
 
 SCORES: dict[str, Measure] = {}
+#: What is recorded of a test split beside its scores.
+DETAILS = ("factor_mcc", "correlations", "graph", "as_trained", "resampled", "resampled_mcc", "resampled_groups")
 LIKE_R2 = (-math.inf, 1.0)
 BLOCKS = Need("two or more blocks of factors", lambda truth: truth.blocks is not None and len(set(truth.blocks)) > 1)
 NUISANCE = Need("nuisance variables", lambda truth: truth.nuisance is not None)
@@ -24,12 +29,14 @@ def declare(measure: Measure) -> Measure:
 
 def score(title: str, **about: Any) -> Callable[[Callable[[Scored], float | None]], Measure]:
     """Declare a function as a score, under the function's name. See `Measure` for what it can say of itself."""
-    return lambda function: declare(
-        Measure(function.__name__, title, function, about=inspect.getdoc(function) or "", **about)
-    )
+
+    def declared(function: Callable[[Scored], float | None]) -> Measure:
+        return declare(Measure(function.__name__, title, function, about=inspect.getdoc(function) or "", **about))
+
+    return declared
 
 
-@score("MCC", name="mcc", column=True, quick=True)
+@score("MCC", name="mcc", column=True, draws=50)
 def mcc(scored: Scored) -> float:
     """Mean absolute Pearson correlation under the best one-to-one matching."""
     return float(scored.strengths.per_factor.mean())
@@ -54,7 +61,7 @@ def distinct_mcc(scored: Scored) -> float | None:
     return float(scored.strengths.without(copies).per_factor.mean()) if copies else None
 
 
-@score("nonlinear R²", name="nonlinear-r2", bounds=LIKE_R2, costly=True)
+@score("nonlinear R²", name="nonlinear-r2", bounds=LIKE_R2, costly=True, draws=10)
 def nonlinear_r2(scored: Scored) -> float:
     """Mean held-out R² of a kernel regression from the whole code."""
     return float(scored.nonlinear_r2[: len(scored.truth.names)].mean())
@@ -78,7 +85,7 @@ def across_block_r2(scored: Scored) -> float:
     return scored.block_r2[1]
 
 
-@score("block gap", name="block-gap", needs=BLOCKS, bounds=LIKE_R2, costly=True)
+@score("block gap", name="block-gap", needs=BLOCKS, bounds=LIKE_R2, costly=True, draws=10)
 def block_gap(scored: Scored) -> float:
     """Block R² within the true blocks, less that across them."""
     within, across = scored.block_r2
@@ -106,7 +113,8 @@ def dci_completeness(scored: Scored) -> float:
 @score("DCI informativeness", bounds=LIKE_R2)
 def dci_informativeness(scored: Scored) -> float:
     """Mean held-out R² of that lasso."""
-    return float(factors.factor_r2(scored.codes, scored.truth, disentanglement.lasso).mean())
+    sample = scored.sample
+    return float(factors.factor_r2(sample.codes, sample.truth, disentanglement.lasso).mean())
 
 
 @score("MIG", name="mig")
@@ -115,23 +123,27 @@ def mig(scored: Scored) -> float:
     return disentanglement.mig(scored.codes, scored.truth)
 
 
-@score("SAP", name="sap", quick=True)
+@score("SAP", name="sap", draws=50)
 def sap(scored: Scored) -> float:
     """The gap in R² between each factor's two best single codes."""
     return disentanglement.sap(scored.strengths)
 
 
-@score("linear probe", name="linear-probe", needs=LABELS, bounds=LIKE_R2, quick=True)
+@score("linear probe", name="linear-probe", needs=LABELS, bounds=LIKE_R2, draws=50)
 def linear_probe(scored: Scored) -> float | None:
     """Accuracy, or R² for values, of a linear model of the labels, fitted on training codes. It needs no factors."""
     labels = scored.truth.labels
-    if scored.probe is None or labels is None or not (known := probe.has_label(labels)).any():
+    if scored.probe is None or labels is None:
         return None
-    return probe.quality(scored.probe(scored.codes[known]), labels[known])
+    known = probe.has_label(labels)
+    return scored.probe.score(scored.codes[known], labels[known]) if known.any() else None
 
 
 published_mcc = declare(Measure("published_mcc", "CV MCC", column=True))
 published_r2 = declare(Measure("published_r2", "CV R²", bounds=LIKE_R2, column=True))
+published_dci = declare(Measure("published_dci", "lib DCI", column=True))
+published_mig = declare(Measure("published_mig", "lib MIG", column=True))
+published_sap = declare(Measure("published_sap", "lib SAP", column=True))
 stability = declare(
     Measure(
         "stability",
@@ -139,12 +151,17 @@ stability = declare(
         name="stability",
         about="Agreement of the codes of three seeds, after UDR. It needs no factors, at three times the cost.",
         needs=NOTHING,
+        draws=10,
     )
 )
 METRICS = {measure.name: measure for measure in SCORES.values() if measure.name}
 
 
 def find_metric(metric: str | Metric) -> Measure:
+    """Return a built-in metric by its name, or a user's function as a metric.
+
+    A function that is named like something built in gets the prefix "own-", so that the two stay apart everywhere.
+    """
     if isinstance(metric, str):
         if metric not in METRICS:
             raise unknown("metric", metric, METRICS)
@@ -152,22 +169,26 @@ def find_metric(metric: str | Metric) -> Measure:
     if not callable(metric):
         raise InputError(f"metric must be a name or a function of (codes, truth), not {type(metric).__name__}.")
     measure = Measure.of_user(metric)
-    if measure.key in ("mcc", "graph", "correlations", "factor_mcc", stability.key):
-        raise InputError(f"Your metric has the name of the built-in '{measure.name}'. Rename it.")
+    if measure.key in SCORES or measure.key in DETAILS or measure.name in METRICS:
+        return replace(measure, key=f"own_{measure.key}", title=f"own-{measure.name}", name=f"own-{measure.name}")
     return measure
 
 
 def described(name: str, own: bool = False) -> Measure:
-    """What is known of the metric of a stored search or config. Of a user's, that is only its name."""
+    """Return what is known of the metric of a stored search or config. Of a user's, that is only its name."""
     if name in METRICS and not own:
         return METRICS[name]
     return Measure(name.replace("-", "_"), name, name=name, bounds=(-math.inf, math.inf))
 
 
 def every_score(scored: Scored) -> dict[str, Any]:
-    """As plain JSON values. Those that need something the data lacks are left out."""
-    found: dict[str, Any] = {key: value for key, each in SCORES.items() if (value := each(scored)) is not None}
+    """Return every score as a plain JSON value. Those that need something that the data lacks are left out."""
+    scored = replace(scored, codes=np.asfortranarray(scored.codes))
+    found: dict[str, Any] = {}
+    for key, measure in SCORES.items():
+        if (value := measure(scored)) is not None:
+            found[key] = value
     if scored.truth.names:
         found["factor_mcc"] = dict(zip(scored.truth.names, scored.strengths.per_factor.tolist(), strict=True))
         found["correlations"] = scored.strengths.table.round(4).tolist()
-    return found | ({} if scored.graph is None else {"graph": scored.graph.round(4).tolist()})
+    return found

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,14 +14,16 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.holders import require_aligned
 from pairsmith.core.data.statistics import near_copies, varies
-from pairsmith.core.data.truth import Truth
+from pairsmith.core.data.truth import Truth, scored_rows
 from pairsmith.core.data.warnings import factor_warnings
 from pairsmith.core.metrics import protocols, regression, structure
+from pairsmith.core.metrics.disentanglement_lib import LibraryScores
 from pairsmith.core.metrics.factors import Strengths, factor_r2, strengths
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scores import SCORES
 
-PROTOCOLS = ("strict", "causalverse-image", "causalverse-video")
+LIBRARY = "disentanglement-lib"
+PROTOCOLS = ("strict", "causalverse-image", "causalverse-video", LIBRARY)
 FEWEST_SAMPLES = 12
 
 
@@ -82,10 +84,19 @@ class Score:
             return protocols.video_r2(self._codes, self._truth.factors)
         return float(np.mean(list(self.factor_r2.values())))
 
+    @cached_property
+    def _library(self) -> LibraryScores:
+        return LibraryScores(self._codes, self._truth)
+
     def __getattr__(self, name: str) -> float | None:
-        """Any other declared score, such as `nonlinear_r2`, `dci`, `mig` or `sap`, by the strict protocol."""
+        """Return any other declared score, such as `nonlinear_r2`, `dci`, `mig` or `sap`.
+
+        It is the strict one, but for DCI, MIG and SAP under the protocol "disentanglement-lib".
+        """
         if name not in SCORES:
             raise AttributeError(f"There is no score '{name}'.{guess(name, SCORES)}")
+        if self.protocol == LIBRARY and name in LibraryScores.KEYS:
+            return getattr(self._library, name)
         return self.__dict__.setdefault(name, SCORES[name](Scored(self._codes, self._truth)))
 
     @cached_property
@@ -112,7 +123,8 @@ def score(
     """Score `codes` against `factors`, each `[samples, columns]` or `[samples, slots, columns]`.
 
     Args:
-        protocol: "strict", "causalverse-image" or "causalverse-video".
+        protocol: "strict", "causalverse-image", "causalverse-video" or "disentanglement-lib". The last gives DCI, MIG
+            and SAP as published tables do, and the strict MCC and R². Give it all of a model's codes.
         correlation: "pearson" or "spearman".
         ids: The sample of each row, where rows share samples. R² is never fitted and scored on one sample.
         blocks: A block number per factor, for `block_r2`.
@@ -146,11 +158,13 @@ def score(
 
     columns = list(range(len(names))) if only is None else [_column(each, names) for each in only]
     rows = true[labelled]
-    for caution in factor_warnings(rows[:, columns], [names[column] for column in columns]):
-        if protocol == "strict":
-            warnings.warn(caution, stacklevel=2)
-    if protocol == "strict":
+    if protocol in ("strict", LIBRARY):
+        for warning in factor_warnings(rows[:, columns], [names[column] for column in columns]):
+            warnings.warn(warning, stacklevel=2)
         columns = [column for column in columns if varies(rows)[column]]
+    else:
+        # CausalVerse's evaluators take every factor as a plain number.
+        periods, classes = {}, ()
     if not columns:
         raise InputError("There are no factors to score: none is chosen, or all are constant.")
     truth = Truth(
@@ -158,25 +172,56 @@ def score(
         names=tuple(names[column] for column in columns),
         ids=samples[labelled],
         blocks=None if blocks is None else arrays.blocks(blocks, len(names))[columns],
-        categorical=tuple(at for at, column in enumerate(columns) if column in classes and protocol == "strict"),
-        periods={
-            at: periods[column] for at, column in enumerate(columns) if column in periods and protocol == "strict"
-        },
+        categorical=tuple(at for at, column in enumerate(columns) if column in classes),
+        periods={at: periods[column] for at, column in enumerate(columns) if column in periods},
     )
     return Score(protocol, code_array[labelled], truth, correlation == "spearman")
 
 
-def published_scores(codes: np.ndarray, data: Data) -> dict[str, float]:
-    """The test split's scores under the protocol that the data's own tables use, if it has one."""
-    if data.protocol is None or data.factors is None or not data.has_factors.any():
-        return {}
-    samples, slots = np.nonzero(data.has_factors[data.splits.test])
-    factors = data.factors[data.splits.test[samples], slots][:, data.scored].astype(np.float64)
-    # The image protocol fits on the first half of the rows, and a file may be sorted by a factor.
-    order = np.argsort(np.random.RandomState(0).permutation(len(data.splits.test))[samples], kind="stable")
-    truth = Truth(factors[order], tuple(map(str, data.scored)), samples[order])
-    scores = Score(data.protocol, codes[order].astype(np.float64), truth, False)
-    return {"published_mcc": scores.mcc, "published_r2": scores.r2}
+def with_protocol(data: Data, protocol: str | None) -> Data:
+    """Return `data`, to be scored under `protocol` as well as strictly. None keeps the data's own protocol."""
+    if protocol is None:
+        return data
+    if protocol not in PROTOCOLS:
+        raise unknown("protocol", protocol, PROTOCOLS)
+    if protocol != "strict" and not data.has_factors.any():
+        raise InputError(f"The protocol {protocol} needs true factors. Name them with --factors, or leave it out.")
+    return replace(data, protocol=None if protocol == "strict" else protocol)
+
+
+@dataclass(frozen=True, eq=False)
+class PublishedScores:
+    """Scores the codes of a data set's test rows under the protocol of published tables."""
+
+    protocol: str
+    #: The order in which the rows are scored, and their truth in that order.
+    order: np.ndarray
+    truth: Truth
+
+    @classmethod
+    def of(cls, data: Data) -> "PublishedScores | None":
+        """Return None for data that has no protocol, or no factors."""
+        if data.protocol is None or data.factors is None or not data.has_factors.any():
+            return None
+        test = data.splits.test
+        samples, slots = np.nonzero(data.has_factors[test])
+        factors = data.factors[test[samples], slots][:, data.scored].astype(np.float64)
+        # The image protocol fits on the first half of the rows, and a file may be sorted by a factor.
+        order = np.argsort(np.random.RandomState(0).permutation(len(test))[samples], kind="stable")
+        truth = Truth(factors, tuple(map(str, data.scored)), samples)
+        if data.protocol == LIBRARY:
+            truth = scored_rows(replace(data, x=data.x[..., :0]), test)[1]
+        return cls(data.protocol, order, truth.taking(order))
+
+    @property
+    def scores_all_codes(self) -> bool:
+        """Whether the protocol reads a model's spare codes too."""
+        return self.protocol == LIBRARY
+
+    def __call__(self, codes: np.ndarray) -> dict[str, float]:
+        found = Score(self.protocol, codes[self.order].astype(np.float64), self.truth, False)
+        keys = ("dci", "mig", "sap") if self.protocol == LIBRARY else ("mcc", "r2")
+        return {f"published_{key}": getattr(found, key) for key in keys}
 
 
 def _column(factor: int | str, names: tuple[str, ...]) -> int:

@@ -8,7 +8,7 @@ from pairsmith.core.metrics.matching import match
 
 
 def block_r2(codes: np.ndarray, truth: Truth) -> np.ndarray:
-    """Nonlinear held-out R² of each block of factors (rows) from each block of codes (columns) (eq. 8).
+    """Return the nonlinear held-out R² of each block of factors (rows) from each of codes (columns) (eq. 8).
 
     A code belongs to the block of the factor that MCC matches it with. Without blocks, all is one block.
     """
@@ -25,15 +25,15 @@ def block_r2(codes: np.ndarray, truth: Truth) -> np.ndarray:
 
 
 def within_and_across(table: np.ndarray) -> tuple[float, float]:
-    """The means of `block_r2` on and off the diagonal."""
+    """Return the means of `block_r2` on and off the diagonal."""
     across = table[~np.eye(len(table), dtype=bool)]
     return float(table.diagonal().mean()), float(across.mean()) if across.size else 0.0
 
 
 def graph_auroc(strengths: np.ndarray, codes: np.ndarray, truth: Truth) -> float | None:
-    """How well learned edge strengths rank true edges above absent ones, after MCC's matching.
+    """Return how well learned edge strengths rank true edges above absent ones, after MCC's matching.
 
-    Edges within a step count in either direction. None where there is nothing to tell apart.
+    Edges within a step count in either direction. It is None where there is nothing to tell apart.
     """
     matched = match(factors.strengths(codes, truth).table)
     if truth.graph is None or (matched < 0).any():

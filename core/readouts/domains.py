@@ -10,7 +10,7 @@ SHRINKAGE = 1e-3
 
 
 def _by_domain(codes: Codes) -> tuple[list[np.ndarray], np.ndarray]:
-    """Each domain's rows, and its share of all rows."""
+    """Return each domain's rows, and its share of all rows."""
     assert codes.domains is not None
     sizes = np.unique(codes.domains, return_counts=True)[1]
     return np.split(codes.rows[codes.domains.ravel().argsort(kind="stable")], sizes.cumsum()[:-1]), sizes / sizes.sum()
@@ -50,7 +50,8 @@ class DomainMoments(Readout):
             curvature = (shares[:, None] / diagonals).T @ diagonals
             direction = (gradient.T - gradient * curvature.T) / np.maximum(curvature * curvature.T - 1, 1e-4)
             steps = (identity + direction / 2**halvings for halvings in range(10))
-            if np.abs(gradient).max() < 1e-3 or (step := next((s for s in steps if criterion(s) < now), None)) is None:
+            step = next((each for each in steps if criterion(each) < now), None)
+            if step is None or np.abs(gradient).max() < 1e-3:
                 break
             basis, moments = step @ basis, step @ moments @ step.T
         return basis.T

@@ -1,23 +1,32 @@
 """Independence settles the rotation."""
 
-import warnings
-
 import numpy as np
 
 from pairsmith.core.parts.readout import Codes, Readout
 
-ROUNDS = 60
+ROUNDS = 40
+TOLERANCE = 1e-4
+
+
+def _nearest_rotation(matrix: np.ndarray) -> np.ndarray:
+    left, _, right = np.linalg.svd(matrix)
+    return left @ right
 
 
 def independent_axes(white: np.ndarray) -> np.ndarray:
-    from sklearn.decomposition import fastica  # a slow import, which a search need not wait for
-    from sklearn.exceptions import ConvergenceWarning
+    """Return the rotation of whitened rows that symmetric FastICA finds, with the log-cosh contrast.
 
-    start = np.eye(white.shape[1], dtype=np.float32)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return fastica(white.astype(np.float32), whiten=False, w_init=start, max_iter=ROUNDS, compute_sources=False)[
-            1
-        ].T
+    This runs at every evaluation. scikit-learn's version takes several times as long, and two seconds to import.
+    """
+    columns = np.ascontiguousarray(white.T, np.float32)
+    unmixing = np.eye(len(columns), dtype=np.float32)
+    for _ in range(ROUNDS):
+        squashed = np.tanh(unmixing @ columns)
+        slopes = len(white) - np.einsum("ij,ij->i", squashed, squashed)
+        before, unmixing = unmixing, _nearest_rotation(squashed @ columns.T - slopes[:, None] * unmixing)
+        if np.abs((before * unmixing).sum(1)).min() > 1 - TOLERANCE:
+            break
+    return unmixing.T
 
 
 class ICA(Readout):

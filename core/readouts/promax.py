@@ -5,15 +5,17 @@ import numpy as np
 from pairsmith.core.parts.readout import Codes, Readout
 
 ROUNDS = 40
+#: Of more features than this, those that the code explains best settle the rotation.
+MOST_FEATURES = 2000
 
 
 def varimax(loadings: np.ndarray) -> np.ndarray:
-    """The rotation that maximises the variance of each column's squared loadings (Kaiser, 1958)."""
+    """Return the rotation that maximises the variance of each column's squared loadings (Kaiser, 1958)."""
     turn = np.eye(loadings.shape[1])
     for _ in range(ROUNDS):
-        turned = loadings @ turn
+        turned = turn.T @ loadings.T
         squares = turned * turned
-        left, _, right = np.linalg.svd(loadings.T @ (turned * (squares - squares.mean(0))))
+        left, _, right = np.linalg.svd((turned * (squares - squares.mean(1, keepdims=True)) @ loadings).T)
         turn, before = left @ right, turn
         if np.abs(turn - before).max() < 1e-3:
             break
@@ -21,6 +23,8 @@ def varimax(loadings: np.ndarray) -> np.ndarray:
 
 
 def promax(loadings: np.ndarray) -> np.ndarray:
+    """Return the map of the codes whose loadings come closest to the cubes of their varimax loadings."""
+    loadings = np.asfortranarray(loadings[np.argsort(-np.square(loadings).sum(1))[:MOST_FEATURES]])
     turn = varimax(loadings)
     turned = loadings @ turn
     return turn @ np.linalg.pinv(np.linalg.lstsq(turned, turned * turned * turned)[0]).T

@@ -1,31 +1,31 @@
-"""Codes that need no training, on the search's own terms: its scalings, spare widths and readouts."""
+"""Codes that need no training, on the search's own terms: its scalings, spare widths, readouts and encoders."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import product
-from typing import Any
 
 import numpy as np
 import torch
 
 from pairsmith.core.encoders import MLPEncoder
 from pairsmith.core.metrics.picking import pick
+from pairsmith.core.metrics.resampling import some
 from pairsmith.core.model.model import Model
-from pairsmith.core.parts.ranges import Value, ends
+from pairsmith.core.parts.ranges import Value
 from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.core.readouts.ica import ICA
-from pairsmith.spaces.pair import Pair
 from pairsmith.trials.scoring.evaluator import Evaluator
-from pairsmith.trials.scoring.readouts import Readouts, ScoredReadout, readings
+from pairsmith.trials.scoring.readouts import Readouts, ScoredReadout, score_readouts
+from pairsmith.trials.scoring.terms import Terms
 from pairsmith.trials.training.batches import TrainingData
-from pairsmith.trials.training.codes import CodeCache, Diverged, encode
+from pairsmith.trials.training.codes import CodeCache, Diverged, LinearMap, encode
 from pairsmith.trials.training.ensemble import SEEDS
 from pairsmith.trials.training.randomness import Randomness, one_thread_everywhere
 from pairsmith.trials.training.tensor_files import pack_weights
 
-FITTING_ROWS = 20_000
-FITTING_VALUES = 2**24
+PCA_ROWS = 20_000
+PCA_VALUES = 2**24
+#: Up to this many features, PCA decomposes their covariance exactly.
+EXACT_PCA_FEATURES = 512
 #: A readout that is applied to the whole input sees at most this many principal directions.
 WHOLE_INPUT = 64
 UNTRAINED_SEEDS = 3
@@ -34,138 +34,178 @@ NAMES = {NO_READOUT: "pca", ICA.name: "fastica"}
 
 
 @dataclass(frozen=True)
-class Terms:
-    """Every choice that some pair of the search has."""
+class Candidate:
+    """A baseline under one choice of terms. Only the best of each name is built as a model."""
 
-    scalings: list[str]
-    spares: list[int]
-    readouts: Readouts
-
-    @classmethod
-    def of(cls, pairs: Sequence[Pair], training: TrainingData) -> "Terms":
-        def every(key: str) -> list[Any]:
-            return list(dict.fromkeys(end for pair in pairs for end in ends(pair.settings(training.data)[key])))
-
-        readouts = {
-            kind: pair.pinned(training.data).readouts[kind]
-            for pair in pairs
-            for kind in pair.readout_kinds(training.data)
-        }
-        return cls(every("input.scaling"), [int(each) for each in every("model.spare")], readouts)
+    name: str
+    validation: float
+    scaling: str
+    spare: int
+    readout: str
+    map: LinearMap
+    unpicked: LinearMap
+    #: The directions `[features, dimensions]` that a linear baseline projects on. An untrained encoder has none.
+    axes: np.ndarray | None
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """One seed of a baseline, under the terms that validation data chose for it."""
+
     model: Model
-    reading: ScoredReadout
+    validation: float
     params: dict[str, Value]
+    #: The model with its readout, and under stability the other seeds that it is compared with.
+    scored: list[CodeCache]
+    unpicked: CodeCache
 
     def weights(self) -> bytes:
-        self.reading.map.fold_into(self.model)
         return pack_weights({f"model.{name}": each for name, each in self.model.state_dict().items()}, self.model)
+
+
+def principal_axes(rows: np.ndarray, count: int) -> np.ndarray:
+    """Return at most `count` principal directions `[features, directions]`. It centres `rows` in place."""
+    from sklearn.utils.extmath import randomized_svd  # a slow import, which a search need not wait for
+
+    rows -= rows.mean(0, dtype=np.float64)
+    count = min(count, *rows.shape)
+    if rows.shape[1] > EXACT_PCA_FEATURES:
+        return randomized_svd(rows, count, n_iter=4, random_state=0)[2].T
+    precise = rows.astype(np.float64)
+    return np.linalg.eigh(precise.T @ precise)[1][:, ::-1][:, :count].astype(np.float32)
+
+
+def _first_columns(model: CodeCache, count: int) -> CodeCache:
+    return CodeCache(lambda rows: model(rows)[:, :count])
+
+
+def _after_scaling(model: Model, scaled: CodeCache) -> CodeCache:
+    """Return the model's codes as a function of raw rows, where `scaled` does the work of its scaler."""
+    return CodeCache(lambda rows: encode(model, scaled(rows), lambda x: model.posterior(x)[1][:, : model.shape.read]))
 
 
 class Baselines:
     """Fits see training rows only, and every choice is made on validation data, by the search's metric."""
 
-    def __init__(self, pairs: Sequence[Pair], training: TrainingData, evaluator: Evaluator) -> None:
-        self._training, self._evaluator, self.terms = training, evaluator, Terms.of(pairs, training)
-        self._pair, self._seeds = pairs[0], SEEDS if evaluator.compares_seeds else 1
-        self._shape = pairs[0].pinned(training.data).plain_shape(training.data)
+    def __init__(self, terms: Terms, training: TrainingData, evaluator: Evaluator) -> None:
+        self._terms, self._training, self._evaluator = terms, training, evaluator
+        self._models_compared = SEEDS if evaluator.compares_seeds else 1
+        self._shape = terms.encoders["untrained"].pair.pinned(training.data).plain_shape(training.data)
 
-    def _linear_model(self, scaling: str, axes: np.ndarray) -> Model:
-        """The shared model, with weights that project its scaled input on `axes`, `[features, dimensions]`."""
+    def chosen(self) -> dict[str, list[Baseline]]:
+        """Return each baseline under its best terms. Untrained encoders, like finalists, are drawn on fresh seeds."""
+        best: dict[str, Candidate] = {}
+        with one_thread_everywhere():
+            for scaling in self._terms.scalings:
+                for candidate in self._candidates(scaling):
+                    if candidate.name not in best or candidate.validation > best[candidate.name].validation:
+                        best[candidate.name] = candidate
+        found = {}
+        for name, candidate in best.items():
+            if candidate.axes is not None:
+                found[name] = [self._linear(candidate, candidate.axes)]
+            elif seeds := list(self._on_fresh_seeds(candidate)):
+                found[name] = seeds
+        return found
+
+    def _candidates(self, scaling: str) -> Iterator[Candidate]:
+        evaluator, scaler = self._evaluator, self._training.scaler(scaling)
+        # Scaling can cost more than all the rest, so the candidates share it.
+        scaled = CodeCache(lambda rows: encode(scaler, rows))
+        # Without factors, only what has a seed can be compared by stability.
+        if evaluator.has_factors or (evaluator.has_truth and not evaluator.compares_seeds):
+            yield from self._raw(scaling, scaled)
+            yield from self._principal(scaling, scaled)
+        for name in self._terms.encoders:
+            yield from self._untrained(name, scaling, scaled)
+
+    def _scored(self, models: list[CodeCache], readouts: Readouts, spare: int) -> list[ScoredReadout]:
+        latent = min(self._shape.latent, models[0](self._evaluator.rows.fitting.raw).shape[1])
+        try:
+            return score_readouts(models, readouts, self._evaluator, latent, latent + spare)
+        except Diverged:
+            return []
+
+    def _projected(
+        self, scaling: str, axes: np.ndarray, codes: CodeCache, readouts: Readouts, spare: int
+    ) -> Iterator[Candidate]:
+        for each in self._scored([codes] * self._models_compared, readouts, spare):
+            name = NAMES.get(each.kind, each.kind)
+            yield Candidate(name, each.score, scaling, spare, each.kind, each.map, each.unpicked, axes)
+
+    def _raw(self, scaling: str, scaled: CodeCache) -> Iterator[Candidate]:
+        evaluator = self._evaluator
+        x, truth = evaluator.rows.validation
+        if truth.labels is not None and not evaluator.metric.uses_factors and not evaluator.compares_seeds:
+            truth = replace(truth, names=())
+        columns = pick(scaled(x), truth, self._shape.latent)
+        axes = (np.arange(self._shape.features)[:, None] == columns).astype(np.float32)
+        codes = CodeCache(lambda rows: scaled(rows)[:, columns])
+        for candidate in self._projected(scaling, axes, codes, {NO_READOUT: None}, 0):
+            yield replace(candidate, name="raw")
+
+    def _rows_for_pca(self) -> np.ndarray:
+        data, train = self._training.data, self._training.data.splits.train
+        count = min(PCA_ROWS, PCA_VALUES // data.features)
+        if data.views:
+            # Different views stand side by side, so that each one's share of a component estimates the same thing.
+            return data.as_table(data.x[train[some(len(train), count)]])
+        index, slots = np.divmod(some(len(train) * data.slots, count), data.slots)
+        return data.x[train[index], slots]
+
+    def _principal(self, scaling: str, scaled: CodeCache) -> Iterator[Candidate]:
+        latent, widest = self._shape.latent, max(self._terms.spares)
+        scaler = self._training.scaler(scaling)
+        axes = principal_axes(encode(scaler, self._rows_for_pca()), max(latent + widest, WHOLE_INPUT))
+        components = CodeCache(lambda rows: scaled(rows) @ axes)
+        readouts = {NO_READOUT: None, ICA.name: ICA(), **self._terms.readouts}
+        available = max(axes.shape[1] - latent, 0)
+        for spare in sorted({min(spare, available) for spare in self._terms.spares}):
+            width = latent + spare
+            yield from self._projected(scaling, axes[:, :width], _first_columns(components, width), readouts, spare)
+        if available > widest:
+            fitted = {kind: readout for kind, readout in self._terms.readouts.items() if readout}
+            yield from self._projected(scaling, axes, components, fitted, widest)
+
+    def _untrained_models(self, name: str, scaling: str, spare: int, draw: int) -> list[Model]:
+        seeds = range(draw * self._models_compared, (draw + 1) * self._models_compared)
+        return [self._terms.encoders[name].untrained(self._training, scaling, spare, seed) for seed in seeds]
+
+    def _untrained(self, name: str, scaling: str, scaled: CodeCache) -> Iterator[Candidate]:
+        # The first codes of a wide untrained model are as random as those of a narrow one.
+        models = self._untrained_models(name, scaling, max(self._terms.spares), draw=UNTRAINED_SEEDS)
+        widest = [_after_scaling(model, scaled) for model in models]
+        for spare in self._terms.spares:
+            codes = [_first_columns(each, self._shape.latent + spare) for each in widest]
+            for each in self._scored(codes, self._terms.readouts, spare):
+                yield Candidate(name, each.score, scaling, spare, each.kind, each.map, each.unpicked, None)
+
+    def _on_fresh_seeds(self, chosen: Candidate) -> Iterator[Baseline]:
+        readout = {chosen.readout: self._terms.readouts[chosen.readout]}
+        for draw in range(UNTRAINED_SEEDS):
+            models = self._untrained_models(chosen.name, chosen.scaling, chosen.spare, draw)
+            for each in self._scored([CodeCache.of(model) for model in models], readout, chosen.spare):
+                each.map.fold_into(models[0])
+                unpicked = each.as_trained[0].through(each.unpicked)
+                yield Baseline(models[0], each.score, _params(chosen, models[0]), each.models, unpicked)
+
+    def _linear(self, chosen: Candidate, axes: np.ndarray) -> Baseline:
+        """Return the shared model, with weights that project its scaled input on `axes`."""
         count = axes.shape[1]
         latent = min(self._shape.latent, count)
-        shape = replace(self._shape, latent=latent, spare=count - latent, content=count, width=count, scaling=scaling)
+        shape = replace(self._shape, latent=latent, spare=count - latent, content=count, width=count)
+        shape = replace(shape, scaling=chosen.scaling)
         with Randomness(0).active():
-            model = Model(shape, MLPEncoder(linear=True), self._training.scaler(scaling))
+            model = Model(shape, MLPEncoder(linear=True), self._training.scaler(chosen.scaling))
         weights = torch.tensor(axes.T), torch.zeros(count), torch.eye(2 * count, count), torch.zeros(2 * count)
         for parameter, values in zip(model.parameters(), weights, strict=True):
             parameter.data.copy_(values)
-        return model.to(self._training.device)
+        chosen.map.fold_into(model.to(self._training.device))
+        codes = CodeCache.of(model)
+        scored = [codes.through(chosen.map)] * self._models_compared
+        return Baseline(model, chosen.validation, _params(chosen, model), scored, codes.through(chosen.unpicked))
 
-    def _read(self, models: list[Model], readouts: Readouts, spare: int) -> Iterator[Baseline]:
-        shape, model = models[0].shape, models[0]
-        params: dict[str, Value] = {"input.scaling": shape.scaling, "model.spare": min(spare, shape.spare)}
-        params |= {f"{model.encoder.name}.{name}": getattr(model.encoder, name) for name in model.encoder.settings}
-        coders = [CodeCache.of(each) for each in models] * (self._seeds // len(models))
-        with suppress(Diverged):
-            for reading in readings(
-                coders, readouts, self._evaluator, shape.latent, shape.latent + min(spare, shape.spare)
-            ):
-                yield Baseline(model, reading, params | {"readout.kind": reading.kind})
 
-    def _raw(self, scaling: str) -> Iterator[Baseline]:
-        (rows, truth), scaler = self._evaluator.rows("validation"), self._training.scaler(scaling)
-        if not self._evaluator.metric.uses_factors and truth.labels is not None and not self._evaluator.compares_seeds:
-            truth = replace(truth, names=())
-        if self._shape.pixels:
-            some = np.random.RandomState(0).permutation(len(rows))[: FITTING_VALUES // self._shape.features]
-            rows, truth = rows[some], truth.taking(some)
-        columns = pick(encode(scaler, rows), truth, self._shape.latent)
-        axes = (np.arange(self._shape.features)[:, None] == columns).astype(np.float32)
-        yield from self._read([self._linear_model(scaling, axes)], {NO_READOUT: None}, 0)
-
-    def _principal(self, scaling: str) -> Iterator[Baseline]:
-        from sklearn.decomposition import PCA  # a slow import, which a search need not wait for
-
-        data, scaler, latent = self._training.data, self._training.scaler(scaling), self._shape.latent
-        # Different views stand side by side, so that each one's share of a component estimates the same thing.
-        rows = data.as_table(data.x[data.splits.train])
-        rows = rows[
-            np.random.RandomState(0).permutation(len(rows))[: min(FITTING_ROWS, FITTING_VALUES // data.features)]
-        ]
-        most = max(self.terms.spares)
-        pca = PCA(min(max(latent + most, WHOLE_INPUT), *rows.shape), random_state=0)
-        axes = pca.fit(encode(scaler, rows).astype(np.float64)).components_.T
-        readouts = {NO_READOUT: None, ICA.name: ICA(), **self.terms.readouts}
-        for spare in {min(spare, max(axes.shape[1] - latent, 0)) for spare in self.terms.spares}:
-            yield from self._read([self._linear_model(scaling, axes[:, : latent + spare])], readouts, spare)
-        if axes.shape[1] > latent + most and (
-            own := {kind: each for kind, each in self.terms.readouts.items() if each}
-        ):
-            yield from self._read([self._linear_model(scaling, axes)], own, most)
-
-    def _untrained(self, scaling: str, spare: int, readouts: Readouts, seed: int) -> Iterator[Baseline]:
-        models = []
-        for each in range(seed * self._seeds, (seed + 1) * self._seeds):
-            pair = self._pair.pinned(self._training.data, {"input.scaling": scaling, "model.spare": spare})
-            with Randomness(each, self._training.device).active():
-                models.append(
-                    Model(pair.plain_shape(self._training.data), pair.encoder, self._training.scaler(scaling)).to(
-                        self._training.device
-                    )
-                )
-        yield from self._read(models, readouts, spare)
-
-    def _candidates(self) -> Iterator[tuple[str, Baseline]]:
-        # Without factors, only what has a seed can be compared by stability.
-        if self._evaluator.data.has_factors.any() or (
-            self._evaluator.data.scorable.any() and not self._evaluator.compares_seeds
-        ):
-            for scaling in self.terms.scalings:
-                yield from (("raw", each) for each in self._raw(scaling))
-                yield from (
-                    (NAMES.get(each.reading.kind, each.reading.kind), each) for each in self._principal(scaling)
-                )
-        for scaling, spare in product(self.terms.scalings, self.terms.spares):
-            yield from (
-                ("untrained", each) for each in self._untrained(scaling, spare, self.terms.readouts, UNTRAINED_SEEDS)
-            )
-
-    def chosen(self) -> dict[str, list[Baseline]]:
-        """Each baseline under its best terms. The untrained encoder, like a finalist, is then drawn on fresh seeds."""
-        best: dict[str, Baseline] = {}
-        with one_thread_everywhere():
-            for name, each in self._candidates():
-                if name not in best or each.reading.score > best[name].reading.score:
-                    best[name] = each
-        found = {name: [each] for name, each in best.items()}
-        if lucky := best.get("untrained"):
-            shape, readout = lucky.model.shape, {lucky.reading.kind: self.terms.readouts[lucky.reading.kind]}
-            seeds = range(UNTRAINED_SEEDS)
-            found["untrained"] = [
-                each for n in seeds for each in self._untrained(shape.scaling, shape.spare, readout, n)
-            ]
-        return {name: each for name, each in found.items() if each}
+def _params(chosen: Candidate, model: Model) -> dict[str, Value]:
+    encoder = {f"{model.encoder.name}.{name}": getattr(model.encoder, name) for name in model.encoder.settings}
+    return {"input.scaling": chosen.scaling, "model.spare": chosen.spare, **encoder, "readout.kind": chosen.readout}

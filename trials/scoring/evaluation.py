@@ -10,9 +10,8 @@ from pairsmith.core.metrics import scores
 from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.scoring import readouts as reading
 from pairsmith.trials.scoring.evaluator import Evaluator
-from pairsmith.trials.scoring.readouts import Readouts, ScoredReadout
+from pairsmith.trials.scoring.readouts import ScoredReadout, best_readout, fit_maps, score_readouts
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.ensemble import Ensemble
 from pairsmith.trials.training.randomness import Randomness
@@ -23,37 +22,35 @@ GRAPH_VALUES = 2**24
 
 
 def trainer_for(config: Config, training: TrainingData, evaluator: Evaluator, pair: Pair) -> Trainer:
+    """Return a trainer of the config, with as many seeds as the evaluator compares."""
     return (Ensemble if evaluator.compares_seeds else Trainer)(config, training, pair.parts())
 
 
-def _readings(trainer: Trainer, evaluator: Evaluator, readouts: Readouts) -> list[ScoredReadout]:
-    shape = trainer.model.shape
-    return reading.readings(trainer.coders(), readouts, evaluator, shape.latent, shape.read)
-
-
 def validate(trainer: Trainer, evaluator: Evaluator, kinds: Sequence[str] = ()) -> ScoredReadout:
-    """Give the model the readout that does best on validation data; by default, the one that its config names."""
-    readouts = trainer.pair.readouts
-    tried = {kind: readouts[kind] for kind in kinds or [trainer.pair.readout.kind]}
+    """Give the model the readout among `kinds` that does best on validation data, and return that readout.
+
+    Without `kinds`, it is the one that the config names.
+    """
+    known, shape, models = trainer.pair.readouts, trainer.model.shape, trainer.coders()
+    tried = {kind: known[kind] for kind in kinds or [trainer.pair.readout.kind]}
     if evaluator.metric.costly and len(tried) > 2:
-        leader = reading.best(_readings(trainer, evaluator.by(scores.mcc), tried)).kind
-        tried = {kind: readout for kind, readout in tried.items() if kind in (NO_READOUT, leader)}
-    best = reading.best(_readings(trainer, evaluator, tried))
+        leader = best_readout(score_readouts(models, tried, evaluator.by(scores.mcc), shape.latent, shape.read))
+        tried = {kind: readout for kind, readout in tried.items() if kind in (NO_READOUT, leader.kind)}
+    best = best_readout(score_readouts(models, tried, evaluator, shape.latent, shape.read))
     best.map.fold_into(trainer.model)
     return best
 
 
 def fit_readout(trainer: Trainer, evaluator: Evaluator) -> None:
-    """On data that nothing can score, the config's readout keeps its first outputs."""
+    """Give the model the first outputs of its config's readout. This is for data that nothing can score."""
     shape, kind = trainer.model.shape, trainer.pair.readout.kind
-    for _, fitted in reading.maps(
-        trainer.coders()[0], {kind: trainer.pair.readouts[kind]}, evaluator, shape.latent, shape.read
-    ):
-        fitted.keeping(np.arange(shape.latent)).fold_into(trainer.model)
+    readouts = {kind: trainer.pair.readouts[kind]}
+    for linear in fit_maps(trainer.coders()[0], readouts, evaluator.rows.fitting, shape.latent, shape.read).values():
+        linear.keeping(np.arange(shape.latent)).fold_into(trainer.model)
 
 
 def learned_graph(trainer: Trainer) -> np.ndarray | None:
-    """Edge strengths `[lag + 1, cause, effect]` among the trained codes, if a constraint learns them."""
+    """Return edge strengths `[lag + 1, cause, effect]` among the trained codes, if a constraint learns them."""
     objective = trainer.objective.eval()
     with Randomness(0, trainer.training.device).active(), torch.no_grad():
         out = objective.run(
@@ -64,10 +61,16 @@ def learned_graph(trainer: Trainer) -> np.ndarray | None:
 
 
 def scores_on_test(trainer: Trainer, evaluator: Evaluator, chosen: ScoredReadout) -> dict[str, Any]:
-    """Nothing that selects may call this."""
-    plain = chosen if chosen.kind == NO_READOUT else _readings(trainer, evaluator, {NO_READOUT: None})[0]
+    """Return all that is recorded of the model on the test split. Nothing that selects may call this."""
+    shape, key = trainer.model.shape, evaluator.metric.key
     # A graph is of the codes as they were trained.
-    graph = learned_graph(trainer) if plain is chosen and not trainer.model.shape.spare else None
-    found = evaluator.on_test(chosen.coders, graph)
-    found["as_trained"] = found[evaluator.metric.key] if plain is chosen else evaluator.score(plain.coders, "test")
-    return found | ({"resampled": draws} if (draws := evaluator.resampled(chosen.coders)) else {})
+    graph = learned_graph(trainer) if chosen.kind == NO_READOUT and not shape.spare else None
+    found = evaluator.on_test(chosen.models, graph)
+    found.update(evaluator.published(chosen.models[0], chosen.as_trained[0].through(chosen.unpicked)))
+    found.update(evaluator.resampled(chosen.models))
+    if chosen.kind == NO_READOUT:
+        found["as_trained"] = found[key]
+    else:
+        (plain,) = score_readouts(chosen.as_trained, {NO_READOUT: None}, evaluator, shape.latent, shape.read)
+        found["as_trained"] = evaluator.score(plain.models, "test")
+    return found

@@ -1,32 +1,48 @@
-"""What a search's scores are measured against."""
+"""What a search's scores are measured against: chance, the baselines and the supervised upper bound."""
 
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.scoring.baselines import Baselines
+from pairsmith.trials.scoring.baselines import Baseline, Baselines
 from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.scoring.terms import Terms
 from pairsmith.trials.scoring.upper_bound import upper_bound
 from pairsmith.trials.training.batches import TrainingData
+
+
+def _mean_test_scores(seeds: Sequence[Baseline], evaluator: Evaluator) -> dict[str, float]:
+    tests = [evaluator.on_test(each.scored) | evaluator.published(each.scored[0], each.unpicked) for each in seeds]
+    keys = [key for key, value in tests[0].items() if isinstance(value, float)]
+    return {key: statistics.fmean(test[key] for test in tests) for key in keys}
 
 
 def measure(
     pairs: Sequence[Pair], steps: int, training: TrainingData, evaluator: Evaluator
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
-    """The record's entry for the baselines and the supervised upper bound; and each baseline's weights."""
-    baselines = Baselines(pairs, training, evaluator)
-    floors, choices, weights = {}, {}, {}
-    for name, seeds in baselines.chosen().items():
-        tests = [evaluator.on_test(each.reading.coders) for each in seeds]
-        keys = [key for key, value in tests[0].items() if isinstance(value, float)]
-        floors[name] = {key: statistics.fmean(test[key] for test in tests) for key in keys}
-        best = max(seeds, key=lambda each: each.reading.score)
+    """Return the record's entry for chance, the baselines and the upper bound, and each baseline's weights."""
+    terms = Terms.of(pairs, training.data)
+    bound = upper_bound(terms, steps, training, evaluator)
+    baselines = Baselines(terms, training, evaluator).chosen()
+    test_scores, choices, weights, best_seeds = {}, {}, {}, []
+    for name, seeds in baselines.items():
+        best = max(seeds, key=lambda each: each.validation)
+        test_scores[name] = _mean_test_scores(seeds, evaluator)
         choices[name] = {
-            "validation": statistics.fmean(each.reading.score for each in seeds),
+            "validation": statistics.fmean(each.validation for each in seeds),
             "encoder": best.model.encoder.name,
             "params": best.params,
         }
         weights[name] = best.weights()
-    bound = upper_bound(pairs[0], baselines.terms.scalings, steps, training, evaluator)
-    return {"floors": floors, "choices": choices, "ceiling": bound.get("mcc"), "ceiling_scores": bound}, weights
+        best_seeds.append(best)
+    # Chance depends on how the codes are distributed, so it is taken on codes that were chosen as a winner's are.
+    leader = max(best_seeds, key=lambda each: each.validation, default=None)
+    entry = {
+        "chance": None if leader is None else evaluator.chance(leader.scored),
+        "floors": test_scores,
+        "choices": choices,
+        "ceiling": bound.get("mcc"),
+        "ceiling_scores": bound,
+    }
+    return entry, weights

@@ -1,104 +1,153 @@
-"""The supervised upper bound: the same encoder, trained on the truth itself and then thrown away."""
+"""The supervised upper bound: the search's encoders, trained on the truth itself and then thrown away."""
 
 import copy
-from collections.abc import Iterator, Sequence
+import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pairsmith.core.data.statistics import standardise
-from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics import categories, scores
+from pairsmith.core.metrics.resampling import some
 from pairsmith.core.model.model import Model
 from pairsmith.core.parts.formulas import squared_error
-from pairsmith.spaces.pair import Pair
 from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.scoring.rows import MOST_TRAINING_SAMPLES
+from pairsmith.trials.scoring.terms import Terms
 from pairsmith.trials.training.batches import TrainingData
-from pairsmith.trials.training.codes import CodeCache, encode
+from pairsmith.trials.training.codes import CodeCache, Rows, encode
 from pairsmith.trials.training.optimizers import Optimizer, rate_share
 from pairsmith.trials.training.randomness import Randomness, one_thread_everywhere
 
+#: Training on the truth levels off long before a pair's training does.
+MOST_STEPS = 500
 BATCH_ROWS = 256
+BATCH_IMAGES = 64
 LR = 1e-2
-LOOKS = 5
+EVALUATIONS = 5
 HEAD_ROWS = 5000
+HEAD_IMAGES = 2000
 HEAD_RIDGE = 1e-5
+#: Rows with more values than this are scaled batch by batch.
+MOST_SCALED_AHEAD = 2**25
 
 
-def _lesson(evaluator: Evaluator, latent: int) -> tuple[np.ndarray, np.ndarray]:
+class Examples(NamedTuple):
     """Training rows, and the standardised codes that they should get."""
-    data = evaluator.data
-    if evaluator.metric.uses_factors and data.has_factors.any():
-        rows, truth = scored_rows(data, data.splits.train)
+
+    x: Rows
+    targets: np.ndarray
+
+
+class Checkpoint(NamedTuple):
+    validation: float
+    model: Model
+
+
+def _examples(evaluator: Evaluator, latent: int) -> Examples:
+    if evaluator.picks:
+        x, truth = evaluator.rows.training()
         columns = list(truth.factors.T.astype(np.float64))
         for column, period in truth.periods.items():
             angle = 2 * np.pi * columns[column] / period
             columns[column] = np.cos(angle)
             columns.append(np.sin(angle))
-        return rows, standardise(np.column_stack(columns))[:, :latent]
-    assert data.labels is not None
-    known = data.has_label[data.splits.train]
-    rows, labels = data.x[data.splits.train][known], data.labels[data.splits.train][known]
+        return Examples(x, standardise(np.column_stack(columns))[:, :latent])
+    labelled = evaluator.rows.labelled(MOST_TRAINING_SAMPLES)
+    assert labelled is not None
+    labels = labelled.labels
     targets = standardise(categories.indicators(labels) if labels.ndim == 1 else labels)
-    # With more classes than codes, each class still gets a place of its own.
-    mixing = np.random.RandomState(0).standard_normal((targets.shape[1], latent))
-    return rows, standardise(targets @ mixing) if targets.shape[1] > latent else targets
+    if targets.shape[1] > latent:
+        # With more classes than codes, each class still gets a place of its own.
+        targets = standardise(targets @ np.random.RandomState(0).standard_normal((targets.shape[1], latent)))
+    return Examples(labelled.x, targets)
 
 
-def _with_best_head(model: Model, rows: np.ndarray, targets: np.ndarray) -> Model:
-    """A copy whose last layer is fitted by least squares, so that even a few steps give a bound."""
-    some = np.random.RandomState(0).permutation(len(rows))[:HEAD_ROWS]
-    hidden = encode(model, rows[some], lambda raw: model.encoder.activated(model.posterior(model.scaler(raw))[0]))
-    centred = hidden - hidden.mean(0, dtype=np.float64)
-    gram = centred.T @ centred
+class ScaledExamples:
+    """Examples under one scaling."""
+
+    def __init__(self, examples: Examples, model: Model, ahead: bool) -> None:
+        self.targets, self._scaler = examples.targets, model.scaler
+        self._ahead = ahead and not model.shape.pixels and math.prod(examples.x.shape) <= MOST_SCALED_AHEAD
+        self._x = encode(model.scaler, examples.x) if self._ahead else examples.x
+
+    def rows(self, numbers: np.ndarray) -> torch.Tensor:
+        x = torch.from_numpy(self._x[numbers]).to(self._scaler.device)
+        return x if self._ahead else self._scaler(x)
+
+
+@torch.no_grad()
+def _checkpoint(model: Model, examples: ScaledExamples, evaluator: Evaluator) -> Checkpoint:
+    """Return a copy whose last layer is fitted by least squares, so that even a few steps give a bound."""
+    model = copy.deepcopy(model).eval()
+    numbers = some(len(examples.targets), HEAD_IMAGES if model.shape.pixels else HEAD_ROWS)
+    batches = np.array_split(numbers, math.ceil(len(numbers) / BATCH_ROWS))
+    features = torch.cat([model.posterior(examples.rows(batch))[0] for batch in batches])
+    hidden = model.encoder.activated(features).cpu().double().numpy()
+    hidden -= hidden.mean(0)
+    gram = hidden.T @ hidden
     ridge = (HEAD_RIDGE * gram.trace() / len(gram) + 1e-30) * np.eye(len(gram))
-    fitted = copy.deepcopy(model)
-    fitted.heads.weight.data[: targets.shape[1]] = torch.tensor(
-        np.linalg.solve(gram + ridge, centred.T @ targets[some]).T
-    )
-    return fitted
+    weights = np.linalg.solve(gram + ridge, hidden.T @ examples.targets[numbers])
+    model.heads.weight[: weights.shape[1]] = torch.tensor(weights.T)
+    return Checkpoint(evaluator.score([CodeCache.of(model)]), model)
 
 
-def _training(model: Model, x: Tensor, targets: Tensor, steps: int) -> Iterator[None]:
-    """Train `model` on scaled rows or raw pixels, and pause a few times on the way."""
-    optimizer, randomness = Optimizer("soap", list(model.parameters())), Randomness(0, model.device)
-    for stretch in np.array_split(np.arange(steps), min(LOOKS, steps)):
-        model.train()
-        with randomness.active(), torch.enable_grad():
-            for step in stretch.tolist():
-                chosen = torch.randint(len(x), (BATCH_ROWS,), device=model.device)
-                rows = model.scaler(x[chosen]) if model.shape.pixels else x[chosen]
-                optimizer.zero_grad()
-                squared_error(model.posterior(rows)[1][:, : targets.shape[1]], targets[chosen]).backward()
-                optimizer.step(LR * rate_share(step, steps))
-        yield
+class SupervisedRun:
+    """One encoder in training on the examples."""
+
+    def __init__(self, model: Model, examples: ScaledExamples, steps: int) -> None:
+        self.model, self._examples, self._steps = model, examples, steps
+        self._optimizer = Optimizer("soap", [each for each in model.parameters() if each.requires_grad])
+        self._randomness = Randomness(0, model.device)
+
+    def train(self, steps: np.ndarray) -> None:
+        model, examples = self.model.train(), self._examples
+        size = BATCH_IMAGES if model.shape.pixels else BATCH_ROWS
+        with self._randomness.active(), torch.enable_grad():
+            for step in steps.tolist():
+                numbers = torch.randint(len(examples.targets), (size,)).numpy()
+                targets = torch.tensor(examples.targets[numbers], dtype=torch.float32, device=model.device)
+                codes = model.posterior(examples.rows(numbers))[1]
+                self._optimizer.zero_grad()
+                squared_error(codes[:, : targets.shape[1]], targets).backward()
+                self._optimizer.step(LR * rate_share(step, self._steps))
 
 
-def upper_bound(
-    pair: Pair, scalings: Sequence[str], steps: int, training: TrainingData, evaluator: Evaluator
-) -> dict[str, float]:
-    """Its test scores. Validation data chooses its scaling, and where within `steps` it stops."""
-    data = training.data
-    if evaluator.compares_seeds and not data.has_factors.any():
-        return {}
-    evaluator = evaluator.by(scores.mcc) if evaluator.compares_seeds else evaluator
-    rows, targets = _lesson(evaluator, pair.pinned(data).model.latent_dim)
+def _best_model(terms: Terms, steps: int, training: TrainingData, evaluator: Evaluator) -> Model:
+    default = terms.encoders["untrained"]
+    raw = _examples(evaluator, default.pair.pinned(training.data).model.latent_dim)
 
-    def fresh(scaling: str) -> Model:
-        pinned = pair.pinned(data, {"input.scaling": scaling, "model.spare": 0})
-        with Randomness(0, training.device).active():
-            model = Model(pinned.plain_shape(data), pinned.encoder, training.scaler(scaling)).to(training.device)
-        return model
+    def untrained_score(scaling: str) -> float:
+        model = default.untrained(training, scaling, spare=0, seed=0)
+        return _checkpoint(model, ScaledExamples(raw, model, ahead=False), evaluator).validation
 
-    def validation(model: Model) -> float:
-        return evaluator.score([CodeCache.of(model)])
+    scaling = max(terms.scalings, key=untrained_score) if len(terms.scalings) > 1 else terms.scalings[0]
+    models = [encoder.untrained(training, scaling, spare=0, seed=0) for encoder in terms.encoders.values()]
+    examples = ScaledExamples(raw, models[0], ahead=True)
+    runs = [SupervisedRun(model, examples, steps) for model in models]
+    best = Checkpoint(-math.inf, models[0])
+    for stretch in np.array_split(np.arange(steps), min(EVALUATIONS, steps)):
+        validation = {}
+        for run in runs:
+            run.train(stretch)
+            checkpoint = _checkpoint(run.model, examples, evaluator)
+            validation[run] = checkpoint.validation
+            best = max(best, checkpoint, key=lambda each: each.validation)
+        # The better half of the encoders goes on.
+        runs = sorted(runs, key=validation.__getitem__, reverse=True)[: math.ceil(len(runs) / 2)]
+    return best.model
 
+
+def upper_bound(terms: Terms, steps: int, training: TrainingData, evaluator: Evaluator) -> dict[str, float]:
+    """Return its test scores. Validation data chooses its scaling, its encoder and the step at which it stops."""
+    if evaluator.compares_seeds:
+        if not evaluator.has_factors:
+            return {}
+        evaluator = evaluator.by(scores.mcc)
     with one_thread_everywhere():
-        scaling = max(scalings, key=lambda each: validation(_with_best_head(fresh(each), rows, targets)))
-        model = fresh(scaling)
-        x = torch.tensor(rows if data.pixels else encode(model.scaler, rows), device=training.device)
-        looks = _training(model, x, torch.tensor(targets, dtype=torch.float32, device=training.device), steps)
-        best = max((_with_best_head(model, rows, targets) for _ in looks), key=validation)
-    found = {key: each for key, each in evaluator.on_test([CodeCache.of(best)]).items() if isinstance(each, float)}
-    return found if evaluator.metric.uses_factors else {evaluator.metric.key: found[evaluator.metric.key]}
+        codes = CodeCache.of(_best_model(terms, min(steps, MOST_STEPS), training, evaluator))
+        if not evaluator.metric.uses_factors:
+            return {evaluator.metric.key: evaluator.score([codes], "test")}
+    found = evaluator.on_test([codes]) | evaluator.published(codes, codes)
+    return {key: value for key, value in found.items() if isinstance(value, float)}

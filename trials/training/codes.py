@@ -11,7 +11,8 @@ from pairsmith.core.model.model import Model
 from pairsmith.core.model.scaling import Scaler
 from pairsmith.trials.training.randomness import one_thread
 
-ROWS_PER_PASS = 8192
+# A small pass stays in the processor's cache.
+ROWS_PER_PASS = 1024
 VALUES_PER_PASS = 2**21
 # Convolutions hold many values for each pixel.
 PIXELS_PER_PASS = 2**18
@@ -22,9 +23,31 @@ class Diverged(SearchError):
     """The loss or the codes stopped being finite."""
 
 
+@dataclass(frozen=True, eq=False)
+class RowView:
+    """Rows of an array `[samples, slots, features]`. Only those that are indexed are copied."""
+
+    x: np.ndarray
+    samples: np.ndarray
+    slots: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.x.shape[-1]
+
+    def __len__(self) -> int:
+        return len(self.samples)
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        return self.x[self.samples[rows], self.slots[rows]]
+
+
+Rows = np.ndarray | RowView
+
+
 @torch.no_grad()
 def encode(
-    model: Model | Scaler, rows: np.ndarray, through: Callable[[torch.Tensor], torch.Tensor] | None = None
+    model: Model | Scaler, rows: Rows, through: Callable[[torch.Tensor], torch.Tensor] | None = None
 ) -> np.ndarray:
     """Return what `model`, or the function `through`, makes of raw rows `[rows, features]`, a piece at a time."""
     model.eval()
@@ -43,6 +66,8 @@ def encode(
 
 @dataclass(frozen=True, eq=False)
 class LinearMap:
+    """The map (codes − centre) @ matrix, which a readout has fitted."""
+
     centre: np.ndarray
     matrix: np.ndarray
 
@@ -50,39 +75,52 @@ class LinearMap:
         return LinearMap(self.centre, self.matrix[:, columns])
 
     def fold_into(self, model: Model) -> None:
+        """Make this map the model's readout."""
         model.readout.centre.copy_(torch.tensor(self.centre))
         model.readout.matrix.copy_(torch.tensor(self.matrix))
 
 
 class CodeCache:
-    """It encodes each array of rows once. `noise` gives each code's posterior variance, where codes are drawn."""
+    """A function from raw rows to codes that encodes each array of rows only once.
+
+    Attributes:
+        noise: Gives each code's mean posterior variance, or None where codes are not drawn at random.
+    """
 
     def __init__(
-        self,
-        codes: Callable[[np.ndarray], np.ndarray],
-        noise: Callable[[np.ndarray], np.ndarray | None] = lambda rows: None,
+        self, codes: Callable[[Rows], np.ndarray], noise: Callable[[Rows], np.ndarray | None] = lambda rows: None
     ) -> None:
         self._codes, self.noise = codes, noise
-        self._known: list[tuple[np.ndarray, np.ndarray]] = []
+        self._known: list[tuple[Rows, np.ndarray]] = []
 
     @classmethod
     def of(cls, model: Model, stochastic: bool = False) -> "CodeCache":
-        def noise(rows: np.ndarray) -> np.ndarray | None:
-            return encode(model, rows[:ROWS_FOR_NOISE], model.variance).mean(0) if stochastic else None
+        """Return the model's codes before its readout."""
+
+        def noise(rows: Rows) -> np.ndarray | None:
+            if not stochastic:
+                return None
+            spaced = rows[:: len(rows) // ROWS_FOR_NOISE + 1]
+            return encode(model, spaced, model.variance).mean(0)
 
         return cls(lambda rows: encode(model, rows, model.as_trained), noise)
 
     def through(self, linear: LinearMap) -> "CodeCache":
+        """Return these codes after a linear map."""
         centre, matrix = linear.centre.astype(np.float32), linear.matrix.astype(np.float32)
 
-        def noise(rows: np.ndarray) -> np.ndarray | None:
-            return None if (variance := self.noise(rows)) is None else variance @ matrix**2 + 1e-30
+        def noise(rows: Rows) -> np.ndarray | None:
+            variance = self.noise(rows)
+            return None if variance is None else variance @ matrix**2 + 1e-30
 
         return CodeCache(lambda rows: (self(rows) - centre) @ matrix, noise)
 
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        if (codes := next((codes for known, codes in self._known if known is rows), None)) is None:
-            if not np.isfinite(codes := self._codes(rows)).all():
-                raise Diverged("The codes were not finite.")
-            self._known.append((rows, codes))
+    def __call__(self, rows: Rows) -> np.ndarray:
+        for known, codes in self._known:
+            if known is rows:
+                return codes
+        codes = self._codes(rows)
+        if not np.isfinite(codes).all():
+            raise Diverged("The codes were not finite.")
+        self._known.append((rows, codes))
         return codes

@@ -19,7 +19,6 @@ from pairsmith.core.metrics import regression
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scores import every_score
 from pairsmith.core.metrics.structure import graph_auroc
-from pairsmith.search.results import intervals
 
 seeds, widths = st.integers(0, 10**6), st.integers(1, 4)
 
@@ -163,11 +162,3 @@ def test_agreement_with_the_causalverse_evaluators(case):
 def test_bad_input_to_score(arguments, message):
     with pytest.raises(ps.InputError, match=message):
         ps.score(*arguments)
-
-
-def test_interval_is_students():
-    values = [0.61, 0.7, 0.66, 0.64]
-    assert intervals.of_mean(values, (0, 1)) == pytest.approx(
-        stats.t.interval(0.95, 3, np.mean(values), stats.sem(values))
-    )
-    assert intervals.of_mean([0.5], (0, 1)) is None

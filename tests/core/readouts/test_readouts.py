@@ -7,8 +7,8 @@ from helpers import PLAIN, SMALL, search_here, shown
 import pairsmith as ps
 from pairsmith.core.readouts import READOUTS
 from pairsmith.core.readouts.promax import varimax
-from pairsmith.trials.scoring import readouts as reading
 from pairsmith.trials.scoring.evaluator import Evaluator
+from pairsmith.trials.scoring.readouts import score_readouts
 from pairsmith.trials.training.codes import CodeCache
 
 RANDOM = np.random.default_rng(0)
@@ -60,10 +60,10 @@ CASES = {
 def test_it_finds_the_factors_and_survives_a_collapsed_code(name):
     (data, encode), readouts = CASES[name], {"none": None, name: READOUTS[name]()}
     latent = len(data.factor_names)
-    plain, read = reading.readings([CodeCache(encode)], readouts, Evaluator(data), latent, 3)
+    plain, read = score_readouts([CodeCache(encode)], readouts, Evaluator(data), latent, 3)
     assert plain.score < 0.9 and read.score > 0.98
     for kept in ([1, 0, 0], [0, 0, 0]):
-        found = reading.readings(
+        found = score_readouts(
             [CodeCache(lambda rows, kept=kept: encode(rows) * kept)], readouts, Evaluator(data), latent, 3
         )
         assert [each.map.matrix.shape for each in found] == [(3, latent)] * 2

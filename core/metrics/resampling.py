@@ -1,0 +1,47 @@
+"""Redrawing scored rows group by group, for intervals and for the chance level."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+#: Rows that are all of one group are drawn in this many unbroken blocks.
+BLOCKS = 8
+
+
+def some(count: int, most: int) -> np.ndarray:
+    """Return at most `most` of the numbers below `count`, in order. The choice is random but always the same."""
+    return np.sort(np.random.RandomState(0).permutation(count)[:most])
+
+
+def independent_units(ids: np.ndarray) -> np.ndarray:
+    """Return for each row the number, from 0, of the sample or group that it is drawn with."""
+    units = np.unique(ids, return_inverse=True)[1]
+    if units.any():
+        return units
+    return np.arange(len(ids)) * min(BLOCKS, len(ids)) // len(ids)
+
+
+def bootstrap(ids: np.ndarray, draws: int) -> Iterator[np.ndarray]:
+    """Yield the row numbers of each draw of the units with replacement. The same `ids` give the same draws."""
+    units, random = independent_units(ids), np.random.RandomState(0)
+    count = units.max() + 1
+    for _ in range(draws):
+        times_drawn = np.bincount(random.randint(count, size=count), minlength=count)
+        yield np.arange(len(ids)).repeat(times_drawn[units])
+
+
+def mismatches(ids: np.ndarray, draws: int) -> Iterator[np.ndarray]:
+    """Yield for each row an unrelated one, such that rows which are alike get rows which are alike.
+
+    Each group takes the rows of another group in their order, from a random place on. A plain shuffle would make
+    a few subjects or stretches look like many independent rows, and so put chance too low.
+    """
+    groups, random = np.unique(ids, return_inverse=True)[1], np.random.RandomState(0)
+    sizes, by_group = np.bincount(groups), np.argsort(groups, kind="stable")
+    starts = sizes.cumsum() - sizes
+    places = (np.argsort(by_group) - starts[groups]) / sizes[groups]
+    for _ in range(draws):
+        circle = random.permutation(len(sizes))
+        partners = np.roll(circle, 1)[np.argsort(circle)][groups]
+        shifted = (places + random.uniform(0.25, 0.75, len(sizes))[groups]) % 1
+        yield by_group[starts[partners] + (shifted * sizes[partners]).astype(np.int64)]
