@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from pairsmith import tasks as tasks
     from pairsmith.core._utils.errors import InputError as InputError
     from pairsmith.core._utils.errors import SearchError as SearchError
-    from pairsmith.core.data.dataset import Data as Data
     from pairsmith.core.data.truth import Truth as Truth
     from pairsmith.core.datasets.reading import read_data as read_data
     from pairsmith.core.metrics.scoring import score as score
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from pairsmith.core.parts.ranges import uniform as uniform
     from pairsmith.core.parts.readout import Readout as Readout
     from pairsmith.core.parts.shape import Shape as Shape
+    from pairsmith.core.readers.assembly import Data as Data
     from pairsmith.search.results.comparing.comparison import compare as compare
     from pairsmith.search.results.result import Result as Result
     from pairsmith.search.tune import tune as tune
@@ -40,7 +40,7 @@ _HOMES = {
     "Batch": "core.parts.forward",
     "Config": "spaces.config",
     "Constraint": "core.parts.base",
-    "Data": "core.data.dataset",
+    "Data": "core.readers.assembly",
     "Encoder": "core.parts.base",
     "Forward": "core.parts.forward",
     "InputError": "core._utils.errors",

@@ -4,13 +4,14 @@ Nothing else knows about versions. Each function takes plain JSON values or tens
 """
 
 import re
-from typing import Any
-
-import torch
-from torch import Tensor
+from typing import TYPE_CHECKING, Any
 
 from pairsmith.core._utils.limits import require_within
-from pairsmith.core.data.dataset import Data
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from pairsmith.core.data.dataset import Data
 
 #: Of search folders, exports and their weights.
 FORMAT = 4
@@ -23,7 +24,7 @@ ADDED = {
     "mlp.linear": False,
     "mechanism-sparsity.starts": 1,
 }
-KEYED_FILES = (".npz", ".h5", ".hdf5", ".mat")
+KEYED_FILES = (".npz", ".h5", ".hdf5", ".h5ad", ".mat")
 SHARED_PARTS = ("input", "readout", "model")
 OLD_STABILITY = "stability was not marked down for narrow codes"
 OLD_CATEGORIES = "a categorical factor was scored by its correlation ratio"
@@ -50,6 +51,10 @@ def _data_card(card: Document, version: int) -> Document:
         card["own_names"] = card["features"] not in (numbered, [f"x{index}" for index in numbered])
     if source.get("location", "sim:").startswith("sim:"):
         return card
+    observed = source.get("observations") or []
+    if source["location"].lower().endswith(".h5ad") and len(observed) == 1:
+        is_matrix = observed[0] not in ("X", *card["features"]) and not re.search("[*?:]", observed[0])
+        card["layer"] = observed[0] if is_matrix else None
     # No column was left out, and no group was made, unless an option said so.
     has_keys = source["location"].lower().endswith(KEYED_FILES)
     if card["own_names"] and not (has_keys or card.get("backbone") or source.get("views")):
@@ -102,13 +107,15 @@ def event(found: Document, version: int) -> Document:
     return found
 
 
-def scores_differ(outdated: str | None, data: Data) -> bool:
+def scores_differ(outdated: str | None, data: "Data") -> bool:
     """Return whether what makes a plan outdated changes any score of `data`."""
     return bool(data.categorical) if outdated == OLD_CATEGORIES else outdated is not None
 
 
-def weights(tensors: dict[str, Tensor], about: Document) -> dict[str, Tensor]:
+def weights(tensors: dict[str, "Tensor"], about: Document) -> dict[str, "Tensor"]:
     """Upgrade a model's weights. An older checkpoint comes back empty, so its run is trained again from the start."""
+    import torch  # a slow import, which showing a result need not wait for
+
     if about.get("format_version") == FORMAT:
         return tensors
     if "shape" not in about:

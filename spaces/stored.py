@@ -39,6 +39,8 @@ class DataCard(BaseModel):
     own_names: bool = False
     #: Where views differ in their features, how many each has.
     views: dict[str, int] = Field(default_factory=dict)
+    #: The matrix of an AnnData that was observed, unless it is X.
+    layer: str | None = None
 
     @classmethod
     def of(cls, data: "Data") -> "DataCard":
@@ -57,6 +59,7 @@ class DataCard(BaseModel):
             protocol=data.protocol,
             own_names=data.own_names,
             views=dict(data.views),
+            layer=data.layer,
         )
 
     @property

@@ -12,7 +12,6 @@ from passes import DATA
 import pairsmith as ps
 from pairsmith.spaces.presets import AS_TRAINED
 from pairsmith.spaces.search_file import read_search_file
-from pairsmith.spaces.stored import StoredConfig
 
 SAMPLES = ROOT / "tests" / "samples"
 EXPECTED = json.loads((SAMPLES / "expected-v1.json").read_text())
@@ -96,8 +95,9 @@ def test_search_folder_and_export_v3_open_whole():
     np.testing.assert_allclose(result.baseline("pca").load().encode(rows), expected["baseline_codes"], atol=1e-5)
 
 
-def test_a_config_from_before_a_parameter_trains_as_it_did():
-    config = ps.Config(task="masked", constraints=["mechanism-sparsity"], steps=1)
-    exported = StoredConfig.of(config, versions={"pairsmith": "0.1.0"})
-    starts = [ps.train(each, DATA["time"]).config.params["mechanism-sparsity.starts"] for each in (exported, config)]
+def test_a_config_from_before_a_parameter_trains_as_it_did(tmp_path):
+    by_hand, starts = {"task": "masked", "constraints": ["mechanism-sparsity"], "steps": 1}, []
+    for document in (by_hand | {"format_version": 1, "versions": {"pairsmith": "0.1.0"}}, by_hand):
+        (tmp_path / "config.json").write_text(json.dumps(document))
+        starts.append(ps.train(tmp_path / "config.json", DATA["time"]).config.params["mechanism-sparsity.starts"])
     assert starts == [1, 4]

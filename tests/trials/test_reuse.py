@@ -77,7 +77,7 @@ def test_encode_takes_a_folder_of_images_or_a_scene(slope, tiny, tmp_path):
 def test_a_built_module_gives_the_trainers_gradients(task, constraint, on, monkeypatch):
     data, config = DATA[on], ps.Config(task=task, constraints=[constraint], params={"model.width": 8}, steps=9, seed=4)
     training, train = TrainingData(data), data.splits.train
-    monkeypatch.setattr(training, "draw", lambda size: ps.Batch(**training._fields))
+    monkeypatch.setattr(training, "draw", lambda size: ps.Batch(training.x, **training._fields))
     trainer, module = Trainer(config, training), ps.build(config, data)
     torch.manual_seed(0)
     trainer._train_one_batch()

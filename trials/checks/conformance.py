@@ -25,6 +25,7 @@ from pairsmith.core.metrics.scores import find_metric
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.ranges import Value
 from pairsmith.core.parts.readout import Readout
+from pairsmith.core.readers import assembly
 from pairsmith.spaces.catalog import usual_encoder
 from pairsmith.spaces.config import READOUT, Config
 from pairsmith.spaces.pair import Pair
@@ -53,7 +54,7 @@ def small_data() -> list[Data]:
     def draw(slots: int, layout: str, intervened: np.ndarray | None = None) -> Data:
         z = random.standard_normal((samples, slots, factors))
         domains, labels = random.randint(3, size=(2, samples))
-        return Data.from_arrays(np.tanh(z @ mixing), z, domains, labels, layout, intervened=intervened)
+        return assembly.Data.from_arrays(np.tanh(z @ mixing), z, domains, labels, layout, intervened=intervened)
 
     targets = np.eye(factors, dtype=bool)[random.randint(factors, size=samples)]
     return [draw(1, "single"), draw(3, "views"), draw(4, "time"), draw(2, "views", targets)]
