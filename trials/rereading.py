@@ -9,7 +9,7 @@ from typing import Any
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.options import split_names
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.spelling import plain
+from pairsmith.core.data.matching import Names, positions
 from pairsmith.core.datasets.reading import is_built_in, read_data, read_source
 from pairsmith.core.readers.columns import UnknownColumn
 from pairsmith.core.readers.registry import flags_name
@@ -19,11 +19,15 @@ from pairsmith.spaces.stored import DataCard, StoredConfig
 def _alike(first: str, second: str) -> bool:
     if is_built_in(first) or is_built_in(second):
         return first == second
-    return len({flags_name(each) in ("keys", "files") and not Path(each).is_dir() for each in (first, second)}) == 1
+    return _has_keys(first) == _has_keys(second)
+
+
+def _has_keys(location: str) -> bool:
+    return flags_name(location) in ("keys", "matrices", "files") and not Path(location).is_dir()
 
 
 def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
-    """The data at `location`, else the config's own. It is read as that was, but for the given `columns`."""
+    """Return the data at `location`, else the config's own. It is read as that was, but for the given `columns`."""
     card = config.data and config.data.backbone
     if not card or location is None or {"backbone", "weights", "image_size"} & columns.keys():
         return _read_as_before(config, location, columns)
@@ -39,6 +43,9 @@ def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, colu
 def _read_as_before(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
     source = config.data.source if config.data else None
     if location is not None and not (source and _alike(source.location, os.fspath(location))):
+        layer = config.data.layer if config.data else None
+        if layer and flags_name(os.fspath(location)) == "matrices":
+            columns = {"observations": layer, **columns}
         return read_data(location, **columns)
     if config.data is None or source is None:
         raise InputError("This config does not say where its data is. Give the data too.")
@@ -62,14 +69,19 @@ def _with_same_columns(
     named = roles["observations"] or roles["views"] or card.backbone
     if named or not card.own_names or flags_name(os.fspath(location)) != "columns":
         return read_data(location, **roles)
-    taken = {plain(name) for role, names in changed.items() if role != "stratify" for name in split_names(names)}
-    names = [name for name in card.features if plain(name) not in taken]
+    lookup = Names(card.features)
+    given = [name for role, names in changed.items() if role != "stratify" for name in split_names(names)]
+    taken = {place for name in given for place in lookup.find(name)}
+    # A role that has not changed keeps its column, even one that differs from a feature in letter case alone.
+    kept = {*card.factors, *(card.source.keys if card.source else ())}
+    taken -= {place for name in kept for place in lookup.find(name)}
+    names = [name for place, name in enumerate(card.features) if place not in taken]
     try:
         data = read_data(location, **roles | {"observations": names})
     except UnknownColumn as error:
         data = read_data(location, **roles)
         # A table with none of them is another study, to which the config is applied afresh.
-        if {*map(plain, data.feature_names)} & {*map(plain, names)}:
+        if any(place is not None for place in positions(data.feature_names, names)):
             raise InputError(f"{error} The config was trained on it. To use others, give --observations.") from None
         return data
     note = f"No --observations given, so the config's {len(names)} columns are observed: {listing(names)}."

@@ -1,17 +1,22 @@
 """Reading a user's text file."""
 
-from collections.abc import Callable
+import codecs
 from pathlib import Path
-
-from charset_normalizer import from_bytes
 
 from pairsmith.core._utils.errors import InputError, guess
 
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+#: A file that starts with a byte-order mark states its own encoding.
+MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 
 
 def existing(path: str | Path, what: str) -> Path:
-    """`path`, or an error that names the nearest file beside it."""
+    """Return `path`, or raise an error that names the nearest file beside it."""
     found = Path(path).expanduser()
     if found.exists():
         return found
@@ -21,15 +26,21 @@ def existing(path: str | Path, what: str) -> Path:
     raise InputError(f"There is no {what} '{path}'.{guess(found.name, siblings)}")
 
 
-def read_text(path: Path, read: Callable[[Path], bytes | bytearray] = Path.read_bytes) -> str:
-    """The file's text, in which a line feed ends each line."""
+def decoded(content: bytes, path: Path, encoding: str | None = None, fix: str = "Save it as UTF-8.") -> str:
+    """Return a file's content as text, in which a line feed ends each line. The default encoding is UTF-8."""
+    encoding = next((name for mark, name in MARKS.items() if content.startswith(mark)), encoding or "UTF-8")
     try:
-        readings = from_bytes(read(path), cp_isolation=ENCODINGS, threshold=1.0)
+        text = content.decode(encoding)
+    except UnicodeError:
+        text = None
+    if text is None or "\0" in text:
+        raise InputError(f"'{path}' is not a text file in the encoding {encoding}. {fix}")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a UTF-8 file, or of one with a byte-order mark."""
+    try:
+        return decoded(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"Cannot read '{path}': {error.strerror}.") from None
-    # The library can rank Windows-1252 above valid UTF-8, as for a lone "−" among digits.
-    texts = map(str, sorted(readings, key=lambda each: each.encoding != "utf_8"))
-    if (text := next((each for each in texts if "\0" not in each), None)) is None:
-        raise InputError(f"'{path}' is not a text file. Save it as UTF-8 text.")
-    del readings, texts  # the file's bytes, before any further copy
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text

@@ -6,15 +6,14 @@ from typing import Any
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core._utils.options import split_names
+from pairsmith.core.data.matching import Names
 from pairsmith.core.data.patterns import spelt_out
-from pairsmith.core.data.spelling import plain
 
 
 def factor_column(name: str, names: Sequence[str]) -> int:
-    """By its name, as the readers match it, or else by its number."""
-    alike = [column for column, each in enumerate(names) if plain(each) == plain(name)]
-    if name in names or len(alike) == 1:
-        return names.index(name) if name in names else alike[0]
+    """Return a factor's column, from its name or else its number."""
+    if len(found := Names(names).find(name)) == 1:
+        return found[0]
     if name.isdecimal() and int(name) < len(names):
         return int(name)
     raise unknown("factor", name, names)
@@ -34,7 +33,7 @@ def _period(entry: str) -> tuple[str, float]:
 def declared(
     names: Sequence[str], periodic: Any = None, categorical: Any = None, worded: Collection[int] = ()
 ) -> tuple[dict[int, float], tuple[int, ...]]:
-    """The period of each periodic column, and all categorical columns.
+    """Return the period of each periodic column, and all categorical columns.
 
     Args:
         names: The factors' names.

@@ -1,40 +1,33 @@
 """The same values, however NumPy, pandas, SciPy, AnnData or torch users hold them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.matching import MismatchError, is_anndata, named_columns
 
 
-def is_series(values: Any) -> bool:
-    return hasattr(values, "to_frame") and hasattr(values, "iloc")
-
-
-def is_anndata(values: Any) -> bool:
-    return hasattr(values, "var_names") and hasattr(values, "obsm") and not hasattr(values, "iloc")
+@contextmanager
+def as_input_error(prefix: str = "") -> Iterator[None]:
+    """Raise the matcher's errors as pairsmith's own, which it cannot import."""
+    try:
+        yield
+    except MismatchError as error:
+        raise InputError(f"{prefix}{error}") from None
 
 
 def as_frame(values: Any) -> Any:
-    """A pandas data frame if `values` has named columns, else None."""
+    """Return `values` as a pandas data frame if it has named columns, and otherwise None."""
     if is_anndata(values):
         _require_room("X", values.shape, values.X.dtype.itemsize)
         return values.to_df()
-    if hasattr(values, "columns"):
-        return values.to_pandas() if hasattr(values, "to_pandas") else values
-    first = values[0] if isinstance(values, list | tuple) and values else None
-    records = bool(getattr(getattr(values, "dtype", None), "names", None))
-    if not (records or isinstance(values, Mapping) or isinstance(first, Mapping) or is_series(first)):
-        return None
-    import pandas as pd
-
-    try:
-        return pd.DataFrame(values)
-    except ValueError as error:
-        raise InputError(f"These named columns do not form a table: {error}.") from None
+    with as_input_error():
+        return named_columns(values)
 
 
 def _require_room(name: str, shape: tuple[int, ...], itemsize: int) -> None:
@@ -80,7 +73,7 @@ def _converted(name: str, values: Any) -> np.ndarray:
 
 
 def as_array(name: str, values: Any) -> np.ndarray:
-    """A dense array, perhaps not a copy, with NaN for whatever is missing or masked."""
+    """Return a dense array, perhaps not a copy, with NaN for whatever is missing or masked."""
     try:
         array = _converted(name, values)
     except InputError:

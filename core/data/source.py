@@ -9,12 +9,11 @@ from typing import Any
 from pairsmith.core._utils.errors import InputError, guess
 from pairsmith.core._utils.options import Names, names_option, option, options_of, split_names
 from pairsmith.core._utils.text import existing
-from pairsmith.core.data.spelling import plain
 
 DOMAIN_PER_FILE = "@file"
 NO_BACKBONE = "none"
 #: The options that say how a file is laid out, which only some formats have a use for.
-LAYOUT_OPTIONS = ("header", "sheet", "transpose")
+LAYOUT_OPTIONS = ("header", "sheet", "transpose", "encoding")
 
 
 @dataclass(frozen=True)
@@ -26,7 +25,7 @@ class Source:
 
     location: str
     observations: tuple[str, ...] = names_option(
-        "Columns or keys that the model sees, also as gene_* or first:last. Default: all others."
+        "Columns or keys that the model sees, also as gene_* or first:last. Default: the measured ones."
     )
     factors: tuple[str, ...] = names_option("Columns or keys of the true factors.")
     label: tuple[str, ...] = names_option("Classes or values for the target task.")
@@ -42,7 +41,9 @@ class Source:
     backbone: str | None = option("What turns images into features: a timm model, vae, or none. Default: resnet18.")
     weights: str | None = option("The file of the backbone's weights. Default: the pretrained ones.", "PATH")
     image_size: int | None = option("Scale images to this side. Default: the backbone's, at most their own.", "N")
-    group: str | None = option("Each row's group, such as its subject, or @file. A group is never split.")
+    group: str | None = option(
+        "Rows that share a split: a column, @file, or '' for none. Default: a column of subjects, sessions or trials."
+    )
     split: str | None = option("Your own split: the column or key that says train, validation or test, or @file.")
     stratify: tuple[str, ...] = names_option("Columns whose every value keeps its share in each split.")
     periodic: tuple[str, ...] = names_option(
@@ -53,12 +54,13 @@ class Source:
     sheet: str | None = option("The sheet of a workbook. Default: the first.")
     transpose: bool | None = option("The file has a column for each sample, as genes by cells.")
     views: tuple[str, ...] = names_option("Views with different features: a key, pattern or range for each.")
+    encoding: str | None = option("A text table's encoding, such as cp1252. Default: UTF-8.")
     #: How images are resized, where a stored model fixes that. It is no option: by default the backbone decides.
     interpolation: str | None = None
 
     @classmethod
     def of(cls, location: str, **options: Any) -> "Source":
-        """From options as a user gives them."""
+        """Return the source for options as a user gives them."""
         unset, known = cls(location), [each.name for each in options_of(cls)]
         for name in options.keys() - {*known, "interpolation"}:
             raise TypeError(f"There is no data option '{name}'.{guess(name, known)}")
@@ -73,6 +75,11 @@ class Source:
                 options[name] = str(options[name])
             elif not isinstance(options.get(name), str | None):
                 raise InputError(f"{name} must be one name, not {type(options[name]).__name__}.")
+        if encoding := options.get("encoding"):
+            try:
+                "a".encode(encoding)
+            except (LookupError, ValueError):
+                raise InputError(f"There is no encoding '{encoding}'. Give one such as utf-8 or cp1252.") from None
         if (weights := options.get("weights")) is not None:
             if not isinstance(weights, str | os.PathLike):
                 raise InputError(
@@ -90,8 +97,7 @@ class Source:
 
     def check_roles(self) -> None:
         """Refuse columns whose roles cannot go together."""
-        factors = {plain(name) for name in self.factors}
-        for name in (name for name in (*self.observations, *self.views) if plain(name) in factors):
+        for name in {*self.observations, *self.views} & {*self.factors}:
             raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
         for name, count in (Counter(self.observations + self.views) | Counter(self.factors)).items():
             if count > 1:

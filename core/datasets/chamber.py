@@ -9,9 +9,9 @@ from urllib.request import urlopen
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core._utils.files import cache_folder, write_whole
+from pairsmith.core.data.matching import plain
 from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
-from pairsmith.core.data.spelling import plain
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import read_files
 
@@ -71,7 +71,7 @@ def _tables() -> list[Path]:
 
 
 def read_tunnel(source: Source, notes: list[str]) -> Rows:
-    """Flags replace the usual roles."""
+    """Return the tunnel's rows. Flags replace the usual roles."""
     if source.location != NAME:
         raise unknown("data set", source.location, [NAME])
     factors = source.factors or FACTORS

@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 from pairsmith.core._utils.errors import InputError, unknown
 from pairsmith.core._utils.options import options_of
-from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.holders import is_anndata
+from pairsmith.core.data.matching import is_anndata
 from pairsmith.core.data.source import Source
 from pairsmith.core.datasets import causalverse, chamber
 from pairsmith.core.datasets.simulators import SIMULATORS
 from pairsmith.core.readers.annotated import read_anndata
-from pairsmith.core.readers.assembly import assemble
-from pairsmith.core.readers.frames import read_frame
+from pairsmith.core.readers.assembly import Data, assemble
 from pairsmith.core.readers.registry import read_path
 from pairsmith.core.readers.rows import Rows
+from pairsmith.core.readers.table_files import read_frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -1,6 +1,5 @@
 """AnnData's layout: matrices with a row for each cell, and the table `obs` about those cells."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -10,9 +9,10 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError, guess, listing
 from pairsmith.core.data.holders import as_array
+from pairsmith.core.data.matching import Names, made_unique, matrix_key, matrix_keys, matrix_of
 from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.source import LAYOUT_OPTIONS, Source
-from pairsmith.core.readers.frames import Frame
+from pairsmith.core.readers.columns import Table
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.tables import annotations
 from pairsmith.core.readers.views import read_views
@@ -26,84 +26,62 @@ Matrix = tuple[Any, Iterable[object] | None]
 Matrices = Mapping[str, Callable[[], Matrix]]
 
 
-def _key(name: str, matrices: Matrices) -> str | None:
-    spellings = (name, f"layers/{name}", f"obsm/{name}", f"{name}/X", name.upper())
-    return next((key for key in spellings if key in matrices), None)
-
-
-def _unique(names: Iterable[object], notes: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    unique = []
-    for name in map(str, names):
-        unique.append(f"{name}-{seen[name]}" if seen[name] else name)
-        seen[name] += 1
-    if repeated := [name for name, count in seen.items() if count > 1]:
-        notes.append(f"Some variables share a name, so the later ones end in -1, -2 and so on: {listing(repeated)}.")
-    return unique
-
-
 def _named(key: str, matrices: Matrices, notes: list[str]) -> tuple[Any, list[str]]:
-    values, names = matrices[key]()
+    values, given = matrices[key]()
     if np.ndim(values) != 2:
         raise InputError(f"'{key}' must be a matrix [cells, columns], not {np.shape(values)}.")
-    numbered = [f"{key.rpartition('/')[2]}{column}" for column in range(values.shape[1])]
-    return values.tocsr() if hasattr(values, "tocsr") else values, numbered if names is None else _unique(names, notes)
+    if given is None:
+        given = [f"{key.rpartition('/')[2]}{column}" for column in range(values.shape[1])]
+    names = made_unique(given)
+    if repeated := {str(old): None for old, new in zip(given, names, strict=True) if str(old) != new}:
+        notes.append(f"Some variables share a name, so the later ones end in -1, -2 and so on: {listing(repeated)}.")
+    return values.tocsr() if hasattr(values, "tocsr") else values, names
 
 
 def _observed(origin: str, wanted: tuple[str, ...], matrices: Matrices, notes: list[str]) -> tuple[Any, list[str]]:
-    """One matrix, or some of the variables of X."""
-    keys = [_key(name, matrices) for name in wanted or ("X",)]
-    if keys[0] and not keys[1:]:
+    """Return one matrix, or some of the variables of X, with the names of its columns."""
+    keys = [matrix_key(name, matrices) for name in wanted or ("X",)]
+    if keys[0] and len(keys) == 1:
         return _named(keys[0], matrices, notes)
     if any(keys) or "X" not in matrices:
         raise InputError(
             f"--observations takes one matrix of {origin}, or variables of X. It has: {listing(matrices)}."
         )
     x, names = _named("X", matrices, notes)
-    places, chosen = {name: place for place, name in enumerate(names)}, spelt_out(wanted, names)
-    for name in (name for name in chosen if name not in places):
-        raise InputError(
-            f"{origin} has no matrix or variable '{name}'.{guess(name, [*matrices, *names])} "
-            f"Its matrices are: {listing(matrices)}."
-        )
-    return x[:, [places[name] for name in chosen]], list(chosen)
+    lookup, chosen = Names(names), spelt_out(wanted, names)
+    for name in chosen:
+        if len(lookup.find(name)) != 1:
+            raise InputError(
+                f"{origin} has no matrix or variable '{name}'.{guess(name, [*matrices, *names])} "
+                f"Its matrices are: {listing(matrices)}. Choose with --observations."
+            )
+    return x[:, [lookup.find(name)[0] for name in chosen]], list(chosen)
 
 
 def read_annotated(origin: str, obs: "pd.DataFrame", matrices: Matrices, source: Source, notes: list[str]) -> Rows:
     source.check_roles()
     source.refuse(origin, "images", *LAYOUT_OPTIONS)
     cells, obs = np.array(obs.index, str), obs.reset_index(drop=True)
-    for name in (name for name in (*source.factors, *source.label) if name not in obs.columns):
+    observed = [matrix_key(name, matrices) for name in (*source.observations, *source.views)]
+    for name in (*source.factors, *source.label):
         # Positions in a tissue, for one, are a matrix of obsm.
-        if (key := _key(name, matrices)) and key.startswith("obsm/"):
-            if key in [_key(each, matrices) for each in (*source.observations, *source.views)]:
+        if name not in obs.columns and (key := matrix_key(name, matrices)) and key.startswith("obsm/"):
+            if key in observed:
                 raise InputError(f"'{key}' is both observed and scored. True factors must not reach training.")
             obs[name] = list(as_array(key, matrices[key]()[0]))
-    rows, _ = annotations([Frame(obs, origin)], source, notes)
+    rows, _ = annotations([Table(obs, origin)], source, notes)
     rows = replace(rows, written={"obs_names": cells, **rows.written})
     if source.views:
         return read_views(rows, lambda entry: _observed(origin, entry, matrices, notes))
     x, names = _observed(origin, source.observations, matrices, notes)
     # A subset of a sparse matrix may fit in memory where the whole would not.
-    stays_sparse = source.subset and not (source.id or source.time or source.window)
-    x = x if stays_sparse else as_array(f"matrix of {origin}", x)
-    return replace(rows, x=x, feature_names=names)
+    if not source.subset or source.id or source.time or source.window:
+        x = as_array(f"matrix of {origin}", x)
+    layer = observed[0] if observed and observed[0] != "X" else None
+    return replace(rows, x=x, feature_names=names, layer=layer)
 
 
-def read_anndata(data: Any, source: Source, notes: list[str]) -> Rows:
-    """An `anndata.AnnData` in memory, or backed by a file."""
-
-    def matrix(holder: Any, key: str | None, names: Iterable[object] | None) -> Matrix:
-        values = holder.X if key is None else holder[key]
-        values = values.to_memory() if hasattr(values, "to_memory") else values
-        return values if hasattr(values, "tocsr") else np.asarray(values), getattr(values, "columns", names)
-
-    holders = {"X": data, "raw/X": data.raw}
-    matrices = {
-        key: partial(matrix, each, None, each.var_names)
-        for key, each in holders.items()
-        if each is not None and each.X is not None
-    }
-    matrices |= {f"layers/{key}": partial(matrix, data.layers, key, data.var_names) for key in data.layers if key}
-    matrices |= {f"obsm/{key}": partial(matrix, data.obsm, key, None) for key in data.obsm}
-    return read_annotated("the AnnData object", data.obs, matrices, source, notes)
+def read_anndata(cells: Any, source: Source, notes: list[str]) -> Rows:
+    """Return the rows of an `anndata.AnnData` in memory, or backed by a file."""
+    matrices = {key: partial(matrix_of, cells, key) for key in matrix_keys(cells)}
+    return read_annotated("the AnnData object", cells.obs, matrices, source, notes)

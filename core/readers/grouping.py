@@ -18,7 +18,7 @@ def shown(key: Any) -> str:
 
 
 def gathered(rows: Rows, order: np.ndarray, layout: str) -> Rows:
-    """The rows `[samples, slots]` of every field."""
+    """Return the rows `[samples, slots]` of every field."""
     as_columns = {name: getattr(rows, name) for name in ("labels", "factors", "nuisance", "stratify")}
     as_columns = {name: values.reshape(len(rows), -1) for name, values in as_columns.items() if values is not None}
     folded = replace(rows, id=None, slot=None, intervened=None, **as_columns).taking(order)
@@ -27,12 +27,12 @@ def gathered(rows: Rows, order: np.ndarray, layout: str) -> Rows:
 
 
 def per_sample_roles(rows: Rows) -> dict[str, Any]:
-    """What all rows of one sample must agree on."""
+    """Return what all rows of one sample must agree on."""
     return {name: values for name, values in rows.per_row().items() if name in ("groups", "split")}
 
 
 def clock(times: np.ndarray, source: Source) -> np.ndarray:
-    """Numbers as they are, and ISO dates and times as seconds."""
+    """Return numbers as they are, and ISO dates and times as seconds."""
     times = np.ravel(times)
     if times.dtype.kind not in "USM":
         return times
@@ -115,15 +115,16 @@ def fold(rows: Rows, notes: list[str]) -> Rows:
 
 
 def drawn(names: np.ndarray, count: int | None) -> np.ndarray:
-    """A fixed random `count` of `names`, in their order. A smaller draw is part of a larger one."""
+    """Return a fixed random `count` of `names`, in their order. A smaller draw is part of a larger one."""
     return names[np.sort(np.random.RandomState(SUBSET_SEED).permutation(len(names))[:count])]
 
 
 def subset(rows: Rows, count: int, notes: list[str]) -> Rows:
-    """`count` samples, or groups of them where there are groups."""
+    """Return `count` samples, or groups of them where the user has given groups."""
     rows.require_lengths()
-    owners = np.arange(len(rows)) if rows.groups is None else np.ravel(rows.groups)
+    counts_groups = rows.groups is not None and not rows.groups_were_found
+    owners = np.ravel(rows.groups) if counts_groups else np.arange(len(rows))
     kept = np.isin(owners, drawn(np.unique(owners), count))
-    if rows.groups is not None and kept.all() and count < len(rows):
+    if counts_groups and kept.all() and count < len(rows):
         notes.append(f"--subset counts groups, and there are only {len(np.unique(owners)):,}, so all samples are kept.")
     return rows if kept.all() else rows.taking(kept)

@@ -11,7 +11,7 @@ from pairsmith.core._utils.text import existing
 from pairsmith.core.data.source import LAYOUT_OPTIONS, Source
 from pairsmith.core.readers.rows import Rows
 
-Named = Literal["columns", "keys", "files", "nothing"]
+Named = Literal["columns", "keys", "matrices", "files", "nothing"]
 
 
 class Format:

@@ -6,25 +6,24 @@ from pathlib import Path
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core.data.spelling import plain
-from pairsmith.core.readers.columns import Columns
+from pairsmith.core.data.matching import Names
+from pairsmith.core.readers.columns import Table
 from pairsmith.core.vision import pictures
 from pairsmith.core.vision.pictures import Picture, Pictures
 
 
-def image_column(table: Columns, taken: set[str]) -> str | None:
-    """The one column without a role that holds images or their paths, if there is one."""
-    embedded: list[str] = getattr(table, "embedded", [])
-    free = [name for name in table.names if plain(name) not in taken]
-    found = embedded or [name for name in free if table.first(name).lower().endswith(pictures.SUFFIXES)]
+def image_column(table: Table, taken: set[str]) -> str | None:
+    """Return the one column without a role that holds images or their paths, if there is one."""
+    texts = [name for name in table.names if name not in taken and not table.is_numeric(name)]
+    found = table.embedded or [name for name in texts if table.cells(name, 1)[0].lower().endswith(pictures.SUFFIXES)]
     if len(found) > 1:
         raise InputError(f"{table.origin} has several columns of images: {listing(found)}. Choose one with --images.")
     return found[0] if found else None
 
 
-def _paths(table: Columns, name: str) -> list[Path]:
+def _paths(table: Table, name: str) -> list[Path]:
     """Paths count from the table's folder, the one above it, or its folder `images`."""
-    home = Path(getattr(table, "path", "table")).absolute().parent
+    home = table.folder.absolute()
     bases, paths = [home, home.parent, home / "images"], []
     for row, cell in enumerate(table.cells(name)):
         if not cell:
@@ -40,14 +39,14 @@ def _paths(table: Columns, name: str) -> list[Path]:
     return paths
 
 
-def _of_table(table: Columns, name: str) -> Pictures:
-    embedded = {plain(each): each for each in getattr(table, "embedded", [])}
-    if plain(name) not in embedded:
+def _of_table(table: Table, name: str) -> Pictures:
+    found = Names(table.embedded).find(name)
+    if not found:
         paths = _paths(table, name)
         return lambda rows: (pictures.from_file(paths[row], f"{table.at(row, name)}: '{paths[row]}'") for row in rows)
 
     def held(rows: np.ndarray) -> Iterator[Picture]:
-        for row, content in zip(rows, table.contents(embedded[plain(name)], rows), strict=True):  # type: ignore[attr-defined]
+        for row, content in zip(rows, table.images[table.embedded[found[0]]](rows), strict=True):
             if not content:
                 raise InputError(f"{table.at(row, name)}: the cell holds no image. Fill it in or remove the row.")
             yield pictures.from_bytes(content, f"{table.at(row, name)}: the image")
@@ -55,8 +54,8 @@ def _of_table(table: Columns, name: str) -> Pictures:
     return held
 
 
-def table_pictures(tables: Sequence[Columns], name: str) -> Pictures:
-    """The images of all `tables`, numbered by row from the first table on."""
+def table_pictures(tables: Sequence[Table], name: str) -> Pictures:
+    """Return the images of all `tables`, numbered by row from the first table on."""
     each, starts = [_of_table(table, name) for table in tables], np.cumsum([0, *map(len, tables)])
 
     def chained(wanted: np.ndarray) -> Iterator[Picture]:

@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import pairsmith as ps
-from pairsmith.search.tracking.winner import LOADER
 
 NAMES = ["left eye", "b", "400"]
 CONFIG = ps.Config(task="reconstruction", steps=2)
@@ -26,10 +25,11 @@ def model():
 
 @pytest.fixture(scope="module")
 def mlflow_rows():
-    """The logged model's reading of its input, without MLflow."""
-    names = {}
-    exec(LOADER.partition("class Encoder")[0].replace("import mlflow\n", ""), names)
-    return names["as_rows"]
+    """The logged model's reading of its input."""
+    from pairsmith.search.tracking.model_loader import as_rows
+
+    config = {"layer": None, "reserved": []}
+    return lambda x, names, own_names: as_rows(x, config | {"features": names, "own_names": own_names})
 
 
 def holders(values):
@@ -148,3 +148,59 @@ def test_weights_in_half_precision_load_and_a_state_dict_is_refused_by_name(tiny
     np.testing.assert_allclose(half.x, full.x, atol=0.01)
     with pytest.raises(ps.InputError, match=r"torch\.save"):
         ps.Data.from_arrays(pixels, **tiny | {"weights": state})
+
+
+def test_a_column_of_another_role_never_stands_in_by_its_letter_case(tmp_path):
+    table = TABLE.set_axis(["X1", "X2", "x1", "x2"], axis=1)
+    model = ps.train(CONFIG, ps.read_data(table, factors="x1,x2"))
+    np.testing.assert_array_equal(model.encode(table.iloc[:, ::-1]), model.encode(table.to_numpy()[:, :2]))
+    with pytest.raises(ps.InputError, match="no column 'X1'"):
+        model.encode(table[["x1", "x2"]])
+
+
+def test_a_model_of_a_layer_encodes_that_layer(tmp_path):
+    anndata = pytest.importorskip("anndata")
+    cells = anndata.AnnData(FRAME.set_axis(FRAME.index.astype(str)), layers={"counts": FRAME.to_numpy() ** 2})
+    model = ps.train(CONFIG, ps.read_data(cells, observations="counts"), out=tmp_path / "model")
+    codes, turned = model.encode(cells.layers["counts"]), cells[:, ::-1].copy()
+    np.testing.assert_array_equal(model.encode(turned), codes)
+    turned.write_h5ad(tmp_path / "new.h5ad")
+    assert cli("encode", tmp_path / "model", tmp_path / "new.h5ad", "--to", tmp_path / "c.npy").exit_code == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "c.npy"), codes)
+    assert ps.train(model.config, tmp_path / "new.h5ad").config.data.layer == "layers/counts"
+    with pytest.raises(ps.InputError, match="trained on 'layers/counts'"):
+        model.encode(anndata.AnnData(cells.to_df()))
+
+
+def test_encode_keeps_ids_as_text_that_no_spreadsheet_runs(tmp_path):
+    ids = ["=1+1", "@x", "007", "-5", *map(str, range(56))]
+    TABLE.assign(sample=ids, subject=np.arange(60) % 2).to_csv(tmp_path / "t.csv", index=False)
+    data = ps.read_data(TABLE, views=["left eye:b", "400:z"])
+    ps.train(ps.Config(task="multi-view", steps=2), data, out=tmp_path / "model")
+    for name in ("c.csv", "c.parquet"):
+        assert not cli(
+            "encode", tmp_path / "model", tmp_path / "t.csv", "--id", "sample", "--to", tmp_path / name
+        ).exit_code
+    written = pd.read_csv(tmp_path / "c.csv", dtype=str)
+    assert written["sample"][:8:2].tolist() == ["'=1+1", "'@x", "007", "-5"] and "sample_" in written
+    assert pd.read_parquet(tmp_path / "c.parquet")["sample"][::2].tolist() == ids
+
+
+@pytest.mark.slow
+def test_the_mlflow_model_holds_only_the_model_and_matches_names(tmp_path, monkeypatch):
+    from mlflow import pyfunc
+
+    from pairsmith.search.tracking import winner
+
+    for name in ("pyproject.toml", "uv.lock"):
+        (tmp_path / name).write_text("# token")
+    monkeypatch.chdir(tmp_path)
+    offset = FRAME + 1e9
+    model = ps.train(CONFIG, ps.Data.from_arrays(offset), out=tmp_path / "model")
+    (scratch := tmp_path / "scratch").mkdir()
+    folder = winner._save(model.config, tmp_path / "model" / "encoder.pt2", scratch)
+    assert not [file for file in folder.rglob("*.*") if b"# token" in file.read_bytes()]
+    assert "from pairsmith" not in (folder / "loader.py").read_text("utf-8").replace("nothing from pairsmith", "")
+    codes = pyfunc.load_model(str(folder)).predict(offset.iloc[:, ::-1])
+    np.testing.assert_allclose(codes, model.encode(offset), atol=1e-5)
+    assert len(np.unique(codes[:, 0])) == len(FRAME)

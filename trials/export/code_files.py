@@ -1,5 +1,6 @@
 """Codes for the rows of a file, written to another."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import visible_entries, whole_file
 from pairsmith.core.data.source import NO_BACKBONE, Source
+from pairsmith.core.data.spelling import NUMBER
 from pairsmith.core.datasets.reading import read_rows, read_source
 from pairsmith.core.readers.columns import UnknownColumn
 from pairsmith.core.readers.matching import order_of
@@ -23,56 +25,72 @@ from pairsmith.trials.export.representation import Representation
 
 FORMATS = (".npy", ".npz", ".csv", ".parquet")
 #: A file of the kind that the model was trained on is taken to be laid out as that was.
-LAID_OUT = ("header", "transpose")
+LAID_OUT = ("header", "transpose", "encoding")
+#: A spreadsheet runs a cell that starts with one of these as a formula.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+#: The columns that identify each row, by their names.
+Ids = dict[str, np.ndarray]
 
 
 def _image_files(path: Path) -> list[Path]:
-    """An image, or the images of a folder that has no table."""
+    """Return the image at `path`, or the images of a folder that has no table."""
     files = [] if path.is_dir() and table_files(path) else sorted(path.glob("[!.]*")) if path.is_dir() else [path]
     return [file for file in files if file.suffix.lower() in SUFFIXES and file.is_file()]
 
 
-def _laid_out(source: Source, card: DataCard | None) -> Source:
-    before = (card and card.source) or Source("")
-    if (found := format_of(source.location)) and found is format_of(before.location):
-        return replace(source, **{key: getattr(before, key) for key in LAID_OUT if getattr(source, key) is None})
-    return source
+def _read(source: Source, card: DataCard | None, notes: list[str]) -> Rows:
+    before, found = (card and card.source) or Source(""), format_of(source.location)
+    if found and found is format_of(before.location):
+        source = replace(source, **{key: getattr(before, key) for key in LAID_OUT if getattr(source, key) is None})
+    # Nothing is split here, so a column of subjects is not looked for.
+    if flags_name(source.location) in ("columns", "matrices"):
+        source = replace(source, group="")
+    return read_rows(source, notes)
 
 
-def _rows(model: Representation, source: Source, notes: list[str]) -> Rows:
-    """What the model was trained to see. New data need have no factors."""
-    card, kind = model.config.data, flags_name(source.location)
-    before, source = (card and card.source) or Source(""), _laid_out(source, card)
+def _rows(source: Source, card: DataCard | None, notes: list[str]) -> Rows:
+    """Return the rows of what the model was trained to see. New data need have no factors."""
+    kind = flags_name(source.location)
     if source.observations or source.images or card is None:
-        return read_rows(source, notes)
-    if kind == "keys" == flags_name(before.location):
-        return read_rows(replace(source, observations=before.observations, images=before.images), notes)
+        return _read(source, card, notes)
+    before = card.source or Source("")
+    if kind == "matrices" and card.layer:
+        return _read(replace(source, observations=(card.layer,)), card, notes)
+    if kind in ("keys", "matrices") and kind == flags_name(before.location):
+        return _read(replace(source, observations=before.observations, images=before.images), card, notes)
     if kind != "columns" or card.backbone:
-        return read_rows(source, notes)
+        return _read(source, card, notes)
     try:
-        return read_rows(replace(source, observations=tuple(card.features)), notes)
+        return _read(replace(source, observations=tuple(card.features)), card, notes)
     except UnknownColumn:
         if card.own_names:
             raise
-        return read_rows(source, notes)
+        return _read(source, card, notes)
 
 
-def _view_codes(model: Representation, card: DataCard, source: Source, notes: list[str]) -> tuple[np.ndarray, dict]:
-    """Of the one view that --view names, or else of them all."""
-    views, source = [source.view] if source.view else [*card.views], replace(source, view=None)
-    if source.observations and views[1:]:
+def _view_codes(model: Representation, card: DataCard, source: Source, notes: list[str]) -> tuple[np.ndarray, Ids]:
+    """Return the codes of the one view that --view names, or else of them all."""
+    views = [source.view] if source.view else [*card.views]
+    if source.observations and len(views) > 1:
         raise InputError(f"Say which view those observations are, with --view: {listing(views)}.")
     codes, kind = [], flags_name(source.location)
     for view in views:
-        columns = model.inputs.columns_of(view)
-        usual = tuple(columns) if kind == "columns" else (view,) if kind == "keys" else ()
-        rows = read_rows(_laid_out(replace(source, observations=source.observations or usual), card), notes)
-        by_name = not source.observations and {*columns} <= {*(rows.feature_names or ())}
-        codes.append(model.encode(pd.DataFrame(rows.x, columns=rows.feature_names) if by_name else rows.x, view=view))
-    return np.stack(codes, axis=1) if codes[1:] else codes[0], dict(rows.written)
+        columns, observations = model.inputs.columns_of(view), source.observations
+        if not observations and kind == "columns":
+            observations = tuple(columns)
+        elif not observations and kind in ("keys", "matrices"):
+            observations = ([*card.views][model.inputs.block(view)[0]],)
+        rows = _read(replace(source, view=None, observations=observations), card, notes)
+        x, names = rows.x, rows.feature_names
+        if names and source.observations and len(names) == len(columns):
+            x = x[..., order_of(names, columns)]
+        elif names and x.ndim == 2:
+            x = pd.DataFrame(x, columns=names)
+        codes.append(model.encode(x, view=view))
+    return np.stack(codes, axis=1) if len(codes) > 1 else codes[0], dict(rows.written)
 
 
-def _codes(model: Representation, location: str, flags: dict[str, Any], notes: list[str]) -> tuple[np.ndarray, dict]:
+def _codes(model: Representation, location: str, flags: dict[str, Any], notes: list[str]) -> tuple[np.ndarray, Ids]:
     if location.startswith("sim:"):
         return model.encode(read_source(Source(location)).x), {}
     takes_images = bool(model.config.data and model.config.data.backbone)
@@ -85,28 +103,41 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
         source = replace(source, backbone=NO_BACKBONE, layout=card.layout if card.slots > 1 else None)
     elif takes_images:
         source = replace(source, backbone="its own")
-    rows = _rows(model, source, notes)
+    rows = _rows(source, card, notes)
     if rows.pictures and not takes_images:
         raise InputError(f"{location} holds images, but this model was not trained on images.")
     if rows.pictures and rows.x.ndim == 1 and flags_name(location) != "columns" and not model.module.shape.pixels:
         refuse_ambiguous(card, read_rows(replace(rows.roles, layout="views"), []).x.shape)
     x: Any = Album(rows.pictures, rows.x) if rows.pictures else rows.x
     names = rows.feature_names
-    if card and names and (card.own_names or rows.roles.observations):
-        if len(names) == len(card.features):
+    if card and names and (card.own_names or (rows.roles.observations and not rows.layer)):
+        # Only columns that the user has chosen can stand in for others.
+        if len(names) == len(card.features) and (source.observations or x.ndim > 2 or not card.own_names):
             x = x[..., order_of(names, card.features)]
         elif card.own_names and x.ndim == 2:
             x = pd.DataFrame(x, columns=names)
     return model.encode(x), dict(rows.written)
 
 
-def _table(codes: np.ndarray, keys: dict[str, np.ndarray]) -> pd.DataFrame:
+def _table(codes: np.ndarray, ids: Ids) -> pd.DataFrame:
+    """Return a row for each code, after the ids of the input. Those keep their names, whatever they are."""
     slots = 1 if codes.ndim == 2 else codes.shape[1]
-    columns = {name: values.repeat(slots) for name, values in keys.items() if len(values) == len(codes)}
+    columns = {name: values.repeat(slots) for name, values in ids.items() if len(values) == len(codes)}
+    own = {}
     if slots > 1:
-        columns |= dict(zip(("sample", "slot"), np.indices(codes.shape[:2]).reshape(2, -1), strict=True))
-    rows = codes.reshape(-1, codes.shape[-1])
-    return pd.DataFrame(columns | {f"code{index}": column for index, column in enumerate(rows.T)})
+        own["sample"], own["slot"] = np.indices(codes.shape[:2]).reshape(2, -1)
+    for index, column in enumerate(codes.reshape(-1, codes.shape[-1]).T):
+        own[f"code{index}"] = column
+    for name, values in own.items():
+        while name in columns:
+            name += "_"
+        columns[name] = values
+    return pd.DataFrame(columns)
+
+
+def _inert(text: str) -> str:
+    """Return `text` as a spreadsheet needs it to show it, and not run it."""
+    return f"'{text}" if text.lstrip(" ").startswith(FORMULA_STARTS) and not NUMBER.fullmatch(text) else text
 
 
 def write_codes(
@@ -119,14 +150,18 @@ def write_codes(
     visible_entries(to.parent, "--to")
     if to.is_dir() or (to.exists() and (not overwrite or to.resolve() == Path(location).expanduser().resolve())):
         raise InputError(f"'{to}' is already there. Choose another --to, or replace earlier codes with --overwrite.")
-    codes, keys = _codes(model, location, flags, notes)
+    with warnings.catch_warnings(record=True) as raised:
+        warnings.simplefilter("always", UserWarning)
+        codes, ids = _codes(model, location, flags, notes)
+    notes += dict.fromkeys(str(each.message) for each in raised if each.category is UserWarning)
     with whole_file(to) as file:
         if suffix == ".npy":
             np.save(file, codes)
         elif suffix == ".npz":
             np.savez(file, codes=codes)
         elif suffix == ".csv":
-            _table(codes, keys).to_csv(file, index=False)
+            inert = {_inert(name): np.array([*map(_inert, values.tolist())]) for name, values in ids.items()}
+            _table(codes, inert).to_csv(file, index=False)
         else:
-            _table(codes, keys).to_parquet(file, index=False)
+            _table(codes, ids).to_parquet(file, index=False)
     return codes.shape

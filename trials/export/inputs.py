@@ -8,12 +8,18 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data import arrays
+from pairsmith.core.data.matching import is_anndata, matrix_key, matrix_keys
 from pairsmith.core.parts.shape import Shape
 from pairsmith.core.readers.matching import as_trained
 from pairsmith.core.readers.views import in_block
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.spaces.stored import DataCard
 from pairsmith.trials.export.images import image_rows
+
+
+def other_columns(card: DataCard) -> list[str]:
+    """Return the columns of the training data that are known to have had a role other than observation."""
+    return [*card.factors, *(card.source.keys if card.source else ())]
 
 
 @dataclass(frozen=True)
@@ -45,11 +51,15 @@ class Inputs:
         if view is not None:
             number, names = self.block(view)[0], self.columns_of(view)
             own_names = arrays.are_own(names, stem="x") and arrays.are_own(names, stem="")
-            return in_block(as_trained(x, shape.views[number], (), names, own_names), shape.views, number)
+            # A view of an AnnData is one of its matrices, or else some of the variables of X.
+            layer = matrix_key([*card.views][number], matrix_keys(x)) if card and is_anndata(x) else None
+            return in_block(as_trained(x, shape.views[number], (), names, own_names, layer), shape.views, number)
         if shape.views and getattr(x, "shape", ())[-1:] != (shape.features,):
             raise InputError(f"Say which view x is of, with view=: {listing(card.views if card else ())}.")
-        names, own_names = (card.features, card.own_names) if card else ([], False)
         x = image_rows(x, card, shape, backbone)
         if shape.pixels and isinstance(x, np.ndarray) and x.dtype == np.uint8 and x.shape[-1:] == (shape.features,):
             return x
-        return as_trained(x, shape.features, tuple(shape.frame), names, own_names)
+        if card is None:
+            return as_trained(x, shape.features, tuple(shape.frame), (), own_names=False)
+        frame, reserved = tuple(shape.frame), other_columns(card)
+        return as_trained(x, shape.features, frame, card.features, card.own_names, card.layer, reserved)

@@ -16,8 +16,20 @@ from pairsmith.core.readers.registry import Format, Named
 from pairsmith.core.readers.rows import Rows
 
 
+def _require_small(element: Any) -> None:
+    """Refuse a matrix or a table whose arrays pass a limit. They are read with the shapes that are checked here."""
+    arrays = [element]
+    if not hasattr(element, "dtype"):
+        arrays = []
+        element.visititems(lambda _, each: arrays.append(each) if hasattr(each, "dtype") else None)
+    what = f"'{element.name[1:]}' of {element.file.filename}"
+    limits.require_few_values(sum(math.prod(array.shape) for array in arrays), what)
+    size = sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays)
+    limits.require_within(size, limits.ARRAY_BYTES, "bytes", what, "Save fewer or smaller values.")
+
+
 def _values(dataset: Any) -> np.ndarray:
-    limits.require_few_values(math.prod(dataset.shape), f"'{dataset.name[1:]}' of {dataset.file.filename}")
+    _require_small(dataset)
     return values_of(dataset)
 
 
@@ -40,29 +52,34 @@ def _index(table: Any) -> Any:
 def _table(table: Any) -> Any:
     import pandas as pd
 
+    _require_small(table)
     return pd.DataFrame({name: _column(table[name]) for name in table.attrs["column-order"]}, index=_index(table))
 
 
-def _matrix(file: Any, key: str) -> Matrix:
+def _matrix(file: Any, key: str, cells: int) -> Matrix:
     from scipy import sparse
 
     element = file[key]
     if "column-order" in element.attrs:
         return (table := _table(element)).to_numpy(), table.columns
     names = None if key.startswith("obsm/") else _index(file["raw/var" if key == "raw/X" else "var"])
+    _require_small(element)
+    shape = element.shape if hasattr(element, "dtype") else tuple(element.attrs["shape"].tolist())
+    if shape[:1] != (cells,) or (names is not None and shape[1:] != (len(names),)):
+        raise InputError(f"'{key}' of {file.filename} has the shape {shape}, which obs and var do not. Write it again.")
     if hasattr(element, "dtype"):
         return _values(element), names
+    if names is None:
+        limits.require_few_values(math.prod(shape), f"'{key}' of {file.filename}")
     kind = {"csr_matrix": sparse.csr_array, "csc_matrix": sparse.csc_array}[element.attrs["encoding-type"]]
-    matrix = kind(
-        tuple(_values(element[part]) for part in ("data", "indices", "indptr")), tuple(element.attrs["shape"])
-    )
+    matrix = kind(tuple(_values(element[part]) for part in ("data", "indices", "indptr")), shape)
     matrix.check_format()
     return matrix, names
 
 
 class H5ad(Format):
     suffixes = (".h5ad",)
-    flags_name: ClassVar[Named] = "keys"
+    flags_name: ClassVar[Named] = "matrices"
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
         with opened(path) as file:
@@ -73,5 +90,6 @@ class H5ad(Format):
                 )
             keys = [key for key in ("X", "raw/X") if key in file]
             keys += [f"{group}/{name}" for group in ("layers", "obsm") for name in file.get(group, ())]
-            matrices = {key: partial(_matrix, file, key) for key in keys}
-            return read_annotated(str(path), _table(file["obs"]), matrices, source, notes)
+            obs = _table(file["obs"])
+            matrices = {key: partial(_matrix, file, key, len(obs)) for key in keys}
+            return read_annotated(str(path), obs, matrices, source, notes)

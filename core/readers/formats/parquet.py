@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,26 +11,28 @@ import numpy as np
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.source import Source
-from pairsmith.core.readers.frames import Frame
+from pairsmith.core.readers.columns import Table
 from pairsmith.core.readers.table_files import TableFormat
 
 ROWS_PER_READ = 16
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
+def opened(path: Path, **options: Any) -> Iterator[Any]:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False) as file:
+        with pq.ParquetFile(path, buffer_size=2**20, pre_buffer=False, **options) as file:
             yield file
+    except MemoryError:
+        raise
     except (pa.ArrowException, OSError):
         raise InputError(f"'{path}' is truncated, damaged or not a parquet file. Fetch or save it again.") from None
 
 
 def cells(path: Path, name: str, rows: np.ndarray, rows_per_read: int = ROWS_PER_READ) -> Iterator[Any]:
-    """Those in `rows`, which ascend, of a column that is too large to hold."""
+    """Yield the cells in `rows`, which ascend, of a column that is too large to hold."""
     with opened(path) as file:
         start = 0
         for group in range(file.num_row_groups):
@@ -50,22 +53,8 @@ def _holds_bytes(kind: Any) -> bool:
     return bool(pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
 
 
-class ParquetTable(Frame):
-    """Columns of bytes, which hold images, stay on disk."""
-
-    def __init__(self, path: Path, row_names: bool) -> None:
-        self.path = path
-        with opened(path) as file:
-            self.embedded = [field.name for field in file.schema_arrow if _holds_bytes(field.type)]
-            groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
-            count = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
-            limits.require_few_values(count, f"'{path}'")
-            frame = file.read([name for name in file.schema_arrow.names if name not in self.embedded]).to_pandas()
-        super().__init__(frame, str(path), row_names)
-
-    def contents(self, name: str, rows: np.ndarray) -> Iterator[bytes | None]:
-        """The bytes in `rows`, which ascend, of an embedded column."""
-        return (cell["bytes"] if isinstance(cell, dict) else cell for cell in cells(self.path, name, rows))
+def _images(path: Path, name: str, rows: np.ndarray) -> Iterator[bytes | None]:
+    return (cell["bytes"] if isinstance(cell, dict) else cell for cell in cells(path, name, rows))
 
 
 class Parquet(TableFormat):
@@ -73,5 +62,21 @@ class Parquet(TableFormat):
     takes = ("transpose",)
     folder_rank = 2
 
-    def open(self, path: Path, source: Source) -> Frame:
-        return ParquetTable(path, row_names=bool(source.transpose))
+    def open(self, path: Path, source: Source) -> Table:
+        with opened(path) as file:
+            schema = file.schema_arrow
+            # The library reads no more values of a column than these counts say.
+            groups = [file.metadata.row_group(group) for group in range(file.num_row_groups)]
+            count = sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
+            limits.require_few_values(max(count, file.metadata.num_rows), f"'{path}'")
+        images = {field.name: partial(_images, path, field.name) for field in schema if _holds_bytes(field.type)}
+        # As a dictionary, a long text that many rows repeat is held once.
+        texts = [field.name for field in schema if str(field.type) in ("string", "large_string")]
+        with opened(path, read_dictionary=texts) as file:
+            frame = file.read([name for name in schema.names if name not in images]).to_pandas()
+        # Parquet itself keeps only categories of text. pandas notes the others beside it.
+        written = (schema.pandas_metadata or {}).get("columns", [])
+        declared = [column["field_name"] for column in written if column["pandas_type"] == "categorical"]
+        types = dict.fromkeys(texts, "object") | dict.fromkeys(declared, "category")
+        frame = frame.astype({name: types[str(name)] for name in frame.columns if str(name) in types})
+        return Table(frame, str(path), path.parent, images=images)

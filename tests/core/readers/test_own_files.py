@@ -133,12 +133,6 @@ def test_rows_that_say_na_for_every_factor_are_unlabelled():
     assert ps.read_data(frame, factors="place,z").has_factors.ravel().tolist() == [True, True, False]
 
 
-def test_numbered_categories_stay_numbers():
-    frame = pd.DataFrame({"x": [1, 2, 3], "z": pd.Categorical([10, 2, 30])})
-    for data in (ps.read_data(frame, factors="z"), ps.Data.from_arrays(frame[["x"]], frame[["z"]])):
-        assert data.factors.ravel().tolist() == [10, 2, 30] and not data.categorical
-
-
 def test_a_folder_of_recordings_in_nanoseconds_beside_a_parquet_copy(tmp_path):
     for name, values in (("a", [2, 1, 3]), ("b", [4, 5, 6])):
         frame = pd.DataFrame({"t": [1706700000000000000 + each for each in values], "x": values})

@@ -26,7 +26,7 @@ def read(tmp_path, content, **roles):
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.replace("\n", "\r"),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("cp1252"),
+        CLEAN.encode("utf-32"),
         CLEAN.replace("a,b,größe", "A,B,Größe"),
         "Run 7, as exported\n\n" + CLEAN.replace("south\n", "south\n,,,\n\n"),
         "Title,,,\n" + CLEAN,
@@ -42,7 +42,7 @@ def test_tables_as_people_save_them(tmp_path, content):
     ("content", "message"),
     [
         (CLEAN.replace("4e-3", ""), "line 3, column 'b': the cell is empty"),
-        (CLEAN.replace("4e-3", "NaN"), "line 3, column 'b': 'NaN' is a missing value"),
+        (CLEAN.replace("4e-3", "NaN"), "line 3, column 'b'.*missing value such as NaN"),
         (CLEAN.replace("4e-3", "inf"), "line 3, column 'b': 'inf' is not a finite number"),
         (CLEAN.replace("4e-3", '"1,234"'), "line 3, column 'b'.*decimals or thousands"),
         ("a;b;größe;site\n1,5;1.250;3;north\n", "line 2, column 'b': the point.*decimals or thousands"),
@@ -54,6 +54,8 @@ def test_tables_as_people_save_them(tmp_path, content):
         ("1,2,3\n4,5,6\n", "numbers where the header should be"),
         ("", "has no data"),
         (bytes(range(256)), "not a text file"),
+        (CLEAN.encode("cp1252"), "encoding UTF-8.*--encoding"),
+        (CLEAN.replace("4e-3", "#DIV/0!"), "line 3, column 'b': the cell is empty"),
     ],
 )
 def test_bad_tables_name_the_place(tmp_path, content, message):

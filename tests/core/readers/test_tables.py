@@ -1,10 +1,12 @@
 """Tables as the field saves them: packed, wide, turned, and with headers of other shapes."""
 
 import gzip
+import re
 import sys
 import zipfile
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from helpers import cli
@@ -40,14 +42,31 @@ def test_packed_tables_have_the_plain_fingerprint_alone_and_in_a_folder(tmp_path
 
 def test_limits_count_unpacked_bytes(tmp_path, monkeypatch):
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a\n" + b"1\n" * 10**5))
-    with zipfile.ZipFile(tmp_path / "t.xlsx", "w", zipfile.ZIP_DEFLATED) as book:
-        book.writestr("xl/worksheets/sheet1.xml", '<dimension ref="A1:XFD1048576"/>' + " " * 10**5)
-    with pytest.raises(ps.InputError, match="stray cells up to XFD1048576"):
-        ps.read_data(tmp_path / "t.xlsx")
+    pd.DataFrame({"a": range(500)}).to_excel(tmp_path / "t.xlsx")
     monkeypatch.setattr(limits, "TEXT_TABLE_BYTES", 10**4)
     for name in ("t.csv.gz", "t.xlsx"):
         with pytest.raises(ps.InputError, match=r"too large.*10,000"):
             ps.read_data(tmp_path / name)
+
+
+def rewritten(path, old, new):
+    with zipfile.ZipFile(path) as book:
+        members = {name: book.read(name) for name in book.namelist()}
+    with zipfile.ZipFile(path, "w") as book:
+        for name, content in members.items():
+            book.writestr(name, re.sub(old, new, content))
+    return path
+
+
+def test_a_sheet_is_measured_by_its_cells_and_not_by_what_it_claims(tmp_path):
+    FRAME.to_excel(path := tmp_path / "t.xlsx")
+    claim = rb'dimension ref="[^"]*"'
+    assert ps.read_data(rewritten(path, claim, b'dimension ref="A1:XFD99999"'), **ROLES).fingerprint == EXPECTED
+    book = openpyxl.load_workbook(path)
+    book.active["XFD4100"] = 1
+    book.save(path)
+    with pytest.raises(ps.InputError, match="stray cells up to row 4,100 and column 16,384"):
+        ps.read_data(rewritten(path, claim, b'dimension ref="A1:B2"'))
 
 
 def test_sheets_are_chosen_by_name_and_messages_have_their_row(tmp_path):
@@ -72,8 +91,8 @@ def test_a_missing_extra_is_named_with_its_command(tmp_path, monkeypatch):
 
 
 def test_lines_and_values_are_right_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_table, "BLOCK_CHARS", 40)
-    monkeypatch.setattr(text_table, "BLOCK_CHARS_PER_COLUMN", 0)
+    monkeypatch.setattr(text_table, "BLOCK_BYTES", 400)
+    monkeypatch.setattr(text_table, "BLOCK_BYTES_PER_COLUMN", 0)
     lines = ["x,y,note", *(f"{n},{n / 4},ok" for n in range(200))]
     lines[70], lines[120], lines[150] = '69,17.25,"two\nlines, one cell"\n\n,,', "119,29.75", "149,−1,ok,"
     data = read(tmp_path, "\n".join(lines), observations="x,y")
@@ -128,7 +147,7 @@ def test_several_header_rows(tmp_path):
 @pytest.mark.parametrize("date", ["2024-01-31", "2024-01-31 13:00:00", "31.01.2024", "13:00"])
 def test_a_date_column_suggests_time(tmp_path, date):
     with pytest.raises(ps.InputError, match="give --time 'taken at'"):
-        read(tmp_path, f"taken at,x\n{date},1\n{date},2\n")
+        read(tmp_path, f"taken at,x\n{date},1\n{date},2\n", observations="*")
 
 
 def test_patterns_and_ranges_pass_over_columns_with_another_role():
