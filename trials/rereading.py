@@ -9,11 +9,12 @@ from typing import Any
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.options import split_names
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.matching import Names, positions
+from pairsmith.core.data.matching import positions
 from pairsmith.core.datasets.reading import is_built_in, read_data, read_source
 from pairsmith.core.readers.columns import UnknownColumn
 from pairsmith.core.readers.registry import flags_name
 from pairsmith.spaces.stored import DataCard, StoredConfig
+from pairsmith.trials.export.inputs import other_columns
 
 
 def _alike(first: str, second: str) -> bool:
@@ -69,13 +70,9 @@ def _with_same_columns(
     named = roles["observations"] or roles["views"] or card.backbone
     if named or not card.own_names or flags_name(os.fspath(location)) != "columns":
         return read_data(location, **roles)
-    lookup = Names(card.features)
-    given = [name for role, names in changed.items() if role != "stratify" for name in split_names(names)]
-    taken = {place for name in given for place in lookup.find(name)}
-    # A role that has not changed keeps its column, even one that differs from a feature in letter case alone.
-    kept = {*card.factors, *(card.source.keys if card.source else ())}
-    taken -= {place for name in kept for place in lookup.find(name)}
-    names = [name for place, name in enumerate(card.features) if place not in taken]
+    given = {name for role, names in changed.items() if role != "stratify" for name in split_names(names)}
+    places = positions(given, card.features, other_columns(card))
+    names = [name for name, place in zip(card.features, places, strict=True) if place is None]
     try:
         data = read_data(location, **roles | {"observations": names})
     except UnknownColumn as error:

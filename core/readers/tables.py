@@ -115,7 +115,7 @@ def _with_subjects(rows: Rows, tables: Sequence[Table], taken: set[str], notes: 
     if name is None:
         return rows
     notes.append(f"Rows with the same '{name}' share a split. To split them otherwise, give --group a column or ''.")
-    return replace(rows, groups=read_keys(tables, name, notes), groups_were_found=True)
+    return replace(rows, groups=read_keys(tables, name, notes))
 
 
 def annotations(tables: Sequence[Table], source: Source, notes: list[str]) -> tuple[Rows, set[str]]:
