@@ -34,6 +34,8 @@ class Rows:
     feature_names: Sequence[str] | None = None
     factor_names: Sequence[str] | None = None
     groups: Any = None
+    #: Whether `groups` come from a column that no option named.
+    groups_were_found: bool = False
     split: Any = None
     stratify: Any = None
     #: Where `x` holds different views side by side, how many of its columns each has.
