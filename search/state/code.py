@@ -1,130 +1,105 @@
 """Hashes of a user's parts and metric, so that results are never taken for those of other code.
 
-They are of the compiled code, which a notebook's classes have too, and in which comments and line numbers play no part.
+A hash covers the object's own classes or function, and the functions and constants that these use from their own
+module. It never follows an import. It is taken of compiled code, which a notebook's classes have too, and in which
+comments play no part.
 """
 
 import dis
 import hashlib
+import inspect
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
-from functools import cached_property, partial
-from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType
-from typing import Any
+from contextlib import suppress
+from functools import partial
+from types import CodeType, FunctionType, MethodType
 
-import numpy as np
-from torch import Tensor, nn
+from torch import nn
 
 from pairsmith.core.parts.params import Param
 
-#: Hashes from another version of Python cannot be compared.
-PYTHON = "py{}.{}:".format(*sys.version_info)
-INSTALLED = tuple(sysconfig.get_path(name) for name in ("purelib", "platlib", "stdlib"))
-PLAIN = (bool, int, float, complex, str, bytes, type(None), np.generic, PurePath)
-CHANGERS = {"append", "extend", "add", "update", "setdefault", "pop", "clear"}
-MODULE_FIELDS = {*vars(nn.Module()), "settings"}
+#: Hashes that begin otherwise, such as those of another version of Python, cannot be compared with today's.
+PREFIX = "own-py{}.{}:".format(*sys.version_info)
+NOT_CODE = ("__doc__", "__module__", "__firstlineno__")
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    for instruction in dis.get_instructions(code):
-        yield instruction
-        if isinstance(instruction.argval, CodeType):
-            yield from _instructions(instruction.argval)
+def _is_built_in(value: object) -> bool:
+    return str(getattr(value, "__module__", "")).startswith("pairsmith.")
 
 
-def _steps(code: CodeType) -> Iterator[object]:
-    kept = [each for each in dis.get_instructions(code) if each.opname not in ("NOP", "EXTENDED_ARG")]
-    for each in kept:
-        if each.opcode in dis.hasjrel:
-            yield each.opname, sum(other.offset < each.argval for other in kept)
-        elif isinstance(each.argval, CodeType):
-            yield list(_steps(each.argval))
+def _is_constant(value: object) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_constant, value))
+    return value is None or isinstance(value, int | float | str)
+
+
+def _instructions(code: CodeType) -> Iterator[tuple[str, object]]:
+    for each in dis.get_instructions(code):
+        if isinstance(each.argval, CodeType):
+            yield from _instructions(each.argval)
+        elif isinstance(each.argval, frozenset):
+            yield each.opname, sorted(map(repr, each.argval))
         else:
-            yield each.opname, sorted(map(repr, each.argval)) if isinstance(each.argval, frozenset) else each.argval
+            yield each.opname, each.argval
 
 
-class _Reader:
-    """Lists what an object's behaviour depends on, as far as that is the user's own. Counters and logs are left out."""
+def _function_contents(function: FunctionType, seen: set[object]) -> Iterator[object]:
+    if function in seen:
+        return
+    seen.add(function)
+    instructions = list(_instructions(function.__code__))
+    yield instructions
 
-    def __init__(self, root: object) -> None:
-        self._package = str(getattr(root, "__module__", "")).partition(".")[0]
-        self._seen: list[object] = []
+    outer = dict(function.__globals__)
+    with suppress(ValueError):  # A variable of the enclosing function has no value yet.
+        outer |= inspect.getclosurevars(function).nonlocals
+    counters = {name for action, name in instructions if action in ("STORE_GLOBAL", "STORE_DEREF")}
+    read = [name for action, name in instructions if action in ("LOAD_GLOBAL", "LOAD_DEREF")]
+    used = [outer.get(str(name)) for name in read if name not in counters]
+    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
+    yield from _contents(_not_imported([*used, *defaults], function.__module__), seen)
 
-    def _is_own(self, module: str | None) -> bool:
-        package = str(module).partition(".")[0]
-        file = getattr(sys.modules.get(str(module)), "__file__", None) or ""
-        if package in ("pairsmith", "functools") or package in sys.stdlib_module_names:
-            return False
-        return package == self._package or not file.startswith(INSTALLED)
 
-    def _function(self, function: FunctionType) -> Iterator[object]:
-        instructions = list(_instructions(function.__code__))
-        names = list(dict.fromkeys(each.argval for each in instructions if isinstance(each.argval, str)))
-        stored = {each.argval for each in instructions if each.opname in ("STORE_GLOBAL", "STORE_DEREF")}
-        keeps_a_log = any(each.opname == "STORE_SUBSCR" for each in instructions) or CHANGERS & {*names}
-        read = {each.argval for each in instructions if each.opname == "LOAD_GLOBAL"} & function.__globals__.keys()
-        outer = {name: function.__globals__[name] for name in sorted(read)}
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-            outer |= {name: cell.cell_contents} if cell != type(cell)() else {}
-        yield from _steps(function.__code__)
-        yield self.read((function.__defaults__, function.__kwdefaults__))
-        for name, value in outer.items():
-            if isinstance(value, ModuleType) and self._is_own(value.__name__):
-                yield self.read([vars(value)[each] for each in names if each in vars(value)])
-            elif name not in stored and not (keeps_a_log and isinstance(value, list | dict | set)):
-                yield self.read(value)
+def _class_contents(kind: type, seen: set[object]) -> Iterator[object]:
+    for base in kind.__mro__:
+        if base in seen or base in nn.Module.__mro__ or _is_built_in(base):
+            yield base.__name__
+            continue
+        seen.add(base)
+        codes = [each.__code__ for each in vars(base).values() if isinstance(each, FunctionType)]
+        counters = {name for code in codes for action, name in _instructions(code) if action == "STORE_ATTR"}
+        members = [each for name, each in vars(base).items() if name not in counters and name not in NOT_CODE]
+        yield from _contents(_not_imported(members, base.__module__), seen)
 
-    def _members(self, owner: type, members: dict[str, Any]) -> Iterator[object]:
-        methods = [each for base in owner.__mro__ if self._is_own(base.__module__) for each in vars(base).items()]
-        running = [each.__code__ for name, each in methods if isinstance(each, FunctionType) and name != "__init__"]
-        state = {step.argval for code in running for step in _instructions(code) if step.opname == "STORE_ATTR"}
-        for name, value in sorted(members.items()):
-            if name not in state and (not name.startswith("__") or isinstance(value, FunctionType)):
-                yield name, self.read(value)
 
-    def read(self, value: Any) -> object:
-        if isinstance(value, PLAIN):
-            return repr(value)
-        if any(value is each for each in self._seen):
-            return "again"
-        self._seen += [] if isinstance(value, tuple | frozenset) else [value]
-        if isinstance(value, list | tuple | set | frozenset | dict):
-            entries = [repr(self.read(each)) for each in (value.items() if isinstance(value, dict) else value)]
-            return sorted(entries) if isinstance(value, set | frozenset) else entries
-        if isinstance(value, Tensor | np.ndarray):
-            # A layer's weights are drawn anew each time.
-            return list(value.shape) if isinstance(value, nn.Parameter) else repr(value.tolist())
-        if isinstance(value, Param):
-            return repr((value.default, value.search, value.only_if))
-        if isinstance(value, partial):
-            return self.read((value.func, value.args, value.keywords))
-        if isinstance(value, MethodType):
-            return self.read((value.__func__, value.__self__))
-        if isinstance(value, property | cached_property | classmethod | staticmethod):
-            return self.read([getattr(value, name, None) for name in ("fget", "func", "__func__")])
-        if isinstance(value, FunctionType):
-            is_own = self._is_own(value.__globals__.get("__name__"))
-            return [
-                list(self._function(value)) if is_own else value.__name__,
-                self.read(vars(value).get("__wrapped__")),
-            ]
-        if isinstance(value, type):
-            own = [base for base in value.__mro__ if self._is_own(base.__module__)]
-            return [
-                list(self._members(value, dict(vars(base)))) if base in own else base.__name__ for base in value.__mro__
-            ]
-        if isinstance(value, ModuleType) or not self._is_own(type(value).__module__):
-            return repr(value) if isinstance(value, nn.Module) else getattr(value, "__name__", type(value).__name__)
-        fields = {name: each for name, each in getattr(value, "__dict__", {}).items() if name not in MODULE_FIELDS}
-        fields |= dict(value.named_children()) if isinstance(value, nn.Module) else {}
-        return [self.read(type(value)), list(self._members(type(value), fields))]
+def _not_imported(values: list[object], module: str) -> list[object]:
+    return [each for each in values if not callable(each) or getattr(each, "__module__", None) == module]
+
+
+def _contents(values: Iterable[object], seen: set[object]) -> Iterator[object]:
+    """Yield what a hash covers of each of `values`. Lists, tensors and other state that may change are left out."""
+    for value in values:
+        if _is_constant(value):
+            yield value
+        elif isinstance(value, Param):
+            yield value.default, value.search, value.only_if
+        elif isinstance(value, partial):
+            yield from _contents([value.func, *value.args, *value.keywords.values()], seen)
+        elif isinstance(value, MethodType):
+            yield from _contents([value.__func__], seen)
+        elif isinstance(value, property):
+            yield from _contents([value.fget], seen)
+        elif isinstance(value, type):
+            yield from _class_contents(value, seen)
+        elif callable(value) and isinstance(function := inspect.unwrap(value), FunctionType):
+            yield from _function_contents(function, seen)
 
 
 def hashes(named: Iterable[tuple[str, object]]) -> dict[str, str]:
-    """For those of `named` that are not built in."""
-    own = {name: each for name, each in named if not str(getattr(each, "__module__", "")).startswith("pairsmith.")}
-    return {
-        name: PYTHON + hashlib.sha256(repr(_Reader(each).read(each)).encode()).hexdigest()[:16]
-        for name, each in own.items()
-    }
+    """Return a hash, by name, for each of the objects that is not pairsmith's own."""
+    found = {}
+    for name, each in named:
+        if not _is_built_in(each):
+            contents = list(_contents([each, type(each)], set()))
+            found[name] = PREFIX + hashlib.sha256(repr(contents).encode()).hexdigest()[:16]
+    return found

@@ -14,7 +14,7 @@ from pairsmith.core._utils.options import given
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.source import Source
 from pairsmith.core.datasets.reading import read_source
-from pairsmith.search.state.code import PYTHON
+from pairsmith.search.state.code import PREFIX
 from pairsmith.search.state.history import History
 from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.record import Record
@@ -25,6 +25,7 @@ from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import DataCard
 
 MOST_NAMED = 6
+BUILT_IN = "built in"
 
 
 def _identity(plan: Plan, with_steps: bool) -> dict[str, object]:
@@ -84,6 +85,8 @@ def require_same_search(record: Record, wanted: Plan, data: Data) -> None:
     stored = record.history.plan
     then, now = (_identity(plan, stored.steps_stated or wanted.steps_stated) for plan in (stored, wanted))
     differences = [f"{name} was {was}, now {now[name]}" for name, was in then.items() if was != now[name]]
+    if wanted.data.protocol not in (None, stored.data.protocol):
+        differences.append(f"the protocol was {stored.data.protocol or 'strict'}, now {wanted.data.protocol}")
     # Within one release, other values or another split can only come of another call.
     same_release = stored.versions["pairsmith"] == wanted.versions["pairsmith"]
     if stored.data.fingerprint != data.fingerprint and (same_release or not _is_same_data(stored.data, data)):
@@ -110,8 +113,7 @@ def is_done(record: Record, data: Data, trials: int | None, confirm_seeds: int) 
         reason = f"in it {history.plan.outdated}"
     else:
         return False
-    seeds = history.rounds[-1].seeds if history.rounds else 0
-    if history.finished and (trials or 0) <= len(history.trials) and confirm_seeds <= seeds:
+    if history.covers(trials or 0, confirm_seeds):
         return True
     raise InputError(
         f"The search in '{folder}' was begun by pairsmith {history.plan.versions['pairsmith']} and cannot go on, as "
@@ -131,22 +133,20 @@ def check_code(record: Record, wanted: Plan, allow_edits: bool) -> None:
     """Refuse to go on with a part or metric that was edited since it gave results, unless the user insists."""
     history = record.history
     # A plan from before there were hashes says nothing of its code.
-    known = {
-        name: history.code.get(name, "built in") for name in {**history.code, **wanted.code} if history.plan.preset
-    }
-    edited = {
-        name: wanted.code.get(name, "built in")
-        for name, was in known.items()
-        if was != wanted.code.get(name, "built in")
-    }
-    mixed = [name for name in edited if _has_results_of(history, name)]
+    names = {**history.code, **wanted.code} if history.plan.preset else {}
+    edited, mixed = {}, []
+    for name in names:
+        was, now = history.code.get(name, BUILT_IN), wanted.code.get(name, BUILT_IN)
+        comparable = was.startswith(PREFIX) or BUILT_IN in (was, now)
+        # A hash that cannot be compared is only replaced, and a finished search is left as it is.
+        if was != now and (comparable or not history.finished):
+            edited[name] = now
+            if comparable and _has_results_of(history, name):
+                mixed.append(name)
     if mixed and not allow_edits:
-        same_python = all(known[name].startswith((PYTHON, "built in")) for name in mixed)
-        changed = "has changed" if same_python else "may have changed, as the version of Python has,"
         raise InputError(
-            f"The code of {listing(mixed)} {changed} since it gave the results in "
-            f"'{record.path.parent}'. Choose a new --out; or, if the edit changes no result, "
-            "insist with allow_edits=True (--allow-edits)."
+            f"The code of {listing(mixed)} has changed since it gave the results in '{record.path.parent}'. "
+            "Choose a new --out; or, if the edit changes no result, insist with allow_edits=True (--allow-edits)."
         )
     if edited:
         record.append("edited", code=edited, mixed=mixed)

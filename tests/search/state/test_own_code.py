@@ -9,11 +9,11 @@ from pairsmith.search.state.code import hashes
 CELL = """
 import pairsmith as ps
 SCALE = 2.0
-OPTIONS = {"power": 2}
+POWER = 2
 calls = []
 
 def size(z, shift=0.0):
-    return (z - shift).abs().pow(OPTIONS["power"])
+    return (z - shift).abs().pow(POWER)
 
 class Base(ps.Constraint):
     limit = 5
@@ -49,7 +49,7 @@ def digest(cell):
     [
         (".mean()", ".sum()"),
         ("SCALE = 2.0", "SCALE = 3.0"),
-        ('"power": 2', '"power": 1'),
+        ("POWER = 2", "POWER = 1"),
         ("shift=0.0", "shift=0.1"),
         (".abs()", ".relu()"),
         ("limit = 5", "limit = 6"),
@@ -74,6 +74,24 @@ def test_an_edit_changes_the_hash_wherever_it_is(before, after):
 )
 def test_comments_layout_logs_and_other_code_do_not(before, after):
     assert digest(CELL) == digest(CELL.replace(before, after))
+
+
+def test_imported_code_and_counters_play_no_part():
+    cell = """
+import pairsmith as ps
+class Mine(ps.Constraint):
+    calls = 0
+    def penalty(self, out):
+        Mine.calls += 1
+        return helper(out.z)
+"""
+    found = []
+    for calls, library in enumerate(["def helper(z): return z.sum()", "def helper(z): return z.mean()"]):
+        exec(library, imported := {"__name__": "library"})
+        names = run(cell)
+        names["helper"], names["Mine"].calls = imported["helper"], calls
+        found.append(hashes([("mine", names["Mine"]())]))
+    assert found[0] == found[1] != {}
 
 
 def test_built_in_parts_have_no_hash():
