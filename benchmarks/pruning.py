@@ -19,7 +19,7 @@ from scipy.stats import spearmanr
 from timing import heading, row
 
 import pairsmith as ps
-from pairsmith.search.scheduling.pruning import Ladder
+from pairsmith.search.scheduling.pruning import Pruner
 from pairsmith.search.state.history import Point
 from pairsmith.search.state.plan import Plan
 from pairsmith.search.state.planning import default_trials, make_plan
@@ -70,14 +70,14 @@ def last_look(curve: np.ndarray) -> int:
 
 def looks_reached(plan: Plan, curves: list[np.ndarray]) -> list[int]:
     """How many looks each of these trials gets, when they come in this order."""
-    ladder, reached = Ladder(plan, 0), []
+    pruner, reached = Pruner(plan, 0), []
     steps = [plan.steps * (look + 1) // LOOKS for look in range(LOOKS)]
     rungs = [steps.index(rung) + 1 for rung in plan.rungs(0)]
     for number, curve in enumerate(curves):
         points = [Point(step, score, {}) for step, score in zip(steps, curve.tolist(), strict=True)]
         judged = [rung for rung in rungs if curve[rung - 1]]
         reached.append(
-            next((rung for rung in judged if not ladder.keeps(str(number), points[:rung])), last_look(curve))
+            next((rung for rung in judged if not pruner.keeps(str(number), points[:rung])), last_look(curve))
         )
     return reached
 

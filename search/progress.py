@@ -1,51 +1,34 @@
-"""Progress on standard error: one live line on a terminal, plain lines elsewhere."""
+"""Progress on standard error: one bar for the whole search on a terminal, and plain lines elsewhere."""
 
 import os
-import statistics
 import sys
 import time
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TextColumn
 
 from pairsmith.core._utils.errors import printable
 from pairsmith.search.results.wording import last_line
-from pairsmith.search.scheduling.confirmation import finalists
+from pairsmith.search.scheduling.forecast import seconds_left
+from pairsmith.search.scheduling.race import Race
 from pairsmith.search.state.history import History, Run
+from pairsmith.search.state.plan import Budget
 
 SECONDS_PER_PLAIN_LINE = 30.0
-MANY_TRIALS = 100
+#: An estimate reads every run, so a long search of quick trials renews it only this often.
+SECONDS_PER_ESTIMATE = 0.5
+SECONDS_FOR_THE_REPORT = 8.0
+SECONDS_OF_A_LONG_SEARCH = 3600.0
+#: Before so much work is done, an estimate is mostly one of loading libraries.
+SECONDS_TO_TRUST_AN_ESTIMATE = 15.0
 
 
 def duration(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
-
-
-def work_left(history: History, trials: int, seeds: int) -> float | None:
-    """Seconds of one worker's time, from what trials have cost so far."""
-    ended = [run for run in history.trials if run.usable and run.step]
-    if not ended:
-        return None
-
-    def pace(trial: Run) -> float:
-        return trial.seconds / max(trial.step, 1)
-
-    per_trial = statistics.fmean(run.seconds for run in ended)
-    left = max(trials - len(history.trials), 0) * per_trial
-    left += sum(max(per_trial - run.seconds, 0) for run in history.trials if run.state == "running")
-    chosen = [history.trials[number] for number in finalists(history)]
-    confirming = sum(pace(trial) * trial.best.step for trial in chosen if trial.best)
-    untried = len(history.plan.pairs) - len({run.config.label for run in history.trials if run.state != "running"})
-    confirming *= 1 + min(untried, max(trials - len(ended), 0), 12) / len(chosen)
-    numbers = {trial.number for trial in chosen}
-    done = [run for run in history.runs.values() if run.kind == "confirmation" and run.number in numbers]
-    return left + max(seeds * confirming - sum(pace(history.trials[run.number]) * run.step for run in done), 0)
 
 
 class _Console(Console):
@@ -56,10 +39,9 @@ class _Console(Console):
 
 
 class Display:
-    def __init__(self, history: History, trials: int, seeds: int, enabled: bool) -> None:
-        self._history, self._trials, self._seeds = history, max(trials, len(history.trials)), seeds
-        self._supervised = {pair.label for pair in history.plan.pairs if pair.supervised}
-        self.slots, self.enabled = 1, enabled
+    def __init__(self, history: History, budget: Budget, enabled: bool) -> None:
+        self._history, self._budget = history, budget
+        self.workers, self.enabled = 1, enabled
         self._live = enabled and sys.stderr.isatty()
         self._console = _Console(
             stderr=True,
@@ -70,21 +52,24 @@ class Display:
             highlight=False,
             emoji=False,
         )
-        columns = SpinnerColumn(), BarColumn(bar_width=12), TextColumn("{task.description}", markup=False)
+        text = TextColumn("{task.description}", markup=False)
+        columns = SpinnerColumn(), BarColumn(bar_width=12), TaskProgressColumn(), text
         self._bar = Progress(
             *columns, console=self._console, transient=True, disable=not self._live, refresh_per_second=4
         )
-        self._task = self._bar.add_task("starting", total=None)
-        self._last_line = self._last_update = time.monotonic()
-        self._last_outlook = 0.0, ""
+        self._task = self._bar.add_task("starting", total=1.0)
+        self._line_at, self._estimated_at = time.monotonic(), 0.0
+        self._share_done = self._seconds_spent = 0.0
+        self._outlook = ""
+        self._said_it_is_long = False
 
-    @contextmanager
-    def showing(self) -> Iterator[None]:
-        if not self._live:
-            yield
-            return
-        with self._bar:
-            yield
+    def start(self) -> None:
+        """Show the bar until `close`."""
+        self._bar.start()
+
+    def close(self) -> None:
+        if self._live:
+            self._bar.stop()
 
     def say(self, text: str) -> None:
         self._console.print("\n".join(map(printable, text.split("\n"))), soft_wrap=True)
@@ -95,54 +80,72 @@ class Display:
             warnings.warn(text, stacklevel=2)
         self.say(f"Warning: {text}")
 
-    def _counts(self) -> tuple[str, int, int]:
-        history = self._history
-        ended = sum(run.state != "running" for run in history.trials)
-        confirmation = history.rounds[-1] if history.rounds else None
-        if confirmation and confirmation.trials == ended == len(history.trials):
-            return "confirming", sum(map(history.ended, confirmation.names)), len(confirmation.names)
-        return "searching", ended, self._trials
-
-    def _outlook(self) -> str:
-        """It looks at every trial, so a long search of quick ones renews it only now and then."""
-        since = time.monotonic() - self._last_outlook[0]
-        if since > 1 or len(self._history.trials) < MANY_TRIALS:
-            self._last_outlook = time.monotonic(), self._fresh_outlook()
-        return self._last_outlook[1]
-
-    def _fresh_outlook(self) -> str:
-        leader = next((run for label, run in self._history.leaders().items() if label not in self._supervised), None)
-        left = work_left(self._history, self._trials, self._seeds)
-        parts = [f"search leader {leader.config.label} {leader.score:.3f}"] if leader else []
-        return ", ".join(parts + ([f"about {duration(left / self.slots)} left"] if left else []))
-
-    def update(self, run: Run) -> None:
-        now, ended = time.monotonic(), run.state != "running"
+    def update(self, run: Run, race: Race | None) -> None:
+        """Show that `run` has reported."""
+        if not self.enabled:
+            return
+        now = time.monotonic()
         if run.state == "failed":
             self.say(f"{run.name} ({run.config.label}) failed: {last_line(run.error)}")
-        if self._console.quiet:
+        if now - self._estimated_at > SECONDS_PER_ESTIMATE:
+            self._estimated_at = now
+            self._estimate(race)
+        if self._live:
+            self._show(self._phase(race), self._outlook)
+        elif run.state != "running" or now - self._line_at > SECONDS_PER_PLAIN_LINE:
+            self._line_at = now
+            self._show(self._phase(race), _describe(run), self._outlook)
+
+    def writing_the_report(self) -> None:
+        if self._seconds_spent:
+            spent = self._seconds_spent / self.workers
+            self._share_done = max(self._share_done, spent / (spent + SECONDS_FOR_THE_REPORT))
+            self._show("writing the report")
+
+    def _show(self, phase: str, *details: str) -> None:
+        text, share = "; ".join(filter(None, details)), min(self._share_done, 0.99)
+        if self._live:
+            self._bar.update(self._task, description=printable(f"{phase}  {text}"), completed=share)
+        else:
+            self.say(f"[{share:3.0%} {phase}] {text}".rstrip())
+
+    def _phase(self, race: Race | None) -> str:
+        if race:
+            return "retraining"
+        trials = self._history.trials
+        ended = sum(run.state != "running" or run.promoted for run in trials)
+        return f"searching {ended}/{max(self._budget.trials, len(trials))}"
+
+    def _estimate(self, race: Race | None) -> None:
+        history = self._history
+        left = seconds_left(history, self._budget, race, self.workers)
+        if left is None:
             return
-        if self._live and (ended or now - self._last_update > 1):
-            phase, done, total = self._counts()
-            text = printable(f"{phase} {done}/{total}  {self._outlook()}")
-            self._bar.update(self._task, description=text, completed=done, total=total)
-            self._last_update = now
-        elif not self._live and (self._is_news(run) or now - self._last_line > SECONDS_PER_PLAIN_LINE):
-            phase, done, total = self._counts()
-            self.say("; ".join(filter(None, [f"[{phase} {done}/{total}] {self._what(run)}", self._outlook()])))
-            self._last_line = now
+        left += SECONDS_FOR_THE_REPORT
+        spent = sum(run.seconds for run in history.runs.values())
+        # New work fills its share of what remains of the bar. So a longer estimate slows it, and never turns it back.
+        new = (spent - self._seconds_spent) / self.workers
+        self._share_done += (1 - self._share_done) * new / (new + left)
+        self._seconds_spent = spent
 
-    def _is_news(self, run: Run) -> bool:
-        """A trial has ended, or a finalist's last seed."""
-        if run.kind == "trial":
-            return run.state != "running"
-        runs = self._history.runs.values()
-        siblings = [other for other in runs if (other.kind, other.number) == (run.kind, run.number)]
-        return run.kind != "baselines" and all(other.state != "running" for other in siblings)
+        self._outlook = f"about {duration(left)} left"
+        leaders = [run for label, run in history.leaders().items() if label not in history.plan.supervised]
+        if leaders and not race:
+            self._outlook += f"; best so far {leaders[0].config.label} {leaders[0].score:.3f}"
+        if left > SECONDS_OF_A_LONG_SEARCH and spent > SECONDS_TO_TRUST_AN_ESTIMATE and not self._said_it_is_long:
+            self._said_it_is_long = True
+            self.say(
+                f"This search will take about {duration(left)}. To shorten it, stop it and lower --trials (now "
+                f"{self._budget.trials}) or --confirm-seeds (now {self._budget.confirm_seeds}), set --time-budget, or "
+                f"give it more CPUs or a GPU; what is done is kept. Fewer --steps (now {history.plan.steps:,}), "
+                "--tasks or --constraints also help, in a new --out."
+            )
 
-    @staticmethod
-    def _what(run: Run) -> str:
-        if run.kind != "trial":
-            return "baselines" if run.kind == "baselines" else f"{run.config.label} (trial {run.number})"
-        score = "" if run.score is None else f", {run.score:.3f}"
-        return f"{run.config.label} {run.state} at step {run.step}{score}"
+
+def _describe(run: Run) -> str:
+    if run.kind == "baselines":
+        return f"baselines {run.state}"
+    score = "" if run.score is None else f", {run.score:.3f}"
+    if run.kind == "confirmation":
+        return f"{run.config.label} (trial {run.number}) on seed {run.config.seed} {run.state}{score}"
+    return f"{run.config.label} {run.state} at step {run.steps_done}{score}"

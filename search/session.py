@@ -1,4 +1,4 @@
-"""One sitting of a search: if there is work left, a backend runs the scheduler's jobs."""
+"""Running what is left of a search: a backend works through the scheduler's jobs."""
 
 import errno
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +7,8 @@ from contextlib import contextmanager
 from pairsmith.core._utils.errors import SearchError
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.measure import Measure
-from pairsmith.search.execution.assignment import Assignment
+from pairsmith.search.execution import local
+from pairsmith.search.execution.context import Context
 from pairsmith.search.execution.environment import Signals, silenced
 from pairsmith.search.execution.jobs import Workload
 from pairsmith.search.execution.placement import Hardware, Placement
@@ -21,8 +22,8 @@ from pairsmith.spaces.pair import Pair
 
 
 def _require_a_result(history: History) -> None:
-    confirmations = [run for run in history.runs.values() if run.kind == "confirmation"]
-    for noun, runs in (("trial", history.trials), ("confirmation run", confirmations)):
+    retrained = [history.runs[name] for name in history.confirmed.names] if history.confirmed else []
+    for noun, runs in (("trial", history.trials), ("confirmation run", retrained)):
         if runs and not any(run.usable for run in runs):
             failed = next((run for run in runs if run.state == "failed"), None)
             if failed:
@@ -41,6 +42,15 @@ def _full_disk_explained(record: Record) -> Iterator[None]:
         raise OSError(error.errno, f"The disk is full. {advice}") from None
 
 
+def _run_jobs(context: Context) -> None:
+    if context.hardware.backend == "local":
+        local.run(context)
+    else:
+        from pairsmith.search.execution.ray import backend  # Ray takes seconds to load.
+
+        backend.run(context)
+
+
 def run_session(
     record: Record,
     pairs: Sequence[Pair],
@@ -52,31 +62,29 @@ def run_session(
     signals: Signals,
     on_report: Callable[[], None],
     sampler: SamplerFactory | None = None,
-) -> Scheduler:
+) -> None:
     def reported(run: Run) -> None:
         on_report()
-        display.update(run)
+        display.update(run, scheduler.race)
 
-    def started(placement: Placement) -> None:
-        display.slots = placement.slots
-        display.say(
-            f"Trials run {placement}{', in this process' * (hardware.backend == 'local')}. {placement.note}".rstrip()
-        )
+    def placed(placement: Placement) -> None:
+        display.workers = placement.slots
+        where = f"{placement}, in this process" if hardware.backend == "local" else placement
+        display.say(f"Trials run {where}. {placement.note}".rstrip())
 
     with silenced("optuna"), _full_disk_explained(record):
         scheduler = Scheduler(record, pairs, data, budget, reported, display.warn, sampler)
-        if not scheduler.exhausted:
+        if scheduler.has_work():
             hardware.require_gpu_if_asked()
-            banks = {alteration for pair in pairs for alteration in pair.alterations(data)}
-            trained_on = data.for_training(banks, display.enabled, signals.check)
+            alterations = {alteration for pair in pairs for alteration in pair.alterations(data)}
+            trained_on = data.for_training(alterations, display.enabled, signals.check)
             workload = Workload(trained_on, {pair.label: pair for pair in pairs}, metric)
             signals.check()
-            with display.showing():
-                Assignment(scheduler, workload, hardware, signals, started, display.warn).run()
+            display.start()
+            _run_jobs(Context(scheduler, workload, hardware, signals, placed, display.warn))
             signals.check()
-        if not scheduler.exhausted:
+        if scheduler.has_work():
             raise SearchError("The workers stopped before the search was done. Run it again to continue.")
         _require_a_result(record.history)
         if not record.history.finished:
             record.append("finished")
-    return scheduler

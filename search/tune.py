@@ -4,6 +4,7 @@ import math
 import os
 import time
 from collections.abc import Mapping
+from contextlib import closing
 from numbers import Integral, Real
 from pathlib import Path
 from shlex import quote
@@ -14,7 +15,8 @@ from pairsmith.core._utils.files import write_whole
 from pairsmith.core._utils.precision import in_float32
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.choosing import metric_for
-from pairsmith.core.metrics.measure import Metric
+from pairsmith.core.metrics.measure import Measure, Metric
+from pairsmith.core.metrics.scoring import with_protocol
 from pairsmith.search.execution.environment import Signals, one_at_a_time
 from pairsmith.search.execution.placement import Hardware
 from pairsmith.search.progress import Display, duration
@@ -31,11 +33,13 @@ from pairsmith.search.state.record import RECORD, Record
 from pairsmith.search.state.resuming import check_code, is_done, require_same_search, resumed_pairs
 from pairsmith.search.tracking.labels import checked_experiment, checked_tags, label
 from pairsmith.search.tracking.process import configured_server, tracked
+from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.space import Space
-from pairsmith.trials.checks.compiling import require_compilable
+from pairsmith.trials.export.files import KNOWN_ROWS
+from pairsmith.trials.export.known_rows import KnownRows
 from pairsmith.trials.rereading import as_data
 from pairsmith.trials.train import backbone_weights
-from pairsmith.trials.training.compiled.choice import checked_choice
+from pairsmith.trials.training.cuda_graph import checked_choice
 
 
 def _count(name: str, value: object, least: int, most: float = math.inf) -> int:
@@ -69,20 +73,63 @@ def _introduce(display: Display, history: History, budget: Budget, earlier: Reco
         f"Searching {pairs} on {plan.data.name}: {wording.counted(budget.trials, 'trial')} of up to "
         f"{plan.steps:,} steps, {plan.allocation} allocation, maximising validation {plan.measure.title}."
     )
-    cautions = [*plan.cautions, *history.edits]
+    for warning in (*plan.cautions, *history.edits):
+        display.warn(warning)
     if earlier:
         kept, among = len(history.trials), wording.counted(len(earlier.history.trials), "trial")
         display.say(f"Keeping {kept:,} of the {among} in {earlier.path.parent}.")
-        cautions += ["None of the earlier search's trials fits this space, so all are new."] * (not kept)
-        cautions += [f"The trials kept fill --trials {budget.trials}, so none is new. Raise it."] * (
-            kept >= budget.trials
-        )
+        if not kept:
+            display.warn("None of the earlier search's trials fits this space, so all are new.")
+        if kept >= budget.trials:
+            display.warn(f"The trials kept fill --trials {budget.trials}, so none is new. Raise it.")
     elif done := sum(run.state != "running" for run in history.trials):
         display.say(f"Resuming: {wording.counted(done, 'trial')} already done.")
-    if (untried := len(plan.pairs) - max(budget.trials, len(history.trials))) > 0:
-        cautions.append(f"There are fewer trials than pairs, so {untried} of the {pairs} will stay untried.")
-    for caution in cautions:
-        display.warn(caution)
+    untried = len(plan.pairs) - max(budget.trials, len(history.trials))
+    if untried > 0:
+        display.warn(f"There are fewer trials than pairs, so {untried} of the {pairs} will stay untried.")
+
+
+def _checked_time_budget(seconds: object) -> float:
+    if seconds is None:
+        return math.inf
+    if not isinstance(seconds, Real) or not seconds > 0:
+        raise InputError(f"time_budget must be a positive number of seconds, not {seconds!r}.")
+    return float(seconds)
+
+
+def _cluster_address(address: str | None, backend: str) -> str | None:
+    if not address and backend == "ray":
+        address = os.environ.get("RAY_ADDRESS")
+    return None if address == "local" else address
+
+
+def _checked_metric(data: Data, metric: str | Metric | None) -> Measure:
+    measure = metric_for(data, metric)
+    if measure.name == "lambda":
+        raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
+    return measure
+
+
+def _store_for_exports(folder: Path, data: Data) -> None:
+    """Store what every model of the search needs beside its own weights."""
+    backbone = backbone_path(folder)
+    if not backbone.exists() and (weights := backbone_weights(data)):
+        write_whole(backbone, weights)
+    if not backbone.with_name(KNOWN_ROWS).exists():
+        write_whole(backbone.with_name(KNOWN_ROWS), KnownRows.of(data).to_bytes())
+
+
+def _publish(record: Record, pairs: list[Pair], data: Data, display: Display) -> Result:
+    from pairsmith.search.results.publishing import publish  # matplotlib is not needed before.
+
+    display.writing_the_report()
+    result = _result(record, pairs)
+    publish(record.history, record.path.parent, result, display.warn, data)
+    return result
+
+
+def _result(record: Record, pairs: list[Pair]) -> Result:
+    return Result(record.path.parent, parts=[part for pair in pairs for part in pair.parts()])
 
 
 @one_at_a_time()
@@ -113,8 +160,9 @@ def tune(
     experiment: str | None = None,
     tags: Mapping[str, object] | None = None,
     compile: str = "auto",
+    protocol: str | None = None,
 ) -> Result:
-    """Search `space` on `data`, confirm the finalists and return the result. The same call again resumes.
+    """Search `space` on `data`, retrain the best on fresh seeds and return the result. The same call again resumes.
 
     Args:
         data: A `Data`, a path or a built-in name.
@@ -122,12 +170,12 @@ def tune(
         out: The search folder. By default `runs/<data's name>`.
         trials: The total for the search, so raising it extends a finished one.
         steps: Each trial's step budget. By default, what the slowest part needs.
-        confirm_seeds: Fresh seeds for each finalist; 0 skips confirmation.
+        confirm_seeds: Fresh seeds for the winner and its close rivals; 0 skips retraining.
         allocation: "joint" finds the winner soonest; "equal" gives every pair the same number of trials.
         metric: What to maximise on validation data: a name, or a function of `(codes, truth)`.
             By default "mcc", or "linear-probe" on data with labels and no factors. "stability" needs neither.
-        time_budget: Seconds after which this call stops searching and confirms what it has.
-        device: "cpu", "cuda", or "auto": GPUs for large models, and CPUs for small ones.
+        time_budget: Seconds after which this call stops searching and retrains the best so far.
+        device: "cpu", "cuda", or "auto": whichever proves faster in a few timed steps.
         workers: The most trials to run at once. By default, one for each CPU.
         trials_per_gpu: How many trials share a GPU. By default up to 4, as its memory allows.
         address: A Ray cluster to join. A Ray that this process already has comes first.
@@ -135,13 +183,15 @@ def tune(
         progress: Show progress on standard error.
         backend: "ray", or "local" to run the trials of `workers=1` in this process.
         sampler: A function from a seed to an Optuna sampler. By default TPE.
-        prune: Stop the trials that ASHA finds behind.
+        prune: Stop the trials that fall behind or level off.
         allow_edits: Go on with a search although your own parts or metric were edited since it began.
         start_from: An earlier search on the same data and metric. Its trials that lie in `space` are kept, and count
             toward `trials`. Its step budget is the default.
         experiment: The MLflow experiment. By default "pairsmith", or the one that this search was given before.
         tags: Tags for all of the search's MLflow runs.
-        compile: "on", "off", or "auto": compile the training step of those runs that are long or many enough.
+        compile: On a GPU, replay the training step as a CUDA graph: "auto" where it can, "on" or fail, or "off".
+        protocol: Also give test scores as published tables compute them: "disentanglement-lib", "causalverse-image"
+            or "causalverse-video".
 
     Returns:
         The `Result`, which `Result(out)` opens again later.
@@ -150,29 +200,31 @@ def tune(
         InputError: For bad input, before any trial starts.
         SearchError: If no trial succeeded.
     """
+    began = time.monotonic()
+
+    # Check the call.
     trials, steps = _optional_count("trials", trials), _optional_count("steps", steps)
-    workers, trials_per_gpu = (
+    confirm_seeds = _count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS)
+    seed = _count("seed", seed, 0, 2**32)
+    deadline = began + _checked_time_budget(time_budget)
+    hardware = Hardware(
+        backend,
+        device,
         _optional_count("workers", workers),
         _optional_count("trials_per_gpu", trials_per_gpu, 1000),
+        _cluster_address(address, backend),
     )
-    confirm_seeds, seed = _count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS), _count("seed", seed, 0, 2**32)
-    if time_budget is not None and not (isinstance(time_budget, Real) and time_budget > 0):
-        raise InputError(f"time_budget must be a positive number of seconds, not {time_budget!r}.")
-    address = address or (os.environ.get("RAY_ADDRESS") if backend == "ray" else None)
-    hardware = Hardware(backend, device, workers, trials_per_gpu, None if address == "local" else address)
     experiment, tags, compile = checked_experiment(experiment), checked_tags(tags), checked_choice(compile)
-    began = time.monotonic()
     with features_on(device):
-        space, data = _space(space), as_data(data)
-    measure = metric_for(data, metric)
-    if measure.name == "lambda":
-        raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
+        space, data = _space(space), with_protocol(as_data(data), protocol)
+    measure = _checked_metric(data, metric)
     folder = default_folder(data) if out is None else Path(out).expanduser()
     earlier = earlier_search(start_from, folder)
-    space = space.judged_by(measure)
+
+    # Plan the search.
     plan, pairs = make_plan(
         data,
-        space,
+        space.judged_by(measure),
         metric=measure,
         allocation=allocation,
         seed=seed,
@@ -186,33 +238,28 @@ def tune(
     # A finished search needs no device, so one that exists is checked once it is known to have work left.
     if not (folder / RECORD).exists():
         hardware.require_gpu_if_asked()
-        if compile == "on":
-            require_compilable(pairs, data, device)
 
+    # Run it, or what is left of it.
     signals = Signals()
     with claim(folder, plan) as record, signals.caught(), features_on(device):
         require_same_search(record, plan, data)
         if is_done(record, data, trials, confirm_seeds):
-            return Result(folder, parts=[part for pair in pairs for part in pair.parts()])
+            return _result(record, pairs)
+        data = with_protocol(data, record.history.plan.data.protocol)
         pairs = resumed_pairs(record.history.plan, pairs, data)
         check_code(record, plan, allow_edits)
         label(record, experiment, tags)
         if earlier:
             inherit(record, earlier, pairs, data, bool(confirm_seeds))
         trials = trials or default_trials(record.history.plan, record.history.inherited or 0)
-        budget = Budget(trials, confirm_seeds, began + (time_budget or math.inf), compile)
-        if not backbone_path(folder).exists() and (weights := backbone_weights(data)):
-            write_whole(backbone_path(folder), weights)
-        display = Display(record.history, budget.trials, confirm_seeds, progress)
+        budget = Budget(trials, confirm_seeds, deadline, compile)
+        _store_for_exports(folder, data)
+        display = Display(record.history, budget, progress)
         _introduce(display, record.history, budget, earlier)
-        with tracked(folder, configured_server(tracking_uri), display.warn) as follow:
+        with closing(display), tracked(folder, configured_server(tracking_uri), display.warn) as follow:
             run_session(record, pairs, data, measure, budget, hardware, display, signals, follow, sampler)
             follow()
-            from pairsmith.search.results.publishing import publish  # matplotlib is not needed before
-
-            result = Result(folder, parts=[part for pair in pairs for part in pair.parts()])
-            publish(record.history, folder, result, display.warn, data)
-    display.say(
-        f"Done in {duration(time.monotonic() - began)}. `pairsmith show {quote(str(folder))}` prints the result."
-    )
+            result = _publish(record, pairs, data, display)
+    took = duration(time.monotonic() - began)
+    display.say(f"Done in {took}. `pairsmith show {quote(str(folder))}` prints the result.")
     return result

@@ -13,6 +13,7 @@ import pairsmith
 from pairsmith.cli import browsing, running
 from pairsmith.core._utils.errors import InputError, SearchError, printable
 from pairsmith.core._utils.streams import harden_streams
+from pairsmith.search.execution.environment import Interrupted
 
 app = typer.Typer(
     name="pairsmith",
@@ -72,7 +73,13 @@ for _name, _command in COMMANDS.items():
     app.command(_name)(_with_exit_status(_command))
 
 
+def _stop(number: int, frame: object) -> None:
+    raise Interrupted(number)
+
+
 def main() -> None:
+    # As Ctrl-C does. A search that is under way puts a handler of its own in place of this one.
+    signal.signal(signal.SIGTERM, _stop)
     # At the usual threshold, a fifth of the time that torch and Ray take to load goes into collecting.
     gc.set_threshold(50_000)
     # Commands print it among their warnings about the data.

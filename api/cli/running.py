@@ -47,7 +47,7 @@ def run(
 
     chosen["out"] = folder = Path(chosen.get("out") or default_folder(loaded))
     tags = stored.get("tags", {}) | checked_tags(tag)
-    result = ps.tune(loaded, space, **given(chosen, TuneOptions) | ({"tags": tags} if tags else {}))
+    result = ps.tune(loaded, space, tags=tags or None, **given(chosen, TuneOptions))
     typer.echo(f"\n{result.table()}\n\n{next_steps(folder)}")
 
 
@@ -64,14 +64,14 @@ def train(
     from pairsmith.core._utils.devices import features_on
     from pairsmith.core.data.warnings import data_warnings
     from pairsmith.core.metrics.scores import described, mcc, r2
-    from pairsmith.trials.export.representation import read_config
+    from pairsmith.trials.export.folder import read_config
     from pairsmith.trials.rereading import data_for
 
     stored, device = read_config(config), flags["device"] or "auto"
     with features_on(device):
         loaded = data_for(stored, data, given(flags, Source))
-    for caution in data_warnings(loaded):
-        typer.echo(f"Warning: {printable(caution)}", err=True)
+    for warning in data_warnings(loaded):
+        typer.echo(f"Warning: {printable(warning)}", err=True)
     trained = ps.train(stored, loaded, out=out, device=device, overwrite=overwrite, compile=flags["compile"] or "auto")
     scores = trained.config.scores
     typer.echo(f"Trained {stored.label} for {stored.last_step:,} steps, with seed {stored.seed}.")

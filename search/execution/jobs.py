@@ -5,6 +5,7 @@ import os
 import time
 import traceback
 from bdb import BdbQuit
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,9 +24,11 @@ from pairsmith.trials.training.codes import Diverged
 from pairsmith.trials.training.trainer import Trainer
 
 SECONDS_PER_REPORT = 2.0
+#: Training pauses this often to see whether a report is due.
+STEPS_PER_PAUSE = 25
 # Less work than this is cheaper to repeat after a crash than to save.
 SECONDS_PER_CHECKPOINT = 10.0
-SECONDS_PER_CHECKPOINT_AT_A_RUNG = 1.0
+SECONDS_PER_CHECKPOINT_AT_A_DECISION = 1.0
 
 
 @dataclass(frozen=True)
@@ -49,32 +52,50 @@ def _finite(value: object) -> bool:
     return not isinstance(value, float) or math.isfinite(value)
 
 
-def _out_of_memory(error: BaseException) -> bool:
+def is_out_of_memory(error: BaseException) -> bool:
     """CUDA and its libraries say so in words of their own, when they fail to allocate outside torch's pool."""
     words = ("CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
     return isinstance(error, torch.OutOfMemoryError) or any(each in str(error) for each in words)
 
 
-class Work:
-    """One job in progress. `advance` returns at every rung, and every few seconds between them."""
+class Workspace:
+    """A workload on one device, which jobs use one after another."""
 
-    def __init__(self, job: Job, bench: "Bench") -> None:
-        self._job, self._bench, self._evaluator, self._pairs = job, bench, bench.evaluator, bench.pairs
-        self._trainer: Trainer | None = None
+    def __init__(self, workload: Workload, device: str) -> None:
+        self.data, self.pairs, self.device = workload.data, workload.pairs, device
+        self.evaluator = Evaluator(workload.data, workload.metric)
+
+    @cached_property
+    def training(self) -> TrainingData:
+        """Made within the first job, which can report that the device has no room for the data."""
+        return TrainingData(self.data, self.device)
+
+
+class RunningJob:
+    """One job in progress."""
+
+    def __init__(self, job: Job, workspace: Workspace) -> None:
+        self._job, self._workspace = job, workspace
+        self._pair = workspace.pairs[job.config.label]
         self._best = job.best
-        self._saved = time.monotonic()
+        self._saved_at = time.monotonic()
+        #: Each loss term, summed over the steps since the last evaluation.
+        self._term_sums: defaultdict[str, float] = defaultdict(float)
+        self._steps_summed = 0
 
     def advance(self) -> Report:
-        report, began = Report(worker={"pid": os.getpid(), "device": self._bench.device}), time.monotonic()
+        """Work until the scheduler has something to decide, or for a few seconds, and return a report of it."""
+        workspace, began = self._workspace, time.monotonic()
+        report = Report(worker={"pid": os.getpid(), "device": workspace.device})
         try:
             if self._job.kind == "baselines":
-                pairs = list(self._pairs.values())
+                pairs = list(workspace.pairs.values())
                 report.test, report.baselines = references.measure(
-                    pairs, self._job.config.steps, self._bench.training, self._evaluator
+                    pairs, self._job.config.steps, workspace.training, workspace.evaluator
                 )
                 report.state = "complete"
             else:
-                self._train(report, began)
+                self._train(report, until=began + SECONDS_PER_REPORT)
             if not _finite(report.test):
                 raise Diverged("A test score or the learned graph was not finite.")
         except Diverged as error:
@@ -83,49 +104,50 @@ class Work:
             raise
         except (Exception, SystemExit) as error:
             report.state, report.error = "failed", traceback.format_exc()
-            report.out_of_memory = _out_of_memory(error)
+            report.out_of_memory = is_out_of_memory(error)
         report.seconds = time.monotonic() - began
         return report
 
-    def _train(self, report: Report, began: float) -> None:
-        job, pair = self._job, self._pairs[self._job.config.label]
-        if self._trainer is None:
-            self._trainer = trainer_for(job.config, self._bench.training, self._evaluator, pair)
-            if job.checkpoint:
-                self._trainer.restore(job.checkpoint)
-        trainer, kinds = self._trainer, pair.readout_kinds(self._bench.training.data) if job.kind == "trial" else []
-        for step in [look for look in job.looks if look > trainer.step]:
-            resumed = time.monotonic()
-            terms = {name: value for name, value in trainer.advance(step).items() if math.isfinite(value)}
-            report.training += time.monotonic() - resumed
-            report.why_eager = trainer.why_eager
-            reading = validate(trainer, self._evaluator, kinds)
-            report.points.append(Point(step, reading.score, terms, reading.rivals if kinds[1:] else {}))
-            if job.kind == "trial" and reading.score > self._best:
-                self._best, report.weights = reading.score, trainer.weights()
-            if step in job.rungs or time.monotonic() - began > SECONDS_PER_REPORT:
-                break
-        if trainer.step >= job.config.last_step:
-            if job.kind == "confirmation":
-                report.test, report.weights = scores_on_test(trainer, self._evaluator, reading), trainer.weights()
-            report.state = "complete"
-            return
-        pause = SECONDS_PER_CHECKPOINT_AT_A_RUNG if trainer.step in job.rungs else SECONDS_PER_CHECKPOINT
-        if time.monotonic() - self._saved > min(pause, SECONDS_PER_CHECKPOINT):
-            report.checkpoint, self._saved = trainer.save(), time.monotonic()
-
-
-class Bench:
-    """A workload on one device, which jobs use one after another."""
-
-    def __init__(self, workload: Workload, device: str) -> None:
-        self._data, self.pairs, self.device = workload.data, workload.pairs, device
-        self.evaluator = Evaluator(workload.data, workload.metric)
-
     @cached_property
-    def training(self) -> TrainingData:
-        """Made within the first job, which can report that the device has no room for the data."""
-        return TrainingData(self._data, self.device)
+    def _trainer(self) -> Trainer:
+        trainer = trainer_for(self._job.config, self._workspace.training, self._workspace.evaluator, self._pair)
+        if self._job.checkpoint:
+            trainer.restore(self._job.checkpoint)
+        return trainer
 
-    def begin(self, job: Job) -> Work:
-        return Work(job, self)
+    def _train(self, report: Report, until: float) -> None:
+        job, trainer = self._job, self._trainer
+        while report.state == "running":
+            next_evaluation = next(step for step in job.evaluations if step > trainer.step)
+            self._take_steps(report, min(next_evaluation, trainer.step + STEPS_PER_PAUSE))
+            if trainer.step == next_evaluation:
+                self._evaluate(report)
+            if report.checkpoint or trainer.step in job.decisions or time.monotonic() > until:
+                return
+
+    def _take_steps(self, report: Report, last_step: int) -> None:
+        trainer, began = self._trainer, time.monotonic()
+        steps = last_step - trainer.step
+        for name, mean in trainer.advance(last_step).items():
+            self._term_sums[name] += mean * steps
+        self._steps_summed += steps
+        report.training += time.monotonic() - began
+        report.steps_done, report.why_eager = trainer.step, trainer.why_eager
+
+    def _evaluate(self, report: Report) -> None:
+        job, trainer, evaluator = self._job, self._trainer, self._workspace.evaluator
+        terms = {name: total / self._steps_summed for name, total in self._term_sums.items() if math.isfinite(total)}
+        self._term_sums, self._steps_summed = defaultdict(float), 0
+        kinds = self._pair.readout_kinds(self._workspace.data) if job.kind == "trial" else []
+        reading = validate(trainer, evaluator, kinds)
+        report.points.append(Point(trainer.step, reading.score, terms, reading.rivals if len(kinds) > 1 else {}))
+        if job.kind == "trial" and reading.score > self._best:
+            self._best, report.weights = reading.score, trainer.weights()
+
+        pause = SECONDS_PER_CHECKPOINT_AT_A_DECISION if trainer.step in job.decisions else SECONDS_PER_CHECKPOINT
+        if trainer.step == job.config.last_step:
+            if job.kind == "confirmation":
+                report.test, report.weights = scores_on_test(trainer, evaluator, reading), trainer.weights()
+            report.state = "complete"
+        elif time.monotonic() - self._saved_at > min(pause, SECONDS_PER_CHECKPOINT):
+            report.checkpoint, self._saved_at = trainer.save(), time.monotonic()

@@ -13,8 +13,10 @@ class Job:
     name: str
     kind: str
     config: Config
-    looks: list[int]
-    rungs: list[int]
+    #: The steps at which the model is scored on validation data.
+    evaluations: list[int]
+    #: Those of them after which the scheduler may stop the job, and so must be asked.
+    decisions: list[int]
     #: The score to beat before weights are worth sending; a resumed trial has one.
     best: float = -math.inf
     checkpoint: bytes | None = None
@@ -27,6 +29,7 @@ class Job:
 class Report:
     state: State = "running"
     points: list[Point] = field(default_factory=list)
+    steps_done: int = 0
     seconds: float = 0.0
     #: The part of `seconds` that went into training steps.
     training: float = 0.0

@@ -1,4 +1,4 @@
-"""The course of a search: trials, baselines, confirmation. Every step goes into the record first."""
+"""The course of a search: trials with the baselines beside them, then the race. Each step is recorded first."""
 
 import math
 import time
@@ -11,26 +11,34 @@ from safetensors import SafetensorError
 
 from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.dataset import Data
-from pairsmith.search.scheduling import confirmation
 from pairsmith.search.scheduling.allocation import Allocator
-from pairsmith.search.scheduling.compiling import compiles
+from pairsmith.search.scheduling.finalists import next_round, to_promote
 from pairsmith.search.scheduling.messages import Job, Report
 from pairsmith.search.scheduling.proposals import SamplerFactory
+from pairsmith.search.scheduling.race import Race
 from pairsmith.search.state.folder import baseline_path, checkpoint_path, tidy, weights_path
 from pairsmith.search.state.history import BASELINES, Run, confirmation_name, trial_name
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.record import Record
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
-from pairsmith.trials.training.compiled.choice import notice, refusal
+from pairsmith.trials.training.cuda_graph import notice, refusal
 from pairsmith.trials.training.tensor_files import unpack
 
 RETRIES = 2
 FAILURES_TO_GIVE_UP = 3
+FIRST_TRIALS = 4
+#: What is recorded of a report only where it has a value.
+OPTIONAL_FIELDS = ("error", "test", "worker", "training", "steps_done")
 
 
 class Scheduler:
-    """Hands out jobs and takes in reports. It knows nothing of where jobs run."""
+    """Hands out jobs and takes in reports. It knows nothing of where jobs run.
+
+    Attributes:
+        race: The retraining of the finalists, once the trials have ended.
+        done: Whether every job that counts has ended, and no more will come.
+    """
 
     def __init__(
         self,
@@ -45,24 +53,30 @@ class Scheduler:
         self._record, self.history, self.budget = record, record.history, budget
         self._folder: Path = record.path.parent
         self._on_report, self._warn = on_report, warn
-        self._pairs, self._data = {pair.label: pair for pair in pairs}, data
         self._said_why_eager: set[str] = set()
         tidy(self._folder, self.history)
         self._reopen_failures()
         self.allocator = Allocator(self.history, pairs, data, sampler)
         self._baseline_config = pairs[0].config(pairs[0].defaults(data), 0, self.history.plan.steps)
-        self._waiting = deque(run for run in self.history.runs.values() if run.state == "running")
+        self._waiting: deque[Run] = deque()
+        #: The runs on fresh seeds that are waiting or with a worker.
+        self._queued_seeds: set[str] = set()
+        self.recall()
         self._trials_open = sum(run.kind == "trial" for run in self._waiting)
         self._losses: Counter[str] = Counter()
         self._leaders = self.history.leaders()
-        self._confirming = False
+        self.race: Race | None = None
+        self.done = self.history.covers(budget.trials, budget.confirm_seeds)
+
+    def _mark(self, run: Run, state: str) -> None:
+        self._record.append("reported", run=run.name, state=state, points=[], seconds=0.0)
 
     def _reopen_failures(self) -> None:
         """Try again where a failure left a hole, as its cause may have been mended since."""
         leaders = self.history.leaders()
         for run in self.history.runs.values():
             if run.state == "failed" and (run.kind != "trial" or run.is_default or run.config.label not in leaders):
-                self._record.append("reported", run=run.name, state="running", points=[], seconds=0.0)
+                self._mark(run, "running")
 
     @property
     def _hopeless(self) -> bool:
@@ -74,82 +88,122 @@ class Scheduler:
     def _out_of_time(self) -> bool:
         return time.monotonic() > self.budget.deadline
 
-    @property
-    def exhausted(self) -> bool:
-        """Whether every job has ended and no more will come."""
-        return not self._fill() and self._confirming and all(map(self.history.ended, self.history.runs))
+    def has_work(self) -> bool:
+        self._fill()
+        return not self.done
 
-    @property
-    def between_phases(self) -> bool:
-        """Whether there is no job now, but confirmation may bring more once the last trials end."""
-        return not self._fill() and not self._confirming
+    def is_waiting(self) -> bool:
+        """Return whether there is no job for a free worker now, but the jobs that are running may bring more."""
+        self._fill()
+        return not self._waiting and not (self.done or (self.race and self.race.is_settled))
+
+    def jobs_due(self) -> int:
+        """Return how many jobs could run at once now, given the workers."""
+        if self.race:
+            return len(self.race.unended())
+        to_come = 0 if self._out_of_time else max(self.budget.trials - len(self.history.trials), 0)
+        return self._trials_open + to_come
 
     def next_job(self) -> Job | None:
-        """A job to start now, if there is one."""
-        return self._job(self._waiting.popleft()) if self._fill() else None
+        """Return a job for a free worker, if there is one."""
+        self._fill()
+        return self._job(self._waiting.popleft()) if self._waiting else None
 
-    def _fill(self) -> bool:
-        history = self.history
-        if self._waiting or self._confirming:
-            return bool(self._waiting)
-        number = len(history.trials)
-        if number < self.budget.trials and not self._hopeless and not (number and self._out_of_time):
+    def _fill(self) -> None:
+        """Move the search on until a run is waiting, or until only the running jobs can move it on."""
+        if self._waiting or self.done:
+            return
+        if self.race is None:
+            self._continue_trials()
+        if self.race is None and not (self._waiting or self._trials_open):
+            self._begin_race()
+        if self.race:
+            self._continue_race(self.race)
+        if not (self._waiting or self.done):
+            self._queue_a_likely_seed()
+
+    def _continue_trials(self) -> None:
+        history, number = self.history, len(self.history.trials)
+        more_trials = number < self.budget.trials and not self._hopeless and not (number and self._out_of_time)
+        # The first trials go before the baselines, as they give the first answer.
+        first_trials = max(len(history.plan.pairs), FIRST_TRIALS)
+        baselines_are_due = self._leaders and (number >= first_trials or not more_trials)
+        if baselines_are_due and BASELINES not in history.runs:
+            self._propose(BASELINES, "baselines", 0, self._baseline_config)
+        elif more_trials:
             self._trials_open += 1
             self._propose(trial_name(number), "trial", number, *self.allocator.propose(number))
-        elif BASELINES not in history.runs and self._leaders:
-            # Here it fills a worker that would otherwise wait for the last trials.
-            self._propose(BASELINES, "baselines", 0, self._baseline_config)
-        elif not self._trials_open and not self._promote():
-            self._confirming = True
-            self._propose_confirmations()
-        return bool(self._waiting)
-
-    def _promote(self) -> bool:
-        """Take up the finalists that were pruned, so that none is ranked on a part of its budget."""
-        history = self.history
-        due = self.budget.confirm_seeds and not self._out_of_time
-        pruned = [
-            run
-            for number in confirmation.finalists(history)
-            if due and (run := history.trials[number]).state == "pruned"
-        ]
-        for run in pruned:
-            self._record.append("promoted", run=run.name)
-            self._waiting.append(run)
-            self._trials_open += 1
-        return bool(pruned)
+        elif not self._trials_open and self.budget.confirm_seeds and not self._out_of_time:
+            for run in to_promote(history):
+                self._record.append("promoted", run=run.name)
+                self._waiting.append(run)
+                self._trials_open += 1
 
     def _propose(self, name: str, kind: str, number: int, config: Config, is_default: bool = False) -> None:
-        compiled = compiles(kind, config, self._pairs[config.label], self._data, self.history.plan, self.budget)
-        config = config.model_copy(update={"compiled": compiled})
+        config = config.model_copy(update={"compiled": self.budget.compile != "off"})
         fields = {"run": name, "kind": kind, "number": number, "is_default": is_default}
         self._record.append("proposed", **fields, config=config.model_dump(mode="json"))
         self._waiting.append(self.history.runs[name])
 
-    def _propose_confirmations(self) -> None:
-        history = self.history
-        due = confirmation.next_round(history, self.budget.confirm_seeds)
-        if due is None:
-            return
-        if due not in history.rounds:
+    def _begin_race(self) -> None:
+        due = next_round(self.history, self.budget.confirm_seeds)
+        self.race = Race(self.history, due)
+        if due.finalists and due not in self.history.rounds[-1:]:
             self._record.append("finalists", trials=due.trials, finalists=due.finalists, seeds=due.seeds)
+
+    def _continue_race(self, race: Race) -> None:
+        history = self.history
+        race.advance()
         # Longest first, so that no worker is left with a long run at the end.
-        trials = sorted((history.trials[n] for n in due.finalists), key=lambda run: -run.best.step if run.best else 0)
-        for trial in trials:
-            for index in range(due.seeds):
-                if (name := confirmation_name(trial.number, index)) not in history.runs:
-                    config = trial.at_best.model_copy(update={"seed": history.plan.confirm_seed(index)})
-                    self._propose(name, "confirmation", trial.number, config, trial.is_default)
+        for number, index in sorted(race.unended(), key=lambda run: -history.trials[run[0]].at_best.last_step):
+            self._queue_seed(history.trials[number], index)
+        if not race.is_settled:
+            return
+        if race.round.finalists and race.dropped != history.rounds[-1].dropped:
+            self._record.append("raced", dropped=list(race.dropped.items()))
+        running = [run for run in history.runs.values() if run.state == "running"]
+        for run in running:
+            if run.kind == "confirmation":
+                self._mark(run, "pruned")
+                self._close(run)
+        self.done = all(run.kind == "confirmation" for run in running)
+
+    def _queue_a_likely_seed(self) -> None:
+        """Give a worker that would be idle a run that the race will probably ask for. It counts only if it does."""
+        history = self.history
+        if self.race:
+            favourites = [history.trials[number] for number in self.race.contenders]
+        else:
+            favourites = [run for run in history.leaders().values() if run.state == "complete"][:1]
+        for trial in favourites:
+            for index in range(self.budget.confirm_seeds):
+                self._queue_seed(trial, index)
+                if self._waiting:
+                    return
+
+    def _queue_seed(self, trial: Run, index: int) -> None:
+        name, history = confirmation_name(trial.number, index), self.history
+        if name in self._queued_seeds or history.has_outcome(name):
+            return
+        self._queued_seeds.add(name)
+        if name not in history.runs:
+            config = trial.at_best.model_copy(update={"seed": history.plan.confirm_seed(index)})
+            self._propose(name, "confirmation", trial.number, config, trial.is_default)
+            return
+        if history.ended(name):
+            self._mark(history.runs[name], "running")
+        self._waiting.append(history.runs[name])
 
     def _job(self, run: Run) -> Job:
         plan, group = self.history.plan, self.allocator.group_of[run.config.label]
         has_weights = weights_path(self._folder, run.name).exists()
+        last_step = run.config.last_step
         return Job(
             run.name,
             run.kind,
             run.config,
-            looks=[step for step in plan.looks(group) if step <= run.config.last_step],
-            rungs=plan.rungs(group) if run.kind == "trial" else [],
+            evaluations=[*(step for step in plan.evaluations(group) if step < last_step), last_step],
+            decisions=self.allocator.decision_steps(run) if run.kind == "trial" else [],
             best=run.best.score if run.best and has_weights else -math.inf,
             checkpoint=self._checkpoint(run),
         )
@@ -168,20 +222,22 @@ class Scheduler:
     def take(self, name: str, report: Report) -> bool:
         """Record a report, and say whether its job goes on."""
         run = self.history.runs[name]
+        if run.state != "running":
+            return False  # The race was settled without it.
         if report.why_eager:
             self._note_eager(run, report, report.why_eager)
         state = report.state
         # A resumed job repeats the steps since its checkpoint.
         points = [point for point in report.points if point.step > run.step]
         if run.kind == "trial":
-            kept = self.allocator.keeps(run, points, self._out_of_time)
-            if state == "running" and not kept:
-                state = "pruned"
+            verdict = self.allocator.verdict(run, points, self._out_of_time)
+            if state == "running":
+                state = verdict
         if report.weights:
             write_whole(weights_path(self._folder, name), report.weights)
         for baseline, weights in report.baselines.items():
             write_whole(baseline_path(self._folder, baseline), weights)
-        extras = {key: value for key in ("error", "test", "worker", "training") if (value := getattr(report, key))}
+        extras = {key: value for key in OPTIONAL_FIELDS if (value := getattr(report, key))}
         stored = [point.stored() for point in points]
         self._record.append("reported", run=name, state=state, points=stored, seconds=report.seconds, **extras)
         if state != "running":
@@ -216,8 +272,11 @@ class Scheduler:
                 weights_path(self._folder, beaten.name).unlink(missing_ok=True)
 
     def recall(self) -> None:
-        """All workers were stopped. Their jobs are queued again, and go on from their checkpoints."""
-        self._waiting = deque(run for run in self.history.runs.values() if run.state == "running")
+        """No worker has a job. Unfinished ones are queued again, and go on from their checkpoints."""
+        unfinished = [run for run in self.history.runs.values() if run.state == "running"]
+        # The race asks again for those of its runs that it needs.
+        self._waiting = deque(run for run in unfinished if run.kind != "confirmation")
+        self._queued_seeds = set()
 
     def put_back(self, name: str) -> None:
         """A job is next in line again."""

@@ -1,7 +1,7 @@
 """The state of a search, as the events of its record build it up."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from pairsmith.core.parts.ranges import Value
@@ -36,8 +36,10 @@ class Point:
     time: float = 0.0
 
     def stored(self) -> dict[str, Any]:
-        tried = {"readouts": self.readouts} if self.readouts else {}
-        return {"step": self.step, "score": self.score, "terms": self.terms, **tried}
+        stored: dict[str, Any] = {"step": self.step, "score": self.score, "terms": self.terms}
+        if self.readouts:
+            stored["readouts"] = self.readouts
+        return stored
 
 
 @dataclass
@@ -63,6 +65,8 @@ class Run:
     best: Point | None = None
     #: Whether this is a pruned trial that became a finalist, and so was taken up again and run to its end.
     promoted: bool = False
+    #: The steps trained so far, including any since the last evaluation.
+    steps_done: int = 0
 
     @property
     def step(self) -> int:
@@ -75,8 +79,10 @@ class Run:
     @property
     def params(self) -> dict[str, Value]:
         """The config's, and the readout that validation data chose at the best step."""
-        tried = self.best.readouts if self.best else {}
-        return self.config.params | ({READOUT: next(iter(tried))} if tried else {})
+        params = dict(self.config.params)
+        if self.best and self.best.readouts:
+            params[READOUT] = next(iter(self.best.readouts))
+        return params
 
     @property
     def at_best(self) -> Config:
@@ -96,15 +102,21 @@ class Run:
 
 @dataclass(frozen=True)
 class Round:
-    """One confirmation: the finalists among the first `trials` trials, each on `seeds` fresh seeds."""
+    """One retraining on fresh seeds: the finalists among the first `trials` trials, each on up to `seeds` seeds."""
 
     trials: int
     finalists: tuple[int, ...]
     seeds: int
+    #: The finalists that were dropped from the race, each with the number of seeds that it had by then.
+    dropped: dict[int, int] = field(default_factory=dict, compare=False)
+
+    def seeds_of(self, number: int) -> int:
+        return self.dropped.get(number, self.seeds)
 
     @property
     def names(self) -> list[str]:
-        return [confirmation_name(number, index) for index in range(self.seeds) for number in self.finalists]
+        """The names of the runs that count."""
+        return [confirmation_name(number, index) for number in self.finalists for index in range(self.seeds_of(number))]
 
 
 class History:
@@ -116,8 +128,9 @@ class History:
         self.trials: list[Run] = []
         self.rounds: list[Round] = []
         self.finished = False
-        #: The hashes of the user's code that the latest runs had, and a warning for each edit among the runs.
+        #: The hashes of the user's code that the latest runs had.
         self.code = dict(self.plan.code)
+        #: Warnings about the runs, such as that the user's code was edited among them.
         self.edits: list[str] = []
         #: What the user calls the search in MLflow.
         self.experiment = EXPERIMENT
@@ -129,6 +142,8 @@ class History:
         if event["event"] == "labelled":
             self.experiment, self.tags = event["experiment"], self.tags | event["tags"]
             return
+        if "warning" in event:
+            self.edits.append(event["warning"])
         self.updated = event["time"]
         self.finished = event["event"] == "finished"
         if event["event"] == "proposed":
@@ -150,12 +165,15 @@ class History:
             ]
         elif event["event"] == "finalists":
             self.rounds.append(Round(event["trials"], tuple(event["finalists"]), event["seeds"]))
+        elif event["event"] == "raced":
+            self.rounds[-1] = replace(self.rounds[-1], dropped=dict(event["dropped"]))
 
     def _propose(self, event: Event) -> None:
         if not RUN_NAME.fullmatch(event["run"]):
             raise ValueError("A run's name becomes a file's.")
         config = Config.model_validate(event["config"])
-        run = Run(event["run"], event["kind"], event["number"], config, event["is_default"], *[event["time"]] * 2)
+        now = event["time"]
+        run = Run(event["run"], event["kind"], event["number"], config, event["is_default"], began=now, updated=now)
         self.runs[run.name] = run
         if run.kind == "trial":
             self.trials.append(run)
@@ -168,6 +186,7 @@ class History:
                 run.best = point
         run.state, run.updated = event["state"], event["time"]
         run.seconds += event["seconds"]
+        run.steps_done = max(run.step, event.get("steps_done", 0))
         run.error, run.test = event.get("error"), event.get("test")
         if event.get("worker", {}).get("eager"):
             run.config = run.config.model_copy(update={"compiled": False})
@@ -177,17 +196,27 @@ class History:
     def ended(self, name: str) -> bool:
         return name in self.runs and self.runs[name].state != "running"
 
+    def has_outcome(self, name: str) -> bool:
+        """Return whether the run has ended of its own accord, well or badly."""
+        return self.ended(name) and self.runs[name].state != "pruned"
+
     @property
     def confirmed(self) -> Round | None:
-        """The latest confirmation that ran to its end."""
-        return next((each for each in reversed(self.rounds) if all(map(self.ended, each.names))), None)
+        """The latest retraining that ran to its end."""
+        return next((each for each in reversed(self.rounds) if all(map(self.has_outcome, each.names))), None)
+
+    def covers(self, trials: int, seeds: int) -> bool:
+        """Return whether the search is finished, with at least so many trials and fresh seeds."""
+        latest = self.confirmed
+        had = latest.seeds if latest and latest.trials == len(self.trials) else 0
+        return self.finished and trials <= len(self.trials) and seeds <= had
 
     def ranked_trials(self) -> list[Run]:
-        """The usable trials, best validation score first."""
+        """Return the usable trials, best validation score first."""
         return sorted((run for run in self.trials if run.usable), key=lambda run: run.order)
 
     def leaders(self) -> dict[str, Run]:
-        """Each pair's best trial, best pair first."""
+        """Return each pair's best trial, best pair first."""
         leaders: dict[str, Run] = {}
         for run in self.ranked_trials():
             leaders.setdefault(run.config.label, run)

@@ -68,7 +68,7 @@ def _candidates(earlier: History, plan: Plan, pair: Pair, data: Data) -> Iterato
     for run in earlier.trials:
         config, params = run.config, run.config.params
         if (
-            run.state in ("complete", "diverged", *["pruned"] * plan.prune)
+            (run.state == "diverged" or (run.usable and (plan.prune or run.step == plan.steps)))
             and (config.task, config.constraints, config.encoder) == (like.task, like.constraints, like.encoder)
             and config.label in same_readouts
             and params.keys() - {READOUT} == settings.keys()
@@ -80,7 +80,8 @@ def _candidates(earlier: History, plan: Plan, pair: Pair, data: Data) -> Iterato
 
 def _is_default(run: Run, pair: Pair, data: Data) -> bool:
     defaults = pair.defaults(data)
-    return run.state != "pruned" and all(defaults[key] == value for key, value in run.config.params.items())
+    ran_to_its_end = run.state == "diverged" or run.step == run.config.last_step
+    return ran_to_its_end and all(defaults[key] == value for key, value in run.config.params.items())
 
 
 def _fitting(earlier: History, plan: Plan, pairs: Sequence[Pair], data: Data) -> list[tuple[Run, Pair]]:

@@ -51,7 +51,7 @@ class PlannedPair(NamedPair):
     defaults: dict[str, Value] = {}
     encoder: str
     supervised: bool
-    #: Pairs of one group share an Optuna study and an ASHA ladder.
+    #: Pairs of one group share an Optuna study and ASHA's rungs.
     group: int
 
     @property
@@ -79,6 +79,7 @@ class Plan(BaseModel):
     #: The step of each group's first rung.
     first_rungs: list[int]
     reduction_factor: int = REDUCTION_FACTOR
+    #: Warnings about the data.
     cautions: list[str]
     versions: dict[str, str]
     preset: str | None = None
@@ -89,6 +90,8 @@ class Plan(BaseModel):
     prune: bool = True
     #: Why the recorded scores cannot stand beside new ones, if they cannot. The migration of older records says so.
     outdated: str | None = None
+    #: False for searches of older releases, whose tables go on showing the intervals that they showed.
+    intervals_cover_samples: bool = True
     #: The first trials, each as its pair's label and its values.
     portfolio: list[tuple[str, dict[str, Value]]] = []
     #: A hash of each of the user's own parts, and of their metric.
@@ -103,13 +106,18 @@ class Plan(BaseModel):
         """MCC, wherever the data has factors."""
         return scores.mcc if self.data.scorable else self.measure
 
-    def rungs(self, group: int) -> list[int]:
-        """The steps at which ASHA judges a trial of `group`."""
-        ladder = (self.first_rungs[group] * self.reduction_factor**level for level in range(64))
-        return [step for step in ladder if step < self.steps]
+    @property
+    def supervised(self) -> set[str]:
+        """The labels of the pairs that train on what they are scored by, and so cannot win."""
+        return {pair.label for pair in self.pairs if pair.supervised}
 
-    def looks(self, group: int) -> list[int]:
-        """The steps at which a trial of `group` is scored on validation data."""
+    def rungs(self, group: int) -> list[int]:
+        """Return the steps at which ASHA judges a trial of `group`."""
+        steps = (self.first_rungs[group] * self.reduction_factor**level for level in range(64))
+        return [step for step in steps if step < self.steps]
+
+    def evaluations(self, group: int) -> list[int]:
+        """Return the steps at which a trial of `group` is scored on validation data."""
         even = (math.ceil(self.steps * (index + 1) / EVALUATIONS) for index in range(EVALUATIONS))
         return sorted({*even, *self.rungs(group)})
 

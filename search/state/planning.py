@@ -21,13 +21,13 @@ MOST_PASSES = 100
 
 
 def default_steps(pair: Pair, data: Data) -> int:
-    """What the slowest part needs; less on small data, of which further passes teach nothing new."""
+    """Return what the slowest part needs; less on small data, of which further passes teach nothing new."""
     passes = MOST_PASSES * len(data.splits.train) / int(pair.defaults(data)["optimizer.batch_size"])
     return min(max(part.steps for part in pair.parts(data)), max(Part.steps, int(round(passes, -2))))
 
 
 def default_trials(plan: Plan, inherited: int = 0) -> int:
-    """Beside those from an earlier search, at least half as many as usual are new."""
+    """Return the number of trials. Beside those from an earlier search, at least half as many as usual are new."""
     pairs = len(plan.pairs)
     if plan.allocation == "equal":
         return pairs * max(8, math.ceil(inherited / pairs) + 4)
@@ -60,6 +60,9 @@ def make_plan(
         max(math.ceil(steps * share) for share, own in zip(shares, groups, strict=True) if own == group)
         for group in range(max(groups) + 1)
     ]
+    named_code: list[tuple[str, object]] = [(part.name, part) for pair in pairs for part in pair.parts()]
+    if metric.own:
+        named_code.append((METRIC_CODE, metric.own))
     plan = Plan(
         id=uuid.uuid4().hex,
         data=DataCard.of(data),
@@ -91,11 +94,6 @@ def make_plan(
         sampler=sampler,
         prune=prune,
         portfolio=portfolio.first_trials(pairs, data) if space.uses_portfolio and allocation == "joint" else [],
-        code=hashes(
-            [
-                *((part.name, part) for pair in pairs for part in pair.parts()),
-                *[(METRIC_CODE, metric.own)] * bool(metric.own),
-            ]
-        ),
+        code=hashes(named_code),
     )
     return plan, pairs

@@ -61,7 +61,7 @@ def test_a_private_ray_needs_only_loopback_and_no_home_to_write_in(tmp_path):
     for addresses in (reached, listened_on(calls)):
         assert addresses and addresses <= {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
     assert not [call for call in calls if "htons(53)" in call]
-    known = ("Searching", "Warning: Validation and test", "Trials run", "[searching", "[confirming", "Done in")
+    known = ("Searching", "Warning: Validation and test", "Trials run", "[", "Done in")
     # matplotlib says where its cache went.
     said = [line for line in done.stderr.splitlines() if "matplotlib" not in line.lower()]
     assert all(line.startswith(known) for line in said), done.stderr

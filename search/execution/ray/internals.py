@@ -34,6 +34,10 @@ class Patch:
         return not self.read_by or self.name.rpartition(".")[2] in getattr(code, "co_names", ())
 
 
+def _kill_at_once(kill_all_processes: Any) -> Any:
+    return lambda node, **options: kill_all_processes(node, **options | {"allow_graceful": False})
+
+
 # The constants follow environment variables, but as they were when Ray was imported.
 EVERY_RAY = (
     # Under `uv run`, Ray would download a new environment for each worker.
@@ -52,6 +56,8 @@ OWN_RAY = (
     # The autoscaler and the log monitor have nothing to do, yet each takes a core-second and 80 MB to start.
     Patch("_private.node.Node.start_monitor", lambda node: None),
     Patch("_private.node.Node.start_log_monitor", lambda node: None),
+    # Ray's processes are deaf to SIGTERM (see `start`), so it would wait a second for each before it killed them.
+    Patch("_private.node.Node.kill_all_processes", _kill_at_once(_find("_private.node.Node.kill_all_processes"))),
 )
 
 

@@ -13,12 +13,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import joblib
 import ray
 
 from pairsmith.core._utils.errors import InputError
-from pairsmith.search.execution.environment import Interrupted, handlers_kept, silenced, variables
+from pairsmith.search.execution.environment import Interrupted, handlers_kept, sigterm_blocked, silenced, variables
 from pairsmith.search.execution.ray import internals
-from pairsmith.search.execution.ray.janitor import swept_folder
+from pairsmith.search.execution.ray.cleanup import temporary_folder
 from pairsmith.search.state.record import RECORD
 
 # What Ray read as it was imported into this process is patched as well: see `internals`.
@@ -33,13 +34,16 @@ EVERY_RAY = {
 OWN_RAY = {
     **EVERY_RAY,
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    # Older releases print an error when nothing collects their metrics. Newer ones would announce this setting.
-    **({"RAY_BACKEND_LOG_LEVEL": "fatal"} if int(ray.__version__.split(".")[1]) < 61 else {}),
+    # At Ray's usual priority, workers starve beside any other work.
+    "RAY_worker_niceness": "0",
     # Tune's actors have an environment of their own, so they never get a worker that was started ahead.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
     "RAY_preload_python_modules": "pairsmith.search.execution.ray.preload",
 }
+if int(ray.__version__.split(".")[1]) < 61:
+    # Older releases print an error when nothing collects their metrics. Newer ones would announce this setting.
+    OWN_RAY["RAY_BACKEND_LOG_LEVEL"] = "fatal"
 # One for the process, since Ray keeps the first token that it reads.
 SPARE_TOKEN = secrets.token_hex(32)
 SECONDS_TO_CONNECT = 5.0
@@ -71,6 +75,14 @@ def _init(**options: Any) -> None:
             raise Interrupted(signal.SIGTERM) from None
 
 
+def usable_cpus() -> int:
+    """Return how many CPUs this process may use. Ray would count all of the machine's, even in a Slurm job."""
+    allowed = int(joblib.cpu_count())
+    # Not every Slurm binds a job to the CPUs that it was given.
+    given = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE", "")
+    return min(allowed, int(given)) if given.isdigit() else allowed
+
+
 @contextmanager
 def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
     """A private Ray on loopback, which contacts nothing outside this machine."""
@@ -78,12 +90,15 @@ def local_ray(cpus: int | None = None, gpus: int | None = None) -> Iterator[None
         stack.callback(internals.reread_settings)
         stack.enter_context(variables(OWN_RAY | _authentication()))
         internals.reread_settings()
-        folder = stack.enter_context(swept_folder())
+        folder = stack.enter_context(temporary_folder())
         stack.callback(ray.shutdown)
         with ThreadPoolExecutor(1) as meanwhile:
             # Most of the time that Tune takes to load, spent while Ray waits for its processes.
             meanwhile.submit(import_module, "pandas")
-            _init(address="local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False, _temp_dir=folder)
+            # Slurm and `timeout` signal Ray's processes too. If those ended first, this one would wait for them.
+            with sigterm_blocked():
+                cpus = cpus or usable_cpus()
+                _init(address="local", num_cpus=cpus, num_gpus=gpus, include_dashboard=False, _temp_dir=folder)
         yield
 
 
@@ -100,10 +115,6 @@ def _require_reachable(address: str) -> None:
         socket.create_connection((host.strip("[]"), int(port)), SECONDS_TO_CONNECT).close()
     except (OSError, OverflowError) as error:
         raise InputError(f"No Ray cluster answers at '{address}' ({error}). Check it with `ray status`.") from None
-
-
-def live_nodes() -> list[dict[str, float]]:
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
 @contextmanager

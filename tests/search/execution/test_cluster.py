@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+from types import SimpleNamespace
 
 import pytest
 import ray
@@ -13,8 +14,8 @@ import torch
 from helpers import ROOT, events, isolated, shown, views_data
 
 import pairsmith as ps
-from pairsmith.search.execution.placement import Placement
-from pairsmith.search.execution.ray import watch
+from pairsmith.search.execution.placement import Hardware, Placement
+from pairsmith.search.execution.ray import cluster
 from pairsmith.search.execution.ray.start import connected
 from pairsmith.search.scheduling.scheduler import Scheduler
 from pairsmith.search.state.folder import claim
@@ -61,15 +62,24 @@ def test_an_address_that_does_not_answer_is_refused():
                 pass
 
 
-def test_a_search_does_not_wait_for_ever_on_nodes_that_are_gone(monkeypatch):
-    monkeypatch.setattr(watch, "SECONDS_BETWEEN_LOOKS", 0)
-    monkeypatch.setattr(watch, "SECONDS_WITHOUT_A_NODE", 0)
-    nodes = [{"CPU": 4}, {"CPU": 4, "GPU": 1}]
-    watching = watch.Watch(Placement(4, gpus=1, per_gpu=4), lambda: nodes, print)
-    watching.check()
-    nodes.pop()
+def test_a_search_asks_for_nodes_uses_those_that_join_and_does_not_wait_for_ever(monkeypatch):
+    nodes, requests, placements = [{"CPU": 4}, {"CPU": 4, "GPU": 1}], [], []
+    monkeypatch.setattr(cluster, "SECONDS_BETWEEN_CHECKS", 0)
+    monkeypatch.setattr(cluster, "SECONDS_WITHOUT_A_NODE", 0)
+    monkeypatch.setattr(cluster, "live_nodes", lambda: nodes)
+    monkeypatch.setattr(cluster, "request_resources", lambda bundles: requests.append(bundles))
+    scheduler, autoscaler = SimpleNamespace(jobs_due=lambda: 30), cluster.Autoscaler(enabled=True)
+    context = SimpleNamespace(scheduler=scheduler, hardware=Hardware(workers=10), on_placement=placements.append)
+    monitor = cluster.ClusterMonitor(context, Placement(4, gpus=1, per_gpu=4), autoscaler)
+    monitor.check_nodes()
+    nodes.append({"CPU": 4, "GPU": 1})
+    monitor.check_nodes()
+    assert [each.slots for each in placements] == [8]
+    del nodes[1:]
     with pytest.raises(ps.SearchError, match="No node is left that has a CPU and a GPU"):
-        watching.check()
+        monitor.check_nodes()
+    autoscaler.close()
+    assert requests == [[{"CPU": 1, "GPU": 0.25}] * 10, []]
 
 
 def test_a_job_carries_no_data(tmp_path, space):

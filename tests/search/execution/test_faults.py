@@ -1,6 +1,5 @@
 """Kills, full disks, damaged files and servers that fail."""
 
-import contextlib
 import json
 import os
 import subprocess
@@ -101,8 +100,8 @@ def test_two_at_once_in_a_notebook_under_uv_in_an_awkward_folder(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("damaged", [False, True])
-def test_a_long_trial_continues_from_its_last_rung(tmp_path, data, monkeypatch, damaged):
-    monkeypatch.setattr(jobs, "SECONDS_PER_CHECKPOINT_AT_A_RUNG", 0)
+def test_a_long_trial_continues_from_its_last_rung(tmp_path, data, monkeypatch, capsys, damaged):
+    monkeypatch.setattr(jobs, "SECONDS_PER_CHECKPOINT_AT_A_DECISION", 0)
     monkeypatch.setattr(jobs, "SECONDS_PER_REPORT", 999)
     space = ps.Space("masked", "kl", params=SMALL)
     with pytest.raises(Crash):
@@ -111,8 +110,8 @@ def test_a_long_trial_continues_from_its_last_rung(tmp_path, data, monkeypatch, 
     monkeypatch.setattr(Trainer, "_train_one_batch", lambda self: steps.append(self.step) or train(self))
     if damaged:
         os.truncate(next((tmp_path / "checkpoints").iterdir()), 100)
-    with pytest.warns(match="is damaged") if damaged else contextlib.nullcontext():
-        search_here(tmp_path, data, space, trials=1, seeds=0, steps=20)
+    search_here(tmp_path, data, space, trials=1, seeds=0, steps=20)
+    assert ("is damaged" in capsys.readouterr().err) == damaged
     assert steps == list(range(0 if damaged else 9, 20))  # The rungs are steps 3 and 9.
 
 

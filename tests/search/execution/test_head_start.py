@@ -32,13 +32,13 @@ class Enough(Exception):
 def alone(monkeypatch, tmp_path, data):
     """Searches until the head start has no more to do, as if Ray never came up. Returns the runs."""
 
-    def search(space=SPACE, then=lambda assignment: None, **options):
-        def run(assignment):
-            with (head_start := HeadStart(assignment)).running():
+    def search(space=SPACE, then=lambda context: None, **options):
+        def run(context):
+            with (head_start := HeadStart(context)).running():
                 while head_start._outcome and not head_start._outcome.done():
                     time.sleep(0.01)
-            then(assignment)
-            raise Enough(assignment.scheduler.history)
+            then(context)
+            raise Enough(context.scheduler.history)
 
         monkeypatch.setattr(backend, "run", run)
         monkeypatch.setattr("ray.is_initialized", lambda: False)
@@ -64,9 +64,9 @@ def test_it_keeps_to_a_number_of_workers_and_runs_no_code_of_a_users(alone, opti
 
 
 def test_what_fails_in_it_is_left_for_a_worker(alone, monkeypatch):
-    def mended(assignment):
+    def mended(context):
         monkeypatch.setattr(jobs, "validate", validate)
-        local.run(assignment)
+        local.run(context)
 
     validate = jobs.validate
     monkeypatch.setattr(jobs, "validate", lambda *_: 1 / 0)

@@ -11,6 +11,7 @@ import pairsmith as ps
 from pairsmith.core._utils.files import cache_folder
 from pairsmith.core.datasets import simulators
 from pairsmith.search.progress import Display
+from pairsmith.search.state.plan import Budget
 
 
 @pytest.mark.slow
@@ -40,7 +41,7 @@ def test_progress_that_nobody_reads_is_dropped(tmp_path, data, space, monkeypatc
     os.close(reader)
     with os.fdopen(writer, "w") as pipe:
         monkeypatch.setattr(sys, "stderr", pipe)
-        Display(history, 1, 0, enabled=True).warn("first")
+        Display(history, Budget(1, 0), enabled=True).warn("first")
         assert os.path.samestat(os.fstat(writer), Path(os.devnull).stat())
 
 

@@ -1,6 +1,7 @@
 """A Ray that counts a GPU which torch cannot use, so that trials hold its shares and compute on the CPU."""
 
 import time
+from types import SimpleNamespace
 
 import pytest
 import ray
@@ -8,10 +9,10 @@ import torch
 from helpers import PLAIN, events, search_here, shown
 
 import pairsmith as ps
-from pairsmith.search.execution import assignment
-from pairsmith.search.execution.placement import Placement
+from pairsmith.search.execution.placement import Hardware, Placement
+from pairsmith.search.execution.ray import backend
+from pairsmith.search.execution.ray.cluster import ClusterMonitor
 from pairsmith.search.execution.ray.start import local_ray
-from pairsmith.search.execution.ray.watch import Watch
 from pairsmith.search.scheduling.messages import Report
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
@@ -23,6 +24,10 @@ def logical_gpu():
         yield
 
 
+def monitor_of_one_gpu(device):
+    return ClusterMonitor(SimpleNamespace(hardware=Hardware(device=device), warn=pytest.fail), Placement(1, 1, 1), None)
+
+
 @pytest.mark.slow
 def test_cuda_is_refused_on_a_node_whose_torch_has_none(logical_gpu, tmp_path, data, space):
     with pytest.raises(ps.InputError, match="a GPU that torch cannot use"):
@@ -32,7 +37,7 @@ def test_cuda_is_refused_on_a_node_whose_torch_has_none(logical_gpu, tmp_path, d
 
 def test_cuda_is_refused_on_a_node_that_joins_later():
     with pytest.raises(ps.SearchError, match="a GPU that torch cannot use"):
-        Watch(Placement(1, 1, 1), list, pytest.fail, "cuda").heard(Report(worker={"gpus": [0], "device": "cpu"}))
+        monitor_of_one_gpu("cuda").check_report(Report(worker={"gpus": [0], "device": "cpu"}))
 
 
 @pytest.mark.slow
@@ -56,16 +61,16 @@ def test_a_trial_that_runs_out_of_memory_gets_more_room_and_no_cpu_is_idle(logic
                 time.sleep(0.05)
             return super().loss(out)
 
-    monkeypatch.setattr(assignment, "place", lambda *_: Placement(2, gpus=1, per_gpu=2, beside=1))
+    monkeypatch.setattr(backend, "place", lambda *_: Placement(2, gpus=1, per_gpu=2, beside=1))
     monkeypatch.setattr(Placement, "roomier", make_room)
-    search_here(folder, data, ps.Space(Hungry, [None], params=PLAIN), trials=2, seeds=0, steps=2, backend="ray")
+    space = ps.Space(Hungry, [None], params=PLAIN)
+    search_here(folder, data, space, trials=2, seeds=0, steps=2, backend="ray", workers=2)
     assert placements == [Placement(2, gpus=1, per_gpu=1, beside=2)]
     assert [trial["state"] in ("complete", "pruned") for trial in shown(folder)["trials"]] == [True, True]
     workers = {event["worker"]["pid"]: len(event["worker"]["gpus"]) for event in events(folder) if "worker" in event}
     assert sorted(workers.values()) == [0, 1], "one trains on the GPU, and one beside it"
 
 
-@pytest.mark.slow
 def test_a_trial_that_has_a_gpu_to_itself_is_not_tried_again():
     report = Report("failed", worker={"gpus": [0], "device": "cuda"}, out_of_memory=True)
-    assert Watch(Placement(1, 1, 1), list, pytest.fail).heard(report) is None
+    assert monitor_of_one_gpu("auto").check_report(report) is None

@@ -1,22 +1,22 @@
 """Where trials run, by the machine and the model's size."""
 
-import numpy as np
 import pytest
 import torch
-from helpers import Crash, search_here, shown
+from helpers import Crash, search_here, shown, views_data
 
 import pairsmith as ps
-from pairsmith.search.execution.placement import Hardware, Placement, place
-from pairsmith.search.execution.sizing import largest
-from pairsmith.trials.checks.rehearsal import Footprint
+from pairsmith.search.execution import timing
+from pairsmith.search.execution.placement import Hardware, Placement, Timing, place
+from pairsmith.trials.training.batches import TrainingData
 
 GB = 2**30
-SMALL, MIDDLE, LARGE = (Footprint(operations, GB // 10) for operations in (10**8, 3 * 10**9, 10**11))
+#: By how many times a GPU takes a step faster than a CPU.
+SMALL, MIDDLE, LARGE = (Timing(speedup, 1.0, GB // 10, 16 * GB) for speedup in (0.7, 3.0, 40.0))
 ONE_GPU = [{"CPU": 16, "GPU": 1}]
 
 
-def placed(nodes, size, memories=(16 * GB,), trials=100, warn=pytest.fail, **options):
-    return place(nodes, Hardware(**options), trials, lambda: size, lambda: memories, warn)
+def placed(nodes, *timings, trials=100, warn=pytest.fail, **options):
+    return place(nodes, Hardware(**options), trials, lambda: timings, warn)
 
 
 @pytest.mark.parametrize(
@@ -28,14 +28,14 @@ def placed(nodes, size, memories=(16 * GB,), trials=100, warn=pytest.fail, **opt
         (ONE_GPU, MIDDLE, {}, "16 at a time, 4 per GPU and the rest on CPUs", 1 / 16),
         (ONE_GPU, MIDDLE, {"workers": 3}, "3 at a time, 3 per GPU", 0.3333),
         (ONE_GPU, LARGE, {}, "4 at a time, 4 per GPU", 0.25),
-        (ONE_GPU, Footprint(10**11, 4 * GB), {}, "2 at a time, 2 per GPU", 0.5),
+        (ONE_GPU, Timing(40.0, 1.0, 4 * GB, 16 * GB), {}, "2 at a time, 2 per GPU", 0.5),
         (ONE_GPU, SMALL, {"device": "cuda"}, "4 at a time, 4 per GPU", 0.25),
         (ONE_GPU, SMALL, {"trials_per_gpu": 6}, "6 at a time, 6 per GPU", 0.1666),
         ([{"CPU": 5, "GPU": 4}], LARGE, {}, "4 at a time, 1 per GPU", 1),
         ([{"CPU": 4}, {"CPU": 2, "GPU": 1}], LARGE, {}, "2 at a time, 2 per GPU", 0.5),
         ([{"CPU": 32, "GPU": 4}], LARGE, {"workers": 5}, "4 at a time, 1 per GPU", 1),
         ([{"CPU": 32, "GPU": 4}], MIDDLE, {"trials": 8}, "8 at a time, 2 per GPU", 0.5),
-        (ONE_GPU, LARGE, {"memories": []}, "4 at a time, 4 per GPU", 0.25),
+        ([{"CPU": 64}, *ONE_GPU], MIDDLE, {}, "80 at a time on the CPU", None),
     ],
 )
 def test_placement(nodes, size, options, words, share):
@@ -44,15 +44,16 @@ def test_placement(nodes, size, options, words, share):
 
 
 @pytest.mark.parametrize(
-    ("size", "memory", "words", "warning"),
+    ("timings", "words", "warning"),
     [
-        (LARGE, 0, "16 at a time on the CPU", "a GPU that torch cannot use"),
-        (Footprint(10**11, 20 * 10**9), 16 * 10**9, "1 at a time, 1 per GPU", "need 30.5 GB of a GPU that has 16.0 GB"),
+        ([None], "16 at a time on the CPU", "a GPU that torch cannot use"),
+        ([], "16 at a time on the CPU", "No GPU was free"),
+        ([Timing(40.0, 1.0, 20 * 10**9, 16 * 10**9)], "1 at a time, 1 per GPU", "30.5 GB of a GPU that has 16.0 GB"),
     ],
 )
-def test_a_gpu_that_will_not_do_is_announced(size, memory, words, warning):
+def test_a_gpu_that_will_not_do_is_announced(timings, words, warning):
     warnings = []
-    assert str(placed(ONE_GPU, size, [memory], warn=warnings.append)) == words
+    assert str(placed(ONE_GPU, *timings, warn=warnings.append)) == words
     assert len(warnings) == 1 and warning in warnings[0]
 
 
@@ -62,7 +63,7 @@ def test_a_gpu_that_will_not_do_is_announced(size, memory, words, warning):
 )
 def test_a_request_that_the_nodes_cannot_meet_is_refused(nodes, device, message):
     with pytest.raises(ps.InputError, match=message):
-        placed(nodes, LARGE, [GB, 0], device=device)
+        placed(nodes, LARGE, None, device=device)
 
 
 def test_making_room_on_a_gpu_idles_no_spare_cpu():
@@ -71,14 +72,17 @@ def test_making_room_on_a_gpu_idles_no_spare_cpu():
 
 
 @pytest.mark.slow
-def test_a_search_is_as_large_as_the_top_of_its_ranges():
-    data = ps.Data.from_arrays(np.random.default_rng(0).normal(size=(200, 20)))
-    usual, wide, ranged = (
-        largest(ps.Space("reconstruction", [None, "kl"], params={"model.width": width}).pairs(data)[0], data)
-        for width in (64, 1024, ps.choice(64, 1024))
-    )
-    assert ranged == wide and wide.memory > 6 * 4 * 3 * 1024**2 > 10 * usual.memory
-    assert [placed(ONE_GPU, size).gpus for size in (usual, wide)] == [0, 1]
+def test_the_model_that_is_timed_is_at_the_top_of_its_ranges(monkeypatch):
+    data, trainers, make = views_data(), [], timing.Trainer
+    monkeypatch.setattr(timing, "Trainer", lambda *given: trainers.append(make(*given)) or trainers[-1])
+    (pair,), _ = ps.Space("masked", "kl", params={"model.width": ps.choice(8, 24)}).pairs(data)
+    assert timing.seconds_per_step(pair, TrainingData(data)) > 0
+    assert trainers[0].config.params["model.width"] == 24 and trainers[0].step > 1
+
+
+def test_slots_follow_the_nodes():
+    assert Placement(2).on([{"CPU": 2}, {"CPU": 8}], None).slots == 10
+    assert Placement(4, 1, per_gpu=4).on([*ONE_GPU, *ONE_GPU, {"CPU": 8}], 7).slots == 7
 
 
 @pytest.mark.slow

@@ -83,16 +83,18 @@ def test_mlflow_holds_the_search(search):
         assert run.data.params.items() >= {key: str(value) for key, value in trial["params"].items()}.items()
         steps = [point.step for point in client.get_metric_history(run.info.run_id, "validation_mcc")]
         assert sorted(steps) == [step for step in sorted([*range(4, 41, 4), *RUNGS]) if step <= trial["step"]]
-    assert len(runs) >= 8 and all("test_mcc" in run.data.metrics for run in runs.values())
+    assert len(runs) >= 5 and all(
+        "test_mcc" in run.data.metrics for run in runs.values() if run.info.status != "KILLED"
+    )
 
 
 def test_one_worker_gives_the_local_trials_and_a_fault_in_the_driver_ends_it(tmp_path, data, space):
     with pytest.raises(Crash):
-        search_here(tmp_path / "ray", data, space, trials=6, metric=None, backend="ray", crash_after=5)
+        search_here(tmp_path / "ray", data, space, trials=6, backend="ray", crash_after=5)
     assert events(tmp_path / "ray")[-1]["worker"]["pid"] != os.getpid()
     outcomes = []
     for folder in (tmp_path / "ray", tmp_path / "local"):
-        search_here(folder, data, space, trials=6, metric=None)
+        search_here(folder, data, space, trials=6)
         outcomes.append(([trial | {"seconds": 0} for trial in shown(folder)["trials"]], shown(folder)["pairs"]))
     assert outcomes[0] == outcomes[1]
 

@@ -13,6 +13,7 @@ import ray
 from helpers import events, search_here
 
 import pairsmith as ps
+from pairsmith.search.execution.environment import Interrupted, Signals
 from pairsmith.search.execution.ray import internals, start
 
 
@@ -62,7 +63,8 @@ def test_ray_starts_outside_a_search_folder_and_sigterm_meanwhile_stops_the_sear
     def init(**options):
         assert Path.cwd() != tmp_path, "workers would import from there"
         signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(number))
-        signal.raise_signal(signal.SIGTERM)
+        assert signal.SIGTERM in signal.pthread_sigmask(signal.SIG_BLOCK, []), "Ray's processes would end first"
+        sys.exit(signal.SIGTERM)  # As that handler does when another thread takes the signal.
 
     monkeypatch.setattr(ray, "init", init)
     monkeypatch.chdir(tmp_path)
@@ -71,3 +73,43 @@ def test_ray_starts_outside_a_search_folder_and_sigterm_meanwhile_stops_the_sear
     with pytest.raises(KeyboardInterrupt, match="SIGTERM"), start.local_ray():
         pass
     assert (Path.cwd(), signal.getsignal(signal.SIGTERM)) == (tmp_path, handler)
+
+
+def test_the_two_signals_that_timeout_sends_are_one_request():
+    signals, reached = Signals(), []
+    with pytest.raises(Interrupted, match="SIGTERM"), signals.caught():
+        signal.raise_signal(signal.SIGTERM)
+        signal.raise_signal(signal.SIGTERM)
+        reached.append("a safe point")
+    assert reached
+
+
+def test_only_the_cpus_of_a_slurm_job_count(monkeypatch):
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "1")
+    assert start.usable_cpus() == 1
+    monkeypatch.delenv("SLURM_CPUS_PER_TASK")
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(allowed)])
+    try:
+        assert start.usable_cpus() == 1
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.slow
+def test_large_blocks_are_used_again_without_page_faults():
+    script = """
+import resource, numpy as np
+from pairsmith.search.execution.environment import keep_freed_memory
+
+def faults():
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+    for _ in range(20):
+        [np.ones(3_000_000) for _ in range(4)]
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt - before
+
+usual = faults()
+keep_freed_memory()
+print(usual / faults())
+"""
+    assert float(subprocess.check_output([sys.executable, "-P", "-c", script])) > 5

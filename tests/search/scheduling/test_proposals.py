@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import optuna
 import pytest
-from helpers import PLAIN, events, search_here, shown
+from helpers import PLAIN, search_here, shown
 
 import pairsmith as ps
 from pairsmith.search.scheduling.messages import Report
-from pairsmith.search.scheduling.pruning import Ladder
+from pairsmith.search.scheduling.pruning import Pruner
 from pairsmith.search.scheduling.scheduler import Scheduler
 from pairsmith.search.state.folder import claim
 from pairsmith.search.state.history import Point
@@ -84,11 +84,11 @@ def test_without_pruning_every_trial_runs_to_its_end_and_the_plan_holds_both_cho
 
 
 @pytest.mark.slow
-def test_the_ladder_decides_as_rays_asha_does(data, space):
+def test_the_pruner_decides_as_rays_asha_does(data, space):
     from ray.tune.schedulers import ASHAScheduler
 
     plan = make_plan(data, space, steps=100)[0]
-    ladder, asha = Ladder(plan, 0), ASHAScheduler("step", "score", "max", 101, plan.first_rungs[0], 3)
+    pruner, asha = Pruner(plan, 0), ASHAScheduler("step", "score", "max", 101, plan.first_rungs[0], 3)
     decisions = []
     for number, scores in enumerate(np.random.default_rng(0).integers(12, size=(200, 2)).cumsum(1)):
         asha.on_trial_add(None, trial := SimpleNamespace(trial_id=str(number)))
@@ -96,17 +96,17 @@ def test_the_ladder_decides_as_rays_asha_does(data, space):
         for step, score in zip(plan.rungs(0), scores, strict=True):
             curve.append(Point(step, score, {}))
             decisions.append(asha.on_trial_result(None, trial, {"step": step, "score": score}) == asha.CONTINUE)
-            assert ladder.keeps(str(number), curve) == decisions[-1]
+            assert pruner.keeps(str(number), curve) == decisions[-1]
             if not decisions[-1]:
                 break
     assert 0.2 < np.mean(decisions) < 0.6
 
 
 @pytest.mark.slow
-def test_a_pruned_finalist_runs_to_its_end_before_it_is_ranked(tmp_path, data, space):
+def test_a_pruned_finalist_that_may_win_runs_to_its_end_as_if_never_stopped(tmp_path, data, space):
     history = search_here(tmp_path / "pruned", data, space, trials=4, seeds=1).history
-    promoted = [history.runs[event["run"]] for event in events(tmp_path / "pruned") if event["event"] == "promoted"]
+    promoted = [run for run in history.trials if run.promoted]
     unpruned = search_here(tmp_path / "whole", data, space, trials=4, seeds=0, prune=False).history
-    assert promoted and not any(pair["cut_short"] for pair in shown(tmp_path / "pruned")["pairs"])
+    assert promoted
     for run in promoted:
         assert [point.score for point in run.curve] == [point.score for point in unpruned.runs[run.name].curve]

@@ -15,6 +15,7 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith.core.datasets.simulators import instantaneous
 from pairsmith.search.execution import jobs
+from pairsmith.search.scheduling.allocation import Allocator
 from pairsmith.search.scheduling.messages import Report
 from pairsmith.search.scheduling.scheduler import Scheduler
 from pairsmith.search.state.folder import claim
@@ -27,13 +28,18 @@ def outcome(folder):
     return [{key: value for key, value in trial.items() if key != "seconds"} for trial in shown(folder)["trials"]]
 
 
+def study_of(record, data, space):
+    """The Optuna study as a search that resumes has it."""
+    return Allocator(record.history, space.pairs(data)[0], data, None).proposers[0].study
+
+
 @pytest.mark.slow
 def test_defaults_run_first_and_optuna_learns_what_was_pruned(tmp_path, data, space):
-    scheduler = search_here(tmp_path, data, space, trials=14, seeds=0)
+    record = search_here(tmp_path, data, space, trials=14, seeds=0)
     trials = shown(tmp_path)["trials"]
     assert [trial["default"] for trial in trials] == [True] * 4 + [False] * 10
     assert len({(trial["task"], trial["constraint"]) for trial in trials[:4]}) == 4
-    told = [trial.state.name.lower() for trial in scheduler.allocator.proposers[0].study.trials]
+    told = [trial.state.name.lower() for trial in study_of(record, data, space).trials]
     assert told == [trial["state"] for trial in trials] and {*told} == {"complete", "pruned"}
     for trial in trials:
         assert trial["step"] in ((2, 6) if trial["state"] == "pruned" else (10,))
@@ -71,8 +77,7 @@ def test_tpe_closes_in_on_the_best_pair_and_weight(tmp_path, data):
     plan, pairs = make_plan(data, space, steps=1)
     with claim(tmp_path, plan) as record:
         scheduler = Scheduler(record, pairs, data, Budget(50, 0))
-        for _ in range(50):
-            job = scheduler.next_job()
+        while job := scheduler.next_job():
             score = (job.config.task == "multi-view") - abs(np.log10(job.config.params["kl.weight"] / 0.3))
             scheduler.take(job.name, Report("complete", [Point(1, score, {})]))
     # Random proposals would have a median near -0.5.
@@ -99,12 +104,12 @@ def test_finalists_share_fresh_seeds_and_validation_picks_the_winner(tmp_path, d
         if run.kind == "confirmation":
             by_trial.setdefault(run.number, []).append(run)
             assert run.step == history.trials[run.number].best.step
-    (seeds,) = {tuple(run.config.seed for run in runs) for runs in by_trial.values()}
-    assert len(seeds) == 3 and not {*seeds} & {run.config.seed for run in history.trials}
+    assert all([run.config.seed for run in runs] == [0, 1, 2][: len(runs)] for runs in by_trial.values())
+    assert not {0, 1, 2} & {run.config.seed for run in history.trials}
     assert all(run.test is None for run in history.trials)
     winner = max(by_trial.values(), key=lambda runs: fmean(run.score for run in runs))
     best = ps.Result(tmp_path).best
-    assert best.params == winner[0].config.params
+    assert len(winner) == 3 and best.params == winner[0].config.params
     assert best.test_mcc == pytest.approx(fmean(run.test["mcc"] for run in winner))
     assert best.config.seed == max(winner, key=lambda run: run.score).config.seed
     assert ps.train(best.config, data).config.scores["test"] == best.config.scores["test"]
@@ -180,12 +185,13 @@ class Raises(ps.Constraint):
 
 
 def test_the_search_goes_on_past_diverged_and_failed_trials(tmp_path, data):
-    scheduler = search_here(tmp_path, data, ps.Space("masked", [Explodes, Raises, "kl"], params=PLAIN), trials=5)
+    space = ps.Space("masked", [Explodes, Raises, "kl"], params=PLAIN)
+    record = search_here(tmp_path, data, space, trials=5)
     diverged, failed, *_ = shown(tmp_path)["trials"]
     assert (diverged["state"], diverged["score"], failed["state"]) == ("diverged", None, "failed")
     assert "Traceback" in failed["error"] and "MemoryError: no room" in ps.Result(tmp_path).table()
     assert ps.Result(tmp_path).best.constraint == "kl"
-    states = [trial.state for trial in scheduler.allocator.proposers[0].study.trials]
+    states = [trial.state for trial in study_of(record, data, space).trials]
     assert states[:2] == [TrialState.PRUNED, TrialState.FAIL]
 
 
@@ -276,7 +282,7 @@ def test_a_different_search_is_refused_with_the_difference(tmp_path, data, space
         ({"steps": 11}, "steps was 10, now 11"),
         ({"seed": 1}, "seed was 0, now 1"),
         ({"space": pinned}, r"kl.weight was loguniform\(0.001, 1\), now 1.0"),
-        ({"space": ps.Space("masked", "kl", params=PLAIN)}, "multi-view × kl is gone"),
+        ({"space": ps.Space("masked", "kl", params=PLAIN)}, "the task multi-view is gone"),
         ({"data": ps.Data.from_arrays(*views_arrays(seed=1), layout="views")}, "fingerprint was"),
         ({"data": data.scoring(["z0"])}, "scored factors"),
     ]:
@@ -315,9 +321,10 @@ def test_damage_is_reported_and_never_restarted(tmp_path, data, space, damage, m
 def test_a_long_search_keeps_its_study_small_and_its_best_trial_in_it(tmp_path, data, monkeypatch):
     monkeypatch.setattr("pairsmith.search.scheduling.proposals.MOST_REMEMBERED", 8)
     monkeypatch.setattr("pairsmith.search.scheduling.proposals.BEST_REMEMBERED", 2)
-    scheduler = search_here(tmp_path, data, ps.Space("masked", "l1", params=PLAIN), trials=20, seeds=0, steps=1)
-    study = scheduler.allocator.proposers[0].study
-    assert len(study.trials) <= 8 and study.best_value == scheduler.history.ranked_trials()[0].score
+    space = ps.Space("masked", "l1", params=PLAIN)
+    record = search_here(tmp_path, data, space, trials=20, seeds=0, steps=1)
+    study = study_of(record, data, space)
+    assert len(study.trials) <= 8 and study.best_value == record.history.ranked_trials()[0].score
 
 
 @pytest.mark.slow

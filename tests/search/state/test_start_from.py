@@ -92,7 +92,7 @@ def test_scores_that_cannot_be_compared_are_refused_before_anything_is_written(e
         ({"data": resplit}, "the fingerprint of the data and its split was"),
         ({"metric": "r2"}, "the metric was mcc, now r2"),
         ({"steps": 7}, "steps was 6, now 7"),
-        ({"start_from": old}, "another release's rules"),
+        ({"start_from": old}, "cannot be compared with new ones"),
         ({"start_from": tmp_path}, "holds no search"),
         ({"start_from": ps.Result(earlier)}, "such as result.folder"),
         ({"out": earlier}, "already holds one"),
