@@ -29,7 +29,7 @@ class Plateau:
     def of(cls, parts: Sequence[Part], steps: int) -> "Plateau":
         """A part declares how slowly it starts, by its first rung. A budget below its own does not hasten it."""
         start = math.ceil(max(part.first_rung * max(part.steps, steps) for part in parts))
-        return cls(start, patience=max(math.ceil(PATIENCE * steps), 2 * start))
+        return cls(start, patience=max(math.ceil(PATIENCE * steps), start))
 
     @property
     def earliest(self) -> int:
