@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pairsmith.core._utils.errors import SearchError
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.measure import Measure
-from pairsmith.search.execution import local
 from pairsmith.search.execution.context import Context
 from pairsmith.search.execution.environment import Signals, silenced
 from pairsmith.search.execution.jobs import Workload
@@ -43,12 +42,12 @@ def _full_disk_explained(record: Record) -> Iterator[None]:
 
 
 def _run_jobs(context: Context) -> None:
+    # Imported only now, as Ray takes seconds to load, and libraries change the environment as they do.
     if context.hardware.backend == "local":
-        local.run(context)
+        from pairsmith.search.execution.local import run
     else:
-        from pairsmith.search.execution.ray import backend  # Ray takes seconds to load.
-
-        backend.run(context)
+        from pairsmith.search.execution.ray.backend import run
+    run(context)
 
 
 def run_session(

@@ -11,7 +11,7 @@ from pairsmith.search.state.confirmed import Confirmed
 from pairsmith.search.state.history import History, Round, confirmation_name
 
 #: A finalist is dropped when it is this many standard errors behind the leader.
-STANDARD_ERRORS = 2.0
+STANDARD_ERRORS = 1.5
 #: A pair within this share of the leader's score is a close rival, however little the seeds vary.
 CLOSE = 0.01
 
