@@ -5,7 +5,7 @@ The MLflow model carries a copy of this file, so it must import nothing from pai
 
 import unicodedata
 import warnings
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,15 +29,17 @@ class Names:
     """The names of some columns. The closest spelling wins, so `t` and `T` are different where both occur."""
 
     def __init__(self, names: Iterable[object]) -> None:
-        self._places: dict[tuple[object, str], list[int]] = {}
-        for place, name in enumerate(names):
-            for form in (str, tidy, plain):
-                self._places.setdefault((form, form(str(name))), []).append(place)
+        self._names = [str(name) for name in names]
+        self._places: dict[Callable[[str], str], dict[str, list[int]]] = {}
 
     def find(self, name: str) -> list[int]:
         """Return the position of every column that `name` could mean."""
         for form in (str, tidy, plain):
-            if found := self._places.get((form, form(name))):
+            if form not in self._places:
+                self._places[form] = {}
+                for place, each in enumerate(self._names):
+                    self._places[form].setdefault(form(each), []).append(place)
+            if found := self._places[form].get(form(name)):
                 return found
         return []
 
@@ -132,7 +134,7 @@ def flattened(frame: Any) -> Any:
 
     if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(levels)
-    for place in np.flatnonzero(frame.dtypes.map(lambda dtype: dtype.kind == "O"))[::-1]:
+    for place in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes])[::-1]:
         name, column = str(frame.columns[place]).strip(), frame.iloc[:, place]
         if not len(column) or not isinstance(first := column.iloc[0], list | tuple | np.ndarray):
             continue

@@ -6,6 +6,7 @@ Observed, they give the answer away. Ignored, a subject's rows fall on both side
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from shlex import quote
 
 import numpy as np
@@ -39,6 +40,7 @@ FEWEST_ROWS = 20
 RISING = 0.9
 
 
+@lru_cache(2**16)
 def _words(name: str) -> str:
     """Return a name as words in lower case: `SubjectID` and `subject_id` are both "subject id"."""
     return " ".join(re.findall(r"[^\W_]+|#", plain(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))))

@@ -51,7 +51,6 @@ class Table:
     def __post_init__(self) -> None:
         if not len(self.frame):
             raise InputError(f"There are no rows in {self.origin}.")
-        self._given = Names(self.frame.columns)
         self._given_frame = self.frame
         with as_input_error(f"{self.origin}, "):
             self.frame = flattened(self.frame)
@@ -94,7 +93,8 @@ class Table:
 
     def _entries(self, name: str) -> list[str]:
         """Return the columns that a column of lists has become, or else just `name`."""
-        if self.has(name) or not (found := self._given.find(name)):
+        found = [] if self.has(name) else Names(self._given_frame.columns).find(name)
+        if not found:
             return [name]
         return [f"{name}{entry}" for entry in range(len(self._given_frame.iloc[0, found[0]]))]
 

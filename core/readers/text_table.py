@@ -23,8 +23,8 @@ from pairsmith.core.readers.headings import Line, heading
 
 DELIMITERS = ("\t", ";", ",", "|")
 SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
-#: How many lines are looked at to find the delimiter and the header.
-HEAD_LINES = 50
+#: How many lines are looked at to find the delimiter and the header; fewer, down to a least, if they are long.
+HEAD_LINES, FEWEST_HEAD_LINES, HEAD_CELLS = 50, 8, 2**14
 # Every block that pyarrow parses costs a little for each column, so those of a wide table are longer.
 BLOCK_BYTES, BLOCK_BYTES_PER_COLUMN = 2**22, 2**11
 
@@ -40,13 +40,20 @@ def _lines(content: bytes, delimiter: str, origin: str) -> Iterator[Line]:
         raise InputError(f"{origin}, line {reader.line_num}: {error}. Look for an unclosed quote.") from None
 
 
+def _head(lines: Iterable[Line], header_rows: int = 0) -> Iterator[Line]:
+    for count, line in enumerate(lines, start=1 - header_rows):
+        yield line
+        if count >= HEAD_LINES or (count >= FEWEST_HEAD_LINES and count * len(line[1]) > HEAD_CELLS):
+            return
+
+
 def _delimiter(content: bytes) -> str:
     """Return the one that cuts the most lines into the same number of cells. Decimal commas lose on the header."""
 
     def evenness(delimiter: str) -> int:
         widths: Counter[int] = Counter()
         with suppress(InputError):
-            for _, cells in islice(_lines(content, delimiter, ""), HEAD_LINES):
+            for _, cells in _head(_lines(content, delimiter, "")):
                 # Spaces are mostly part of a cell, unless they are between numbers.
                 widths[len(cells)] += len(cells) > 1 and (delimiter != " " or any(map(NUMBER.fullmatch, cells[1:3])))
         return max(widths.values(), default=0)
@@ -121,7 +128,7 @@ def text_table(path: Path, read: Callable[[], bytes], source: Source, delimiter:
     """Return the table in the UTF-8 text that `read` gives. It is called again if a message needs a line's number."""
     content, origin = read(), str(path)
     delimiter = delimiter or _delimiter(content)
-    head = list(islice(_lines(content, delimiter, origin), HEAD_LINES + (source.header or 0)))
+    head = list(_head(_lines(content, delimiter, origin), source.header or 0))
     header, above, notes = heading(head, source.header, origin)
     texts, first_cells = _kept_as_text(header, source), [cell for _, cells in head[above:] for cell in cells]
     start = sum(map(len, islice(io.BytesIO(content), head[above - 1][0] if above else 0)))
