@@ -1,24 +1,23 @@
 """Which metric a data set can be searched by."""
 
-import numpy as np
-
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.data.warnings import FEWEST_LABELLED, require_learnable, require_scorable
-from pairsmith.core.metrics import probe, scores
+from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.measure import Measure, Metric
 
 
 def _require_labels(data: Data) -> None:
-    if (count := len(np.unique(data.owners[data.has_label.any(1)]))) < FEWEST_LABELLED:
+    if (count := data.has_label.any(1).sum()) < FEWEST_LABELLED:
         raise InputError(
-            f"Only {count} samples, or groups of them, have a label, and scoring needs {FEWEST_LABELLED}. "
+            f"Only {count} samples have a label, and scoring needs {FEWEST_LABELLED}. "
             "Name the labels with --label, label more, or use --metric stability."
         )
+    assert data.labels is not None
     for split, samples in data.splits._asdict().items():
-        labels = scored_rows(data, samples)[1].labels
-        if labels is None or len(np.unique(labels[probe.has_label(labels)], axis=0)) < 2:
+        labels = data.labels[samples][(data.scorable & data.has_label)[samples]]
+        if not (labels != labels[:1]).any():
             raise InputError(f"The {split} split has fewer than two different labels. Try --stratify, or label more.")
 
 

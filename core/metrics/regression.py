@@ -1,6 +1,7 @@
 """R² of factors predicted from codes, always on samples that the fit did not see."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -29,42 +30,61 @@ def linear(codes: np.ndarray, factors: np.ndarray, ids: np.ndarray, new: np.ndar
 
 def _with_rbf_features(rows: np.ndarray, landmarks: np.ndarray) -> np.ndarray:
     """Return each row, followed by its Gaussian similarity to each landmark."""
-    exponents = rows @ (landmarks.T / rows.shape[1])
-    exponents -= np.square(rows).sum(1, keepdims=True) / (2 * rows.shape[1])
-    exponents -= np.square(landmarks).sum(1) / (2 * rows.shape[1])
-    return np.hstack([rows, np.exp(exponents, out=exponents)])
+    width = rows.shape[1]
+    # One product gives −|row − landmark|² / (2 · width), and passes the row itself through.
+    left = np.column_stack([rows, np.square(rows).sum(1) / -2, np.ones(len(rows))])
+    right = np.vstack([landmarks.T, np.ones(len(landmarks)), np.square(landmarks).sum(1) / -2]) / width
+    features = left @ np.hstack([np.eye(width + 2, width), right])
+    np.exp(features[:, width:], out=features[:, width:])
+    return features
 
 
-def _best_ridges(basis: np.ndarray, targets: np.ndarray, held: np.ndarray) -> np.ndarray:
-    """Return for each target the penalty under which the other rows predict the `held` ones best."""
-    middle, centre = basis[~held].mean(0), targets[~held].mean(0)
-    known = basis[~held] - middle
-    energies, axes = np.linalg.eigh(known.T @ known / len(known))
-    projected = axes.T @ (known.T @ (targets[~held] - centre)) / len(known)
-    weights = axes @ (projected / (np.maximum(energies, 0) + RIDGES[:, None])[..., None])
-    predicted = np.tensordot(basis[held] - middle, weights, (1, 1)) + centre
-    return RIDGES[np.square(predicted - targets[held, None]).mean(0).argmin(0)]
+@dataclass(frozen=True)
+class _Sums:
+    """All that a ridge regression needs of its rows."""
+
+    count: int
+    inputs: np.ndarray
+    targets: np.ndarray
+    gram: np.ndarray
+    cross: np.ndarray
+
+    @classmethod
+    def of(cls, inputs: np.ndarray, targets: np.ndarray) -> "_Sums":
+        return cls(len(inputs), inputs.sum(0), targets.sum(0), inputs.T @ inputs, inputs.T @ targets)
+
+    def __add__(self, other: "_Sums") -> "_Sums":
+        return _Sums(*(own + vars(other)[name] for name, own in vars(self).items()))
+
+    def predictions(self, new: np.ndarray, ridges: np.ndarray) -> np.ndarray:
+        """Return the targets of `new` inputs under each penalty, `[rows, penalties, targets]`."""
+        from scipy.linalg import cho_factor, cho_solve  # a slow import, which a search need not wait for
+
+        middle, centre = self.inputs / self.count, self.targets / self.count
+        covariance = self.gram / self.count - np.outer(middle, middle)
+        cross = self.cross / self.count - np.outer(middle, centre)
+        variances, solutions = covariance.diagonal().copy(), []
+        for ridge in ridges:
+            np.fill_diagonal(covariance, variances + ridge)
+            solutions.append(cho_solve(cho_factor(covariance.T, check_finite=False), cross, check_finite=False))
+        weights = np.hstack(solutions)
+        return (new @ weights - middle @ weights).reshape(len(new), len(ridges), -1) + centre
 
 
 def nonlinear(codes: np.ndarray, factors: np.ndarray, ids: np.ndarray, new: np.ndarray) -> np.ndarray:
     """Predict by ridge on the codes and RBF features. Each factor's penalty is chosen on a quarter of the samples."""
-    from scipy.linalg import cho_factor, cho_solve  # a slow import, which a search need not wait for
-
     fitted = np.random.RandomState(0).permutation(len(codes))[:MOST_FITTED_ROWS]
     # With one group to fit on, its rows must choose the penalty.
     held = _one_in(4, ids[fitted] if np.ptp(ids[fitted]) else fitted)
     known, factors = standardise(codes)[fitted], factors[fitted]
     landmarks = known[~held][: min(LANDMARKS, len(known) // 4)]
-    basis = _with_rbf_features(known, landmarks)
-    ridges = _best_ridges(basis, factors, held)
-
-    middle, centre = basis.mean(0), factors.mean(0)
-    basis -= middle
-    gram, weights = basis.T @ basis / len(basis), basis.T @ (factors - centre) / len(basis)
-    for ridge in np.unique(ridges):
-        factorised = cho_factor(gram + ridge * np.eye(len(gram)), check_finite=False)
-        weights[:, ridges == ridge] = cho_solve(factorised, weights[:, ridges == ridge], check_finite=False)
-    return _with_rbf_features(standardise(new, like=codes), landmarks) @ weights - middle @ weights + centre
+    sums = _Sums.of(_with_rbf_features(known[~held], landmarks), factors[~held])
+    held_inputs = _with_rbf_features(known[held], landmarks)
+    errors = np.square(sums.predictions(held_inputs, RIDGES) - factors[held, None]).mean(0)
+    ridges, own_ridge = np.unique(RIDGES[errors.argmin(0)], return_inverse=True)
+    sums += _Sums.of(held_inputs, factors[held])
+    predicted = sums.predictions(_with_rbf_features(standardise(new, like=codes), landmarks), ridges)
+    return predicted[:, own_ridge, np.arange(len(own_ridge))]
 
 
 def explained(predicted: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -26,7 +26,7 @@ class Scored:
     probe: Probe | None = None
 
     def taking(self, rows: np.ndarray) -> "Scored":
-        return replace(self, codes=self.codes[rows], truth=self.truth.taking(rows))
+        return replace(self, codes=self.codes.take(rows, axis=0), truth=self.truth.taking(rows))
 
     @property
     def sample(self) -> "Scored":

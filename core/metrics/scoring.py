@@ -13,9 +13,10 @@ from pairsmith.core.data import arrays
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.holders import require_aligned
+from pairsmith.core.data.outliers import described, wild_places
 from pairsmith.core.data.statistics import near_copies, varies
 from pairsmith.core.data.truth import Truth, scored_rows
-from pairsmith.core.data.warnings import factor_warnings
+from pairsmith.core.data.warnings import factor_warnings, undeclared_warnings
 from pairsmith.core.metrics import protocols, regression, structure
 from pairsmith.core.metrics.disentanglement_lib import LibraryScores
 from pairsmith.core.metrics.factors import Strengths, factor_r2, strengths
@@ -152,30 +153,46 @@ def score(
     names = arrays.names("factor names", None, factors, true.shape[-1], "z")
     periods, classes = declared(names, periodic, categorical, worded)
     samples = arrays.categories("ids", np.arange(grid[0]) if ids is None else ids, grid, beside="codes")
-    labelled = ~np.isnan(true[..., 0])
-    if len(np.unique(samples[labelled])) < FEWEST_SAMPLES:
+    known = ~np.isnan(true[..., 0])
+    if len(np.unique(samples[known])) < FEWEST_SAMPLES:
         raise InputError(f"Scoring needs at least {FEWEST_SAMPLES} samples with factors.")
 
     columns = list(range(len(names))) if only is None else [_column(each, names) for each in only]
-    rows = true[labelled]
     if protocol in ("strict", LIBRARY):
-        for warning in factor_warnings(rows[:, columns], [names[column] for column in columns]):
+        quantities = [column for column in columns if column not in classes]
+        known &= ~_wild_rows(true[..., quantities], [names[column] for column in quantities])
+        undeclared = [column for column in quantities if column not in periods and protocol == "strict"]
+        for warning in (
+            *factor_warnings(true[known][:, columns], [names[column] for column in columns]),
+            *undeclared_warnings(true[known][:, undeclared], [names[column] for column in undeclared]),
+        ):
             warnings.warn(warning, stacklevel=2)
-        columns = [column for column in columns if varies(rows)[column]]
+        varying = varies(true[known])
+        columns = [column for column in columns if varying[column]]
     else:
         # CausalVerse's evaluators take every factor as a plain number.
         periods, classes = {}, ()
     if not columns:
         raise InputError("There are no factors to score: none is chosen, or all are constant.")
     truth = Truth(
-        factors=rows[:, columns],
+        factors=true[known][:, columns],
         names=tuple(names[column] for column in columns),
-        ids=samples[labelled],
+        ids=samples[known],
         blocks=None if blocks is None else arrays.blocks(blocks, len(names))[columns],
         categorical=tuple(at for at, column in enumerate(columns) if column in classes),
         periods={at: periods[column] for at, column in enumerate(columns) if column in periods},
     )
-    return Score(protocol, code_array[labelled], truth, correlation == "spearman")
+    return Score(protocol, code_array[known], truth, correlation == "spearman")
+
+
+def _wild_rows(factors: np.ndarray, names: Sequence[str]) -> np.ndarray:
+    """Return which rows hold an extreme outlier, as a code for "missing" is. A search leaves them unscored too."""
+    cells, wild = wild_places(factors), np.zeros(factors.shape[:2], bool)
+    if len(cells):
+        where = described(cells, factors, names, lambda sample, slot, name: f"'{name}' of sample {sample}")
+        warnings.warn(f"Some factors are extreme outliers, so their rows are not scored: {where}.", stacklevel=3)
+        wild[cells[:, 0], cells[:, 1]] = True
+    return wild
 
 
 def with_protocol(data: Data, protocol: str | None) -> Data:

@@ -1,5 +1,7 @@
 """Independence settles the rotation."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from pairsmith.core.parts.readout import Codes, Readout
@@ -29,11 +31,17 @@ def independent_axes(white: np.ndarray) -> np.ndarray:
     return unmixing.T
 
 
+@lru_cache(maxsize=1)
+def _of_leading(codes: Codes, count: int) -> np.ndarray:
+    """Return FastICA's axes among the `count` strongest directions. Without spare ones, both readouts share them."""
+    return np.eye(codes.z.shape[-1], count) @ independent_axes(codes.rows[:, :count])
+
+
 class ICA(Readout):
     """The rotation whose codes are least Gaussian: FastICA (Hyvärinen, 1999)."""
 
     def fit(self, codes: Codes) -> np.ndarray:
-        return independent_axes(codes.rows)
+        return _of_leading(codes, codes.z.shape[-1])
 
 
 class LeadingICA(Readout):
@@ -42,5 +50,4 @@ class LeadingICA(Readout):
     name = "leading-ica"
 
     def fit(self, codes: Codes) -> np.ndarray:
-        leading = np.eye(codes.z.shape[-1])[:, : codes.latent]
-        return leading @ independent_axes(codes.rows @ leading)
+        return _of_leading(codes, min(codes.latent, codes.z.shape[-1]))

@@ -5,19 +5,21 @@ import numpy as np
 from pairsmith.core.parts.readout import Codes, Readout
 
 ROUNDS = 40
+TOLERANCE = 1e-4
 #: Of more features than this, those that the code explains best settle the rotation.
 MOST_FEATURES = 2000
 
 
 def varimax(loadings: np.ndarray) -> np.ndarray:
     """Return the rotation that maximises the variance of each column's squared loadings (Kaiser, 1958)."""
-    turn = np.eye(loadings.shape[1])
+    turn, criterion = np.eye(loadings.shape[1]), 0.0
     for _ in range(ROUNDS):
         turned = turn.T @ loadings.T
         squares = turned * turned
-        left, _, right = np.linalg.svd((turned * (squares - squares.mean(1, keepdims=True)) @ loadings).T)
-        turn, before = left @ right, turn
-        if np.abs(turn - before).max() < 1e-3:
+        gradient = turned * (squares - squares.mean(1, keepdims=True)) @ loadings
+        left, sizes, right = np.linalg.svd(gradient.T)
+        turn, before, criterion = left @ right, criterion, sizes.sum()
+        if abs(criterion - before) <= TOLERANCE * criterion:
             break
     return turn
 

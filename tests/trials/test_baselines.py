@@ -44,6 +44,7 @@ def test_pure_noise_scores_near_chance_however_wide_it_is():
     assert found["choices"]["raw"]["validation"] > 0.4
 
 
+@pytest.mark.slow
 def test_they_get_every_scaling_width_and_readout_of_the_search():
     random = np.random.default_rng(0)
     z = random.uniform(-1, 1, (600, 1))
@@ -53,6 +54,31 @@ def test_they_get_every_scaling_width_and_readout_of_the_search():
     assert plain["floors"]["pca"]["mcc"] < 0.3 and full["floors"]["pca"]["mcc"] > 0.95
     assert full["choices"]["pca"]["params"].items() >= {"input.scaling": "quantile", "model.spare": 1}.items()
     assert "promax" in full["floors"].keys() - plain["floors"].keys()
+
+
+class Squares(ps.Encoder):
+    """Sees nothing of a squared factor unless it squares its input."""
+
+    power = ps.Param("plain", ps.choice("plain", "squared"))
+
+    def build(self, shape):
+        self.layer = torch.nn.Linear(shape.features, shape.width)
+
+    def forward(self, x):
+        return self.layer(x**2 if self.power == "squared" else x)
+
+    def activated(self, features):
+        return features
+
+
+def test_every_encoder_that_the_search_may_choose_is_a_baseline_and_may_be_the_bound():
+    x = np.random.default_rng(0).uniform(-1, 1, (2000, 1))
+    data = ps.Data.from_arrays(x, x**2)
+    params = {key: value for key, value in PLAIN.items() if not key.startswith("mlp.")}
+    pairs = ps.Space("reconstruction", "none", encoder=Squares(), params=params).pairs(data)[0]
+    found = references.measure(pairs, 2, TrainingData(data), Evaluator(data))[0]
+    assert found["floors"]["untrained"]["mcc"] < 0.3 and found["floors"]["untrained-squared"]["mcc"] > 0.99
+    assert found["choices"]["untrained-squared"]["params"]["squares.power"] == "squared" and found["ceiling"] > 0.99
 
 
 def test_the_supervised_bound_gets_the_searchs_steps(data, monkeypatch):

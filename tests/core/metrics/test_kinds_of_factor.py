@@ -50,7 +50,7 @@ def test_score_and_a_search_agree_on_categories_and_angles():
     codes = np.column_stack([CLASSES[:1000], np.cos(np.radians(ANGLE)), np.sin(np.radians(ANGLE))])
     codes += RANDOM.normal(0, 0.3, codes.shape)
     kinds = {"categorical": ["z0"], "periodic": {"z1": 360}}
-    searched = Scored(*scored_rows(ps.Data.from_arrays(codes, factors, **kinds), np.arange(1000)))
+    searched = Scored(*scored_rows(ps.Data.from_arrays(codes, factors, groups="", **kinds), np.arange(1000)))
     alone = ps.score(codes, factors, **kinds)
     assert (scores.mcc(searched), scores.r2(searched)) == pytest.approx((alone.mcc, alone.r2), abs=1e-4)
 

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from helpers import PLAIN, SMALL, search_here, shown
+from sklearn.decomposition import fastica
 
 import pairsmith as ps
 from pairsmith.core.readouts import READOUTS
+from pairsmith.core.readouts.ica import independent_axes
 from pairsmith.core.readouts.promax import varimax
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.scoring.readouts import score_readouts
@@ -53,6 +55,7 @@ CASES = {
     ),
     "domain-moments": mixed(NOISE * RANDOM.uniform(0.2, 3, (5, 3))[DOMAINS], domains=DOMAINS),
     "clusters": shares(),
+    "simplex": shares(),
 }
 
 
@@ -67,6 +70,12 @@ def test_it_finds_the_factors_and_survives_a_collapsed_code(name):
             [CodeCache(lambda rows, kept=kept: encode(rows) * kept)], readouts, Evaluator(data), latent, 3
         )
         assert [each.map.matrix.shape for each in found] == [(3, latent)] * 2
+
+
+def test_ica_finds_scikit_learns_axes():
+    white = np.random.default_rng(1).laplace(0, 0.5**0.5, (2000, 3)) @ np.linalg.qr(MIXING)[0]
+    theirs = fastica(white, whiten=False, w_init=np.eye(3))[1]
+    assert np.abs(theirs @ independent_axes(white)) == pytest.approx(np.eye(3), abs=0.01)
 
 
 def test_varimax_is_the_best_of_all_angles():
@@ -86,6 +95,7 @@ class Unmix(ps.Readout):
         return np.linalg.lstsq(codes.rows, codes.x[:, 0] * CASES["ica"][0].x.std(0) @ np.linalg.inv(MIXING))[0]
 
 
+@pytest.mark.slow
 def test_a_trial_tries_all_that_apply_and_the_choice_joins_its_config(tmp_path):
     data = ps.Data.from_arrays(NOISE[:400] @ MIXING, NOISE[:400])
     params = SMALL | {"mlp.linear": True, "input.scaling": "standard", "model.spare": 0}
@@ -100,6 +110,7 @@ def test_a_trial_tries_all_that_apply_and_the_choice_joins_its_config(tmp_path):
         "promax",
         "anchors",
         "clusters",
+        "simplex",
         "unmix",
     }
     assert best["params"]["readout.kind"] == result.trials[0]["params"]["readout.kind"] == "unmix"
@@ -111,6 +122,7 @@ def test_a_trial_tries_all_that_apply_and_the_choice_joins_its_config(tmp_path):
         ps.train(result.best.config, data)
 
 
+@pytest.mark.slow
 def test_under_stability_a_readout_settles_the_rotation_without_factors(tmp_path):
     data = ps.Data.from_arrays(CASES["ica"][0].x[:600])
     params = PLAIN | {"mlp.linear": True, "readout.kind": ps.choice("none", "ica")}
