@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import pairsmith as ps
-from pairsmith.search.state.folder import SearchFolder
+from pairsmith.search.state.record import Record
 
 SIZES = {"long": (1_000_000, 50), "wide": (2_000, 20_000)}
 FACTORS = 5
@@ -43,7 +43,7 @@ def peak_megabytes() -> float:
 def seconds_by_kind(folder: Path) -> Counter[str]:
     """Return the seconds that the record gives to trials, to retraining and to the baselines."""
     seconds: Counter[str] = Counter()
-    for run in SearchFolder(folder).history().runs.values():
+    for run in Record(folder).history.runs.values():
         seconds[run.kind] += run.seconds
     return seconds
 

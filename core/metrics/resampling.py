@@ -30,18 +30,19 @@ def bootstrap(ids: np.ndarray, draws: int) -> Iterator[np.ndarray]:
         yield np.arange(len(ids)).repeat(times_drawn[units])
 
 
-def mismatches(ids: np.ndarray, draws: int) -> Iterator[np.ndarray]:
-    """Yield for each row an unrelated one, such that rows which are alike get rows which are alike.
+def mismatches(ids: np.ndarray, other_ids: np.ndarray, draws: int) -> Iterator[np.ndarray]:
+    """Yield for each row one of some other rows, such that rows which are alike get rows which are alike.
 
-    Each group takes the rows of another group in their order, from a random place on. A plain shuffle would make
-    a few subjects or stretches look like many independent rows, and so put chance too low.
+    Each group takes the rows of one random other group in their order, from a random place on. A plain shuffle
+    would make a few subjects or stretches look like many independent rows, and so put chance too low.
     """
-    groups, random = np.unique(ids, return_inverse=True)[1], np.random.RandomState(0)
-    sizes, by_group = np.bincount(groups), np.argsort(groups, kind="stable")
-    starts = sizes.cumsum() - sizes
-    places = (np.argsort(by_group) - starts[groups]) / sizes[groups]
+    groups, others = np.unique(ids, return_inverse=True)[1], np.unique(other_ids, return_inverse=True)[1]
+    sizes, other_sizes = np.bincount(groups), np.bincount(others)
+    ranks = np.argsort(np.argsort(groups, kind="stable"))
+    places = (ranks - (sizes.cumsum() - sizes)[groups]) / sizes[groups]
+    other_rows, other_starts = np.argsort(others, kind="stable"), other_sizes.cumsum() - other_sizes
+    random = np.random.RandomState(0)
     for _ in range(draws):
-        circle = random.permutation(len(sizes))
-        partners = np.roll(circle, 1)[np.argsort(circle)][groups]
-        shifted = (places + random.uniform(0.25, 0.75, len(sizes))[groups]) % 1
-        yield by_group[starts[partners] + (shifted * sizes[partners]).astype(np.int64)]
+        partners = random.choice(len(other_sizes), len(sizes), replace=len(sizes) > len(other_sizes))[groups]
+        shifted = (places + random.uniform(size=len(sizes))[groups]) % 1
+        yield other_rows[other_starts[partners] + (shifted * other_sizes[partners]).astype(np.int64)]

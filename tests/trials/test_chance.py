@@ -23,9 +23,10 @@ def walks(random):
     return random.normal(size=(600, 3)).cumsum(0)
 
 
+@pytest.mark.filterwarnings("ignore:Some factors")
 @pytest.mark.parametrize(
     ("draw", "groups", "tolerance"),
-    [(independent, None, 0.02), (by_subject, np.arange(600) // 20, 0.1), (walks, np.arange(600) // 20, 0.2)],
+    [(independent, None, 0.02), (by_subject, np.arange(600) // 20, 0.06), (walks, np.arange(600) // 20, 0.1)],
 )
 def test_chance_is_the_mcc_of_unrelated_codes_even_where_the_codes_are_perfect(draw, groups, tolerance):
     random = np.random.default_rng(0)
@@ -70,7 +71,7 @@ def test_stability_has_a_chance_level_and_draws():
     assert np.mean(draws) == pytest.approx(evaluator.score(seeds, "test"), abs=0.08)
 
 
-def test_no_row_is_mismatched_with_its_own_group_and_groups_stay_whole():
-    ids = np.random.default_rng(0).integers(5, size=200)
-    for rows in resampling.mismatches(ids, 5):
-        assert (ids[rows] != ids).all() and len(set(zip(ids, ids[rows], strict=True))) == 5
+def test_a_group_gets_the_rows_of_one_other_group():
+    ids, other_ids = np.random.default_rng(0).integers(5, size=200), np.arange(300) % 9
+    for rows in resampling.mismatches(ids, other_ids, 5):
+        assert len(set(other_ids[rows])) == len(set(zip(ids, other_ids[rows], strict=True))) == 5

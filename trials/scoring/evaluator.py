@@ -117,23 +117,24 @@ class Evaluator:
         return found
 
     def chance(self, models: Sequence[CodeCache]) -> float | None:
-        """Return the metric's mean test value once the models' codes are matched with the wrong rows."""
+        """Return the metric's mean test value where the test rows get the codes of unrelated rows."""
         with one_thread_everywhere():
             values = _finite(self._unrelated_seeds(models) if self.compares_seeds else self._unrelated(models[0]))
         return statistics.fmean(values) if values else None
 
     def _unrelated(self, model: CodeCache) -> Iterable[float | None]:
         scored, labelled = self._scored(model, "test"), self.rows.probe
+        x, ids = self.rows.unrelated()
         if labelled is not None:
             # A probe that learns from unrelated codes falls back on the commonest class.
-            (wrong,) = resampling.mismatches(labelled.ids, 1)
-            scored = replace(scored, probe=Probe(lambda: model(labelled.x)[wrong], labelled.labels))
-        for rows in resampling.mismatches(scored.truth.ids, self.metric.draws):
-            yield self.metric(replace(scored, codes=scored.codes[rows]))
+            (wrong,) = resampling.mismatches(labelled.ids, ids, 1)
+            scored = replace(scored, probe=Probe(lambda: model(x)[wrong], labelled.labels))
+        for rows in resampling.mismatches(scored.truth.ids, ids, self.metric.draws):
+            yield self.metric(replace(scored, codes=model(x)[rows]))
 
     def _unrelated_seeds(self, models: Sequence[CodeCache]) -> Iterable[float]:
         rows = self.rows.test_agreement
         first, *others = _informative_codes(models, rows)
-        wrong = resampling.mismatches(rows.ids, self.metric.draws * len(others))
+        wrong = resampling.mismatches(rows.ids, rows.ids, self.metric.draws * len(others))
         for _ in range(self.metric.draws):
             yield rows.agreement([first, *(codes[next(wrong)] for codes in others)])

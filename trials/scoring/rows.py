@@ -22,6 +22,7 @@ FEWEST_FITTING_ROWS = 400
 MOST_VALIDATION_SAMPLES = 10_000
 MOST_TRAINING_SAMPLES = 100_000
 PROBE_ROWS = 5000
+UNRELATED_ROWS = 4000
 
 
 class RowsWithTruth(NamedTuple):
@@ -118,6 +119,13 @@ class EvaluationRows:
     @cached_property
     def test_agreement(self) -> AgreementRows:
         return self._for_agreement(self._data.splits.test)
+
+    def unrelated(self) -> tuple[RowView, np.ndarray]:
+        """Return training rows and their ids. They have nothing to do with the truth of the test rows."""
+        data, train = self._data, self._data.splits.train
+        samples = train[some(len(train), max(UNRELATED_ROWS // data.slots, 2))]
+        index, slots = np.divmod(np.arange(len(samples) * data.slots), data.slots)
+        return RowView(data.x, samples[index], slots), data.owners[samples[index]]
 
     def labelled(self, most: int) -> LabelledRows | None:
         """Return at most `most` training rows that have a label, or None if there are none."""
