@@ -93,7 +93,7 @@ def stock(problem: Problem, folder: Path) -> list[Ended]:
 
     ended: list[Ended] = []
 
-    class Ledger(tune.Callback):
+    class NoteEndings(tune.Callback):
         def on_trial_complete(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
             report = trial.last_result
             ended.append(Ended(time.time(), report["step"], report["mcc"], report["stopped"]))
@@ -120,7 +120,7 @@ def stock(problem: Problem, folder: Path) -> list[Ended]:
         run_config=tune.RunConfig(
             storage_path=str(folder),
             verbose=0,
-            callbacks=[Ledger(), MLflowLoggerCallback(f"sqlite:///{folder}/mlflow.db", experiment_name="search")],
+            callbacks=[NoteEndings(), MLflowLoggerCallback(f"sqlite:///{folder}/mlflow.db", experiment_name="search")],
         ),
     ).fit()
     assert not results.errors, results.errors[0]

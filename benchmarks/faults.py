@@ -35,9 +35,11 @@ from pairsmith.search.tracking.store import open_store, sqlite_uri
 
 COMMAND = [sys.executable, "-P", "-m", "pairsmith"]
 SEARCH = "run data.npz --tasks masked,contrastive --constraints kl --set model.width=12 --steps 200 --confirm-seeds 4"
+SEARCH += " --set readout.kind=none --set input.scaling=standard --set model.spare=0"
 PHASES = ("start-up", "store creation", "search", "confirmation", "export")
 #: A power cut is SIGKILL to every process that the command started.
-BLOWS = ("SIGKILL", "SIGTERM", "Ctrl-C", "power cut")
+SIGNALS = {"SIGKILL": signal.SIGKILL, "SIGTERM": signal.SIGTERM, "Ctrl-C": signal.SIGINT, "power cut": signal.SIGKILL}
+WAYS = tuple(SIGNALS)
 MARK = "PAIRSMITH_FAULTS_MARK"
 SECONDS_TO_LEAVE = 60
 
@@ -45,7 +47,7 @@ SECONDS_TO_LEAVE = 60
 @dataclass(frozen=True)
 class Kill:
     phase: str
-    blow: str
+    how: str
     #: How far into the phase, from 0 to 1.
     moment: float
     backend: str = "ray"
@@ -54,8 +56,8 @@ class Kill:
 def draw_kills(count: int, seed: int) -> list[Kill]:
     draw = random.Random(seed)
     phases = [*PHASES, *draw.choices(PHASES, (3, 0, 8, 4, 1), k=max(count - len(PHASES), 0))][:count]
-    blows = draw.sample(BLOWS * count, count) if count > len(BLOWS) * 2 else (BLOWS * 2)[:count]
-    kills = [Kill(phase, blow, draw.random()) for phase, blow in zip(phases, blows, strict=True)]
+    ways = draw.sample(WAYS * count, count) if count > len(WAYS) * 2 else (WAYS * 2)[:count]
+    kills = [Kill(phase, how, draw.random()) for phase, how in zip(phases, ways, strict=True)]
     # The store comes first, while there is none.
     return sorted(kills, key=lambda kill: (kill.phase != "store creation", PHASES.index(kill.phase), kill.moment))
 
@@ -96,9 +98,10 @@ def endings(folder: Path) -> list[str]:
     events = map(json.loads, record.read_text().split("\n")[:-1] if record.exists() else [])
     ended, taken_up = [], set()
     for event in events:
-        taken_up |= {event["run"]} if event["event"] == "promoted" else set()
-        if event.get("state", "running") != "running":
-            ended.append("promoted " * (event["run"] in taken_up) + event["run"])
+        if event["event"] == "promoted":
+            taken_up.add(event["run"])
+        elif event.get("state", "running") != "running":
+            ended.append(f"promoted {event['run']}" if event["run"] in taken_up else event["run"])
     return ended
 
 
@@ -111,7 +114,7 @@ def logged(uri: str) -> list[Any]:
     return [run for run in runs if "table" not in run.data.tags]
 
 
-class Ordeal:
+class KilledSearch:
     def __init__(self, home: Path, temporary: Path, server: str, trials: int, workers: int) -> None:
         self.home, self.out, self.temporary, self.server, self.trials = home, home / "out", temporary, server, trials
         self.search = [*SEARCH.split(), "--trials", str(trials), "--workers", str(workers)]
@@ -142,7 +145,7 @@ class Ordeal:
             return (lambda: any(self.out.glob(".mlflow-*.lock"))), 3 * kill.moment
         if kill.phase == "export":
             return (self.home / "best").exists, 0.002 * kill.moment
-        kind, total = ("trial", self.trials - 2) if kill.phase == "search" else ("confirm", 6)
+        kind, total = ("trial", self.trials - 2) if kill.phase == "search" else ("confirm", 4)
         so_far = sum(name.startswith(kind) for name in endings(self.out))
         return ended(kind, max(so_far + 1, total * kill.moment)), (kill.moment * 1000) % 0.4
 
@@ -150,9 +153,15 @@ class Ordeal:
         everyone = psutil.process_iter(["environ"])
         return [each for each in everyone if (each.info["environ"] or {}).get(MARK) == self.environment[MARK]]
 
-    def strike(self, kill: Kill) -> None:
+    def kill(self, kill: Kill) -> None:
         exporting = kill.phase == "export"
-        search = [*self.arguments, "--backend", kill.backend, *["--workers", "1"] * (kill.backend == "local")]
+        search = [
+            *self.arguments,
+            "--backend",
+            kill.backend,
+        ]
+        if kill.backend == "local":
+            search += ["--workers", "1"]
         if exporting:
             self.run(*search)
             shutil.rmtree(self.home / "best", ignore_errors=True)
@@ -173,21 +182,20 @@ class Ordeal:
                 self.require(process.returncode == 0, f"{kill}: the command had failed")
                 return
             family = [] if exporting else process.children(recursive=True)
-            if kill.blow == "Ctrl-C":
-                os.killpg(process.pid, signal.SIGINT)
+            number = SIGNALS[kill.how]
+            if number == signal.SIGKILL:
+                process.kill()
             else:
-                process.send_signal(signal.SIGTERM if kill.blow == "SIGTERM" else signal.SIGKILL)
-            if kill.blow == "power cut":
+                # To the whole group, as a terminal, Slurm and `timeout` send it.
+                os.killpg(process.pid, number)
+            if kill.how == "power cut":
                 end_all([*family, *self._marked()])
             status = process.wait(120)
             log.seek(0)
-            # Before a search has begun, and in an export, nothing catches a signal. 0: it came too late.
-            number = {"Ctrl-C": signal.SIGINT, "SIGTERM": signal.SIGTERM}.get(kill.blow, signal.SIGKILL)
-            caught = number != signal.SIGKILL and kill.phase not in ("start-up", "export")
-            self.require(
-                status in (0, 128 + number, *[-number] * (not caught)),
-                f"{kill}: exit status {status}: {log.read()[-1500:]}",
-            )
+            expected = [0, 128 + number]  # 0: the signal came too late.
+            if number == signal.SIGKILL or kill.phase in ("start-up", "export"):
+                expected.append(-number)  # It may come while Python starts or ends.
+            self.require(status in expected, f"{kill}: exit status {status}: {log.read()[-1500:]}")
         self.landed.append(kill)
         self.require(endings(self.out)[: len(before)] == before, f"{kill}: finished runs were lost")
         self._look_for_leftovers(kill, family)
@@ -197,7 +205,8 @@ class Ordeal:
             found = []
             for process in {*family, *self._marked()}:
                 with suppress(psutil.Error):
-                    found += [process] * (process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
+                    if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                        found.append(process)
             return found
 
         deadline = time.monotonic() + SECONDS_TO_LEAVE
@@ -205,7 +214,7 @@ class Ordeal:
             time.sleep(0.3)
         self.require(not left, f"{kill}: processes stayed: {left}")
         end_all(left)
-        if kill.blow == "power cut":
+        if kill.how == "power cut":
             # Nothing was left to clear up, as a restart would.
             for entry in self.temporary.iterdir():
                 shutil.rmtree(entry)
@@ -213,7 +222,7 @@ class Ordeal:
         self.require(not any(self.temporary.iterdir()), f"{kill}: temporary files stayed")
         if (self.out / "mlflow.db").exists() and kill.phase != "start-up":
             running = [run for run in logged(sqlite_uri(self.out / "mlflow.db")) if run.info.status == "RUNNING"]
-            self.require(not running, f"{kill}: MLflow shows runs as running")
+            self.require(not running, f"{kill}: MLflow sways runs as running")
 
     def look_at_the_end(self) -> None:
         ended, result = endings(self.out), ps.Result(self.out)
@@ -242,22 +251,22 @@ class Ordeal:
         self.require(outcome(self.out) == outcome(self.home / "unbroken"), "the result differs from an unbroken one")
 
 
-def endure(home: Path, kills: list[Kill], trials: int, workers: int) -> Ordeal:
+def kill_repeatedly(home: Path, kills: list[Kill], trials: int, workers: int) -> KilledSearch:
     os.environ.update(QUIET_MLFLOW)
     drawn = simulators.multiview(samples=1000)
     assert drawn.factors is not None
     np.savez(home / "data.npz", x=drawn.x, factors=drawn.factors, layout="views")
     with tempfile.TemporaryDirectory(dir="/tmp") as temporary, mlflow_server(home / "server") as server:
-        ordeal = Ordeal(home, Path(temporary), server, trials, workers)
+        search = KilledSearch(home, Path(temporary), server, trials, workers)
         for kill in kills:
-            ordeal.strike(kill)
-            print(f"{kill}: {len(endings(ordeal.out))} runs ended, {len(ordeal.problems)} problems", file=sys.stderr)
-        ordeal.run(*ordeal.arguments)
-        ordeal.run("export", "out", "--to", "best")
-        ordeal.look_at_the_end()
+            search.kill(kill)
+            print(f"{kill}: {len(endings(search.out))} runs ended, {len(search.problems)} problems", file=sys.stderr)
+        search.run(*search.arguments)
+        search.run("export", "out", "--to", "best")
+        search.look_at_the_end()
         if workers == 1:
-            ordeal.compare_with_an_unbroken_search()
-    return ordeal
+            search.compare_with_an_unbroken_search()
+    return search
 
 
 def main() -> None:
@@ -267,11 +276,13 @@ def main() -> None:
     parser.add_argument("--workers", type=int, default=1)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
-        ordeal = endure(Path(home), draw_kills(arguments.kills, arguments.seed), 2 * arguments.kills, arguments.workers)
-    for field in ("phase", "blow"):
-        print(f"Kills by {field}:", dict(Counter(getattr(kill, field) for kill in ordeal.landed)))
-    print(*ordeal.problems or ["Nothing was lost, repeated or left over."], sep="\n")
-    sys.exit(bool(ordeal.problems))
+        search = kill_repeatedly(
+            Path(home), draw_kills(arguments.kills, arguments.seed), 2 * arguments.kills, arguments.workers
+        )
+    for field in ("phase", "how"):
+        print(f"Kills by {field}:", dict(Counter(getattr(kill, field) for kill in search.landed)))
+    print(*search.problems or ["Nothing was lost, repeated or left over."], sep="\n")
+    sys.exit(bool(search.problems))
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def _full_disk_explained(record: Record) -> Iterator[None]:
 
 
 def _run_jobs(context: Context) -> None:
-    # Imported only now, as Ray takes seconds to load, and libraries change the environment as they do.
+    # Imported only now, as Ray takes seconds to load.
     if context.hardware.backend == "local":
         from pairsmith.search.execution.local import run
     else:

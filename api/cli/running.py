@@ -46,8 +46,10 @@ def run(
     from pairsmith.search.tune import default_folder
 
     chosen["out"] = folder = Path(chosen.get("out") or default_folder(loaded))
-    tags = stored.get("tags", {}) | checked_tags(tag)
-    result = ps.tune(loaded, space, tags=tags or None, **given(chosen, TuneOptions))
+    options = given(chosen, TuneOptions)
+    if tags := stored.get("tags", {}) | checked_tags(tag):
+        options["tags"] = tags
+    result = ps.tune(loaded, space, **options)
     typer.echo(f"\n{result.table()}\n\n{next_steps(folder)}")
 
 

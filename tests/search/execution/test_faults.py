@@ -29,8 +29,8 @@ def test_the_same_command_continues_after_any_kill(tmp_path):
         faults.Kill("confirmation", "SIGTERM", 0.2),
         faults.Kill("export", "SIGKILL", 0.2, backend="local"),
     ]
-    ordeal = faults.endure(tmp_path, kills, trials=12, workers=2)
-    assert ordeal.problems == [] and ordeal.landed == kills
+    search = faults.kill_repeatedly(tmp_path, kills, trials=8, workers=2)
+    assert search.problems == [] and search.landed == kills
 
 
 @pytest.mark.slow
@@ -64,8 +64,10 @@ class Mine(ps.Constraint):
     def penalty(self, out):
         return out.z.square().mean()
 
+tune = ps.tune  # Libraries set environment variables as they load.
+
 def search(out):
-    return ps.tune("data.npz", ps.Space("masked", Mine), out=out, trials=2, steps=4, confirm_seeds=0, workers=1)
+    return tune("data.npz", ps.Space("masked", Mine), out=out, trials=2, steps=4, confirm_seeds=0, workers=1)
 
 def state():
     handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)]

@@ -7,9 +7,10 @@ import sys
 
 import pytest
 import ray
-from helpers import ROOT, SMALL, Crash, events, mlflow_runs, search_here, shown, views_data
+from helpers import PLAIN, ROOT, Crash, events, mlflow_runs, search_here, shown, untracked, views_data
 
 import pairsmith as ps
+import pairsmith.search.tune  # Libraries set environment variables as they load.
 
 pytestmark = [pytest.mark.slow, pytest.mark.ray, pytest.mark.usefixtures("shared_ray")]
 RUNGS = (6, 18)
@@ -35,10 +36,11 @@ def own_parts(marker):
 @pytest.fixture(scope="module")
 def search(tmp_path_factory, shared_ray):
     root = tmp_path_factory.mktemp("search")
-    space = ps.Space(["multi-view", "contrastive"], ["kl", *own_parts(root / "killed")], params=SMALL)
+    space = ps.Space(["multi-view", "contrastive"], ["kl", *own_parts(root / "killed")], params=PLAIN)
     options = {"out": root / "mes résultats 100%", "steps": 40, "confirm_seeds": 2, "progress": False}
     before = dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM)
-    ps.tune(views_data(), space, trials=10, **options)
+    with untracked():
+        ps.tune(views_data(), space, trials=10, **options)
     first = events(options["out"])
     result = ps.tune(views_data(), space, trials=14, backend="local", **options)
     assert before == (dict(os.environ), signal.getsignal(signal.SIGINT), signal.getsignal(signal.SIGTERM))
@@ -56,7 +58,10 @@ def test_extension_runs_only_the_new_trials(search):
     result, first = search
     later = events(result.folder)[len(first) :]
     assert events(result.folder)[: len(first)] == first
-    assert {e["run"] for e in later if e.get("run", "").startswith("trial")} == {f"trial-{n}" for n in range(10, 14)}
+    proposed = {e["run"] for e in later if e["event"] == "proposed" and e["kind"] == "trial"}
+    trained = {e["run"] for e in later if e["event"] == "reported" and e["run"].startswith("trial")}
+    promoted = {e["run"] for e in later if e["event"] == "promoted"}
+    assert proposed == {f"trial-{n}" for n in range(10, 14)} and trained == proposed | promoted
 
 
 def test_actors_are_reused(search):

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import psutil
-from helpers import SMALL, events, views_data
+from helpers import PLAIN, events, views_data
 
 import pairsmith as ps
 
@@ -83,7 +83,7 @@ def main(scratch, out):
         (Path(out) / "killed").write_text(str(time.time()))
 
     threading.Thread(target=remove_the_second_node, daemon=True).start()
-    space = ps.Space(mine.Slow, "kl", params=SMALL)
+    space = ps.Space(mine.Slow, "kl", params=PLAIN)
     ps.tune(views_data(), space, out=folder, trials=16, steps=100, confirm_seeds=1, address=HEAD, trials_per_gpu=1)
 
 
