@@ -76,7 +76,9 @@ class _Searcher(tune.search.Searcher):
 
     def suggest(self, trial_id: str) -> Any:
         shared = self._shared
-        if shared.failure or len(self._live) >= max(shared.monitor.placement.slots, 1):
+        if shared.failure:
+            return self.FINISHED
+        if len(self._live) >= max(shared.monitor.placement.slots, 1):
             return None
         with shared.guarded():
             job = shared.scheduler.next_job()
