@@ -32,13 +32,15 @@ TABLES = {
 
 
 def apart(work: Callable[..., Any], *arguments: object) -> Any:
-    """In a fresh process, so that its peak memory is its own."""
+    """Return what `work` gives in a fresh process, so that its peak memory is its own."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
 
 
 def cost(path: Path, by_pandas: bool = False) -> tuple[float, float]:
-    """Core-seconds, and the peak of the whole process in MB."""
+    """Return the core-seconds, and the peak of the whole process in MB."""
+    # Neither side pays for its imports.
+    read_data(pd.DataFrame(np.eye(2)))
     began = time.process_time()
     pd.read_csv(path) if by_pandas else read_data(path, factors="c0")
     return time.process_time() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

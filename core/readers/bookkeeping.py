@@ -122,6 +122,9 @@ def subject_column(
         found = {}
         for name in (name for name in named if any(first.cells(name))):
             codes = _subjects(tables, name)
+            if codes.max() + 1 == count and unit is UNITS[0]:
+                # With one sample from each subject, no two belong together.
+                return None
             repeats = 1 < codes.max() + 1 < count and (samples is None or not _divides(codes, samples))
             if repeats and (codes.max() + 1 >= FEWEST_GROUPS or not (name in with_role or unit is SAMPLE_ID)):
                 found[name] = codes

@@ -19,7 +19,10 @@ from pairsmith.core.data.spelling import MISSING, NUMBER, SPREADSHEET_ERRORS, TH
 if TYPE_CHECKING:
     import pandas as pd
 
-DATE_OR_TIME = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}(?![\d.])|\d{1,2}:\d\d")
+#: How 2024-01-31, 31.01.2024, 13:00, 31 Jan 2024 and Jan 31, 2024 start.
+DATE_OR_TIME = re.compile(
+    r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}(?![\d.])|\d{1,2}:\d\d|(\d{1,2}\.? [^\W\d]{3,9}|[^\W\d]{3,9} \d{1,2},) \d{4}"
+)
 
 
 class UnknownColumn(InputError):

@@ -122,7 +122,7 @@ def drawn(names: np.ndarray, count: int | None) -> np.ndarray:
 def subset(rows: Rows, count: int, notes: list[str]) -> Rows:
     """Return `count` samples, or groups of them where the user has given groups."""
     rows.require_lengths()
-    counts_groups = rows.groups is not None
+    counts_groups = rows.groups is not None and not rows.groups_were_found
     owners = np.ravel(rows.groups) if counts_groups else np.arange(len(rows))
     kept = np.isin(owners, drawn(np.unique(owners), count))
     if counts_groups and kept.all() and count < len(rows):

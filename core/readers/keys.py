@@ -44,7 +44,8 @@ def read_keys(
         row = next(row for row, cell in enumerate(cells) if cell in words)
         raise InputError(f"{cell_at(tables, row, name)}: '{cells[row]}' stands among numbers. Correct or empty it.")
     forms = {cell: unicodedata.normalize("NFKC", cell) for cell in distinct | blank}
-    if several := sorted(key for key, count in Counter(map(plain, set(forms.values()))).items() if count > 1):
+    spellings = Counter(plain(form).rstrip(".") for form in set(forms.values()))
+    if several := sorted(key for key, count in spellings.items() if count > 1):
         notes.append(f"'{name}' spells '{several[0]}' in several ways, which count as different.")
     if unsure := sorted(cell for cell in blank if cell.lower() not in MISSING_KEYS):
         notes.append(f"'{unsure[0]}' counts as a class of '{name}'. If it means that there is none, empty those cells.")

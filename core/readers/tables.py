@@ -28,10 +28,10 @@ def _is_declared_categorical(tables: Sequence[Table], name: str) -> bool:
 def _factor(tables: Sequence[Table], name: str, is_categorical: bool, notes: list[str]) -> np.ndarray:
     """Return one factor: as text if it holds words, and otherwise as numbers."""
     others = [table for table in tables if not table.holds_words(name)]
-    if is_categorical and others:
+    # A file that has no value at all does not say what kind the factor is.
+    are_empty = (np.isnan(table.numbers([name], allow_missing=True)).all() for table in others)
+    if is_categorical or (len(others) < len(tables) and all(are_empty)):
         return read_keys(tables, name, notes, optional=True)
-    if not others or (len(others) < len(tables) and np.isnan(numbers_of(others, [name], allow_missing=True)).all()):
-        return np.array(cells_of(tables, name))
     return numbers_of(tables, [name], allow_missing=True)[:, 0]
 
 
@@ -115,7 +115,7 @@ def _with_subjects(rows: Rows, tables: Sequence[Table], taken: set[str], notes: 
     if name is None:
         return rows
     notes.append(f"Rows with the same '{name}' share a split. To split them otherwise, give --group a column or ''.")
-    return replace(rows, groups=read_keys(tables, name, notes))
+    return replace(rows, groups=read_keys(tables, name, notes), groups_were_found=True)
 
 
 def annotations(tables: Sequence[Table], source: Source, notes: list[str]) -> tuple[Rows, set[str]]:

@@ -5,61 +5,15 @@ import io
 import zipfile
 import zlib
 from pathlib import Path
-from xml.etree.ElementTree import ParseError, iterparse
+from xml.parsers.expat import ExpatError
 
-from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core._utils.extras import optional
 from pairsmith.core.data.matching import Names
 from pairsmith.core.data.source import Source
 from pairsmith.core.readers.columns import Table
 from pairsmith.core.readers.table_files import SELDOM_DATA, TableFormat
-
-ADVICE = "Save it as parquet."
-
-
-def _column_number(reference: str) -> int:
-    """Return the column of a cell such as "AB12", counted from 1."""
-    letters = reference.rstrip("0123456789").upper()
-    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
-
-
-def _measure(book: zipfile.ZipFile, member: str, lengths: list[int], what: str) -> None:
-    """Refuse a sheet whose real cells pass a limit. `lengths` gathers those of the texts that sheets share."""
-    row = column = height = width = size = 0
-    for _, element in iterparse(book.open(member)):
-        tag = element.tag.rpartition("}")[2]
-        if tag == "si":
-            lengths.append(len("".join(element.itertext())))
-        elif tag == "row":
-            row, column = int(element.get("r") or row + 1), 0
-            for cell in element:
-                reference = cell.get("r", "")
-                column = _column_number(reference) or column + 1
-                if content := "".join(cell.itertext()).strip():
-                    height = max(height, int("".join(filter(str.isdigit, reference)) or row))
-                    width = max(width, column)
-                    size += lengths[int(content)] if cell.get("t") == "s" else len(content)
-            # One stray cell far down makes the library hold every empty one before it.
-            stray = f"Delete any stray cells up to row {height:,} and column {width:,}, or save it as parquet."
-            limits.require_within(height * width, limits.SHEET_CELLS, "cells", what, stray)
-            limits.require_within(size, limits.TEXT_TABLE_BYTES, "characters or more", what, ADVICE)
-        else:
-            continue
-        element.clear()
-
-
-def _require_small(path: Path) -> None:
-    with zipfile.ZipFile(path) as book:
-        size = sum(member.file_size for member in book.infolist())
-        limits.require_within(size, limits.TEXT_TABLE_BYTES, "bytes", f"'{path}', unpacked,", ADVICE)
-        # A member that is longer than it claims fails its checksum.
-        if book.testzip():
-            raise zipfile.BadZipFile
-        lengths: list[int] = []
-        for member in sorted(book.namelist(), key=lambda name: "sharedstrings" not in name.lower()):
-            if member.lower().endswith(".xml"):
-                _measure(book, member, lengths, f"A sheet of '{path}'")
+from pairsmith.core.readers.workbook_size import require_small
 
 
 def _as_text(cell: object) -> str:
@@ -71,7 +25,7 @@ def _sheet(path: Path, wanted: str | None) -> tuple[str, list[str]]:
     """Return a sheet as CSV text, and any notes. The default is the first visible one that is no title page."""
     calamine = optional("python_calamine", "formats")
     try:
-        _require_small(path)
+        require_small(path)
         with calamine.CalamineWorkbook.from_path(path) as book:
             names = [each.name for each in book.sheets_metadata if each.visible == calamine.SheetVisibleEnum.Visible]
             if wanted and not (names := [book.sheet_names[at] for at in Names(book.sheet_names).find(wanted)]):
@@ -81,7 +35,7 @@ def _sheet(path: Path, wanted: str | None) -> tuple[str, list[str]]:
             rows = filled[0].to_python(skip_empty_area=False) if filled else []
     except InputError:
         raise
-    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, OSError, ValueError, IndexError):
+    except (calamine.CalamineError, zipfile.BadZipFile, zlib.error, ExpatError, OSError, ValueError, IndexError):
         raise InputError(f"'{path}' is damaged, protected or not an xlsx workbook. Save it again.") from None
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_as_text, row) for row in rows)

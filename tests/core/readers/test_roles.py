@@ -39,6 +39,7 @@ def test_the_largest_unit_decides_and_options_override_it():
     assert not shared(ps.read_data(frame, factors="z", domain="subject"), SUBJECT)
     assert not shared(ps.read_data(frame.assign(subject=1, session=1), factors="z"), frame.trial.to_numpy())
     assert ps.read_data(frame, factors="z", group="").fingerprint == ps.read_data(NOISE, factors="z").fingerprint
+    assert ps.read_data(frame.assign(subject=range(200)), factors="z").groups is None
     assert ps.read_data(frame, factors="z", subset=100).samples == 100
     assert shared(ps.read_data(NOISE.assign(subject=SUBJECT), label="subject"), SUBJECT)
 

@@ -69,6 +69,15 @@ def test_a_sheet_is_measured_by_its_cells_and_not_by_what_it_claims(tmp_path):
         ps.read_data(rewritten(path, claim, b'dimension ref="A1:B2"'))
 
 
+def test_a_text_that_many_cells_share_counts_for_each(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_TABLE_BYTES", 10**5)
+    with zipfile.ZipFile(tmp_path / "t.xlsx", "w") as book:
+        book.writestr("xl/worksheets/sheet1.xml", "<row>" + '<c t="s"><v>0</v></c>' * 101 + "</row>")
+        book.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * 1000}</t></si></sst>")
+    with pytest.raises(ps.InputError, match="101,000 characters"):
+        ps.read_data(tmp_path / "t.xlsx")
+
+
 def test_sheets_are_chosen_by_name_and_messages_have_their_row(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
         pd.DataFrame({"Exported on": ["Monday"]}).to_excel(book, sheet_name="Cover", index=False)
