@@ -39,7 +39,7 @@ def _scores(confirmed: Confirmed | None, plan: Plan, shown: Measure) -> Scores:
     every = {key: _estimate(confirmed, measures[key]) for key in exported if key in measures}
     estimates = {key: each for key, each in every.items() if each}
     sample_interval = estimates[plan.measure.key].sample_interval if plan.measure.key in estimates else None
-    if not getattr(plan, "intervals_cover_samples", True):
+    if not plan.intervals_cover_samples:
         estimates = {key: replace(each, draws={}) for key, each in estimates.items()}
     means = {key: each.mean for key, each in estimates.items()}
     intervals = {key: each.interval for key, each in estimates.items()}

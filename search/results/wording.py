@@ -163,10 +163,12 @@ def _how_it_was_scored(summary: Summary) -> list[str]:
         notes.append("As trained: the same models without their readout.")
     if any("distinct_mcc" in row.test_scores for row in summary.pairs):
         notes.append("Distinct MCC leaves out the factors that nearly copy another.")
-    if protocol := plan.data.protocol:
-        notes.append(f"CV: the same models under CausalVerse's own protocol, {protocol}.")
-        if protocol == "causalverse-video":
-            notes[-1] += " These scores are on held-out episodes; its published ones are on training clips."
+    if plan.data.protocol == "disentanglement-lib":
+        notes.append("lib: computed as disentanglement_lib does, on all codes, spare ones too.")
+    elif plan.data.protocol:
+        notes.append(f"CV: the same models under CausalVerse's own protocol, {plan.data.protocol}.")
+    if plan.data.protocol == "causalverse-video":
+        notes.append("The CV scores are on held-out episodes; its published ones are on training clips.")
     if summary.confirmed_after < len(summary.trials):
         notes.append(f"Only the first {summary.confirmed_after} trials have been through confirmation.")
     return notes

@@ -1,4 +1,4 @@
-"""The process that follows a record and mirrors it: `python -m pairsmith.search.tracking.follow DIR`.
+"""The process that follows a record and copies it to MLflow: `python -m pairsmith.search.tracking.follow DIR`.
 
 It ends, after one last copy, when its standard input closes. That happens even if the search is killed.
 """
@@ -9,12 +9,15 @@ import sys
 import threading
 import time
 from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
+from urllib3 import Retry
 
 from pairsmith.search.state.record import Record
-from pairsmith.search.tracking.mirror import Mirror
+from pairsmith.search.tracking.copier import Copier
 from pairsmith.search.tracking.process import DESTINATION, OTHER_EXPERIMENT, without_credentials
 from pairsmith.search.tracking.store import artifact_root, open_store
 
@@ -29,27 +32,41 @@ def beat() -> None:
         os.write(sys.stdout.fileno(), b"\n")
 
 
+def _wait_when_asked_to() -> None:
+    """Send a request again after the Retry-After of an HTTP 429. MLflow can only retry all failures or none."""
+    increment = Retry.increment
+
+    def unless_limited(self: Retry, *request: Any, response: Any = None, **rest: Any) -> Retry:
+        if response is None or response.status != HTTPStatus.TOO_MANY_REQUESTS:
+            return increment(self, *request, response=response, **rest)  # type: ignore[misc]
+        if not self.get_retry_after(response):
+            time.sleep(1)
+        return self
+
+    Retry.increment = unless_limited  # type: ignore[method-assign, assignment]
+
+
 def follow(folder: Path, server: str, experiment: str, ended: threading.Event) -> str:
-    """Mirror until `ended`, then return the experiment's id. A server that fails is tried again."""
-    record, mirror = Record(folder), None
+    """Copy until `ended`, then return the experiment's id. A server that fails is tried again."""
+    record, copier = Record(folder), None
     beat()
     while True:
         last = ended.is_set()
         try:
             record.refresh()
             name = experiment or record.history.experiment
-            mirror = mirror or Mirror(
+            copier = copier or Copier(
                 record.history, folder, server or open_store(folder, name), artifact_root(folder, server), name
             )
-            mirror.sync(alive=not last, after_each=beat)
+            copier.sync(alive=not last, after_each=beat)
             beat()
         except Exception:
             if last:
                 raise
-            mirror = None
-        if last and mirror:
-            return mirror.experiment
-        ended.wait(SECONDS_BETWEEN_COPIES if mirror else SECONDS_BETWEEN_ATTEMPTS)
+            copier = None
+        if last and copier:
+            return copier.experiment
+        ended.wait(SECONDS_BETWEEN_COPIES if copier else SECONDS_BETWEEN_ATTEMPTS)
 
 
 def main() -> None:
@@ -67,6 +84,7 @@ def main() -> None:
             os._exit(1)
 
     threading.Thread(target=wait_for_end, daemon=True).start()
+    _wait_when_asked_to()
     if hasattr(os, "nice"):
         os.nice(5)
     destination = hashlib.sha256(without_credentials(server).encode()).hexdigest()[:8]

@@ -37,16 +37,16 @@ IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOU
 # A server is waited for while it takes runs, but no longer than this.
 SECONDS_FOR_A_SERVER = 60.0
 SECONDS_OF_SILENCE = 8.0
-SECONDS_AFTER_A_STOP = 20.0
+SECONDS_AFTER_A_STOP = 10.0
 
 
 def without_credentials(uri: str) -> str:
-    """Without a user, a password or a query, which may hold a token."""
+    """Return `uri` without a user, a password or a query, which may hold a token."""
     return re.sub(r"(?<=://).*@", "", uri, flags=re.DOTALL).partition("?")[0]
 
 
 def _without_secrets(text: str, server: str) -> str:
-    """`text` without any piece of the credentials in `server`. A parser that they confuse quotes them in pieces."""
+    """Return `text` without any piece of the credentials in `server`, which a confused parser quotes in pieces."""
     user = re.search(r"://(.*)@", server, re.DOTALL)
     password = user[1].split(":", 1)[-1] if user else ""
     query = [entry.partition("=")[2] for entry in server.rpartition("@")[2].partition("?")[2].split("&")]
@@ -59,7 +59,7 @@ def _without_secrets(text: str, server: str) -> str:
 
 
 class Follower:
-    """Mirrors a search into its folder's store, or to `server`; by default in the experiment that it names."""
+    """Copies a search into its folder's store, or to `server`; by default in the experiment that it names."""
 
     def __init__(self, folder: Path, server: str = "", experiment: str = "") -> None:
         self.server = server
@@ -87,7 +87,7 @@ class Follower:
         return 0.0
 
     def _wait(self, seconds: float | None) -> bool:
-        """Whether the follower ends within `seconds`. One that neither computes nor hears from its server will not.
+        """Return whether the follower ends within `seconds`. An idle one whose server is silent will not.
 
         It prints a line when it is ready, and whenever the server has answered.
         """
@@ -131,7 +131,7 @@ def configured_server(tracking_uri: str | None) -> str:
 
 @contextmanager
 def tracked(folder: Path, server: str, warn: Callable[[str], None]) -> Iterator[Callable[[], None]]:
-    """Mirror the search: always into its folder, and to `server` too if there is one.
+    """Copy the search to MLflow: always into its folder, and to `server` too if there is one.
 
     That begins when the yielded function is first called, so that loading MLflow need not delay the first trials.
     """
@@ -139,7 +139,7 @@ def tracked(folder: Path, server: str, warn: Callable[[str], None]) -> Iterator[
     waiting = ["", server] if server else [""]
 
     def missed(reason: object, destination: str) -> None:
-        again = f"pairsmith sync {quote(str(folder))}" + " --tracking-uri URI" * bool(destination)
+        again = f"pairsmith sync {quote(str(folder))}{' --tracking-uri URI' if destination else ''}"
         warn(f"{reason}\nThe record is whole; `{again}` fills MLflow in.")
 
     def follow() -> None:

@@ -13,7 +13,7 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Metric
 
 from pairsmith.core.data import matching
-from pairsmith.search.tracking.ledger import plain_key, readings
+from pairsmith.search.tracking.runs import plain_key, readings
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials.export.inputs import other_columns
 

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 ((VIEW, SAVED),) = internals.view_tag("key", "title", "", ["metrics.rank"], True).items()
 WORDS = [*internals.KIND, *internals.KIND.values(), VIEW.removesuffix(".key"), *json.loads(SAVED)]
 WORDS += [*json.loads(json.loads(SAVED)["state"]), "runDateAndNestInfo"]
+WORDS += ["MLflowLocalStorage", "ExperimentPage", "ReactComponentState"]
 WORDS += ["workflowType", "machine_learning", "viewStateShareKey", "mlflow.note.content", "mlflow.parentRunId"]
 
 

@@ -6,34 +6,39 @@ from pairsmith.search.results import tables
 from pairsmith.search.results.summary import PairRow, Reference, Summary
 from pairsmith.search.results.symbols import symbol_values
 from pairsmith.search.state.history import BASELINES, History, Run
-from pairsmith.search.tracking.experiment import RESULTS, trials_link
-from pairsmith.search.tracking.ledger import NOTE, Entry, readings
+from pairsmith.search.tracking.experiment import RESULTS
+from pairsmith.search.tracking.runs import RunContent, plain_key, readings
 
 
-def of_run(history: History, run: Run, state: str) -> Entry:
-    """A trial, or one fresh seed of a finalist."""
+def of_run(history: History, run: Run, state: str) -> RunContent:
+    """Return the run of a trial, or of one fresh seed of a finalist."""
     config, score = run.config, f"validation_{history.plan.measure.key}"
     # As metrics, since MLflow sorts and filters parameters as text.
     metrics = readings(symbol_values(config.params), run.began)
     for point in run.curve:
         metrics += readings({score: point.score, **point.terms}, point.time, point.step)
+        # MLflow's charts give each prefix a section, in alphabetical order, above all other metrics.
+        metrics += readings({score: point.score}, point.time, point.step, "Score/")
+        metrics += readings(point.terms, point.time, point.step, "Training loss/")
     # The readout is known once the best step is.
     params: dict[str, Any] = {**config.names, **(config.params if run.state == "running" else run.params)}
     params |= {"trial": run.number, "seed": config.seed, "steps": config.steps}
-    params |= {"stop_step": config.stop_step} if config.stop_step else {}
+    if config.stop_step:
+        params["stop_step"] = config.stop_step
     if run.state != "running":
         metrics += readings(run.test or {}, run.updated, run.step, "test_")
     if run.usable and run.kind == "trial" and run.best:
         metrics += readings({f"best_{score}": run.score, "best_step": run.best.step}, run.updated, run.step)
-        metrics += readings(run.best.readouts, run.updated, run.step, f"best_{score}.")
-    tags = {"kind": run.kind, "pair": config.label} | ({"promoted": "true"} if run.promoted else {})
-    tags |= {"device": run.device} if run.device else {}
-    tags |= {"error": run.error[-4000:]} if run.error else {}
-    which = f"#{run.number}" if run.kind == "trial" else f"confirm #{run.number} seed {config.seed}"
-    return Entry(f"{config.label} {which}", state, run.began, run.updated, tags, params, metrics)
+        metrics += readings(run.best.readouts, run.updated, run.step, f"{plain_key(f'best_{score}')}.")
+    tags = {"kind": run.kind, "pair": config.label}
+    optional = {"promoted": "true" if run.promoted else None, "device": run.device, "error": run.error}
+    tags |= {key: text[-4000:] for key, text in optional.items() if text}
+    # A narrow column cuts off a name's end, so what tells runs apart comes first.
+    which = f"#{run.number}" if run.kind == "trial" else f"#{run.number} seed {config.seed}"
+    return RunContent(f"{which} {config.label}", state, run.began, run.updated, tags, params, metrics)
 
 
-def of_pair(history: History, summary: Summary, row: PairRow, state: str, experiment: str) -> Entry:
+def of_pair(history: History, summary: Summary, row: PairRow, state: str) -> RunContent:
     key = summary.plan.measure.key
     values: dict[str, Any] = {f"test_{name}": score for name, score in row.test_scores.items()}
     values |= tables.ends(f"test_{summary.plan.headline.key}", row.interval) | tables.ends(
@@ -51,12 +56,11 @@ def of_pair(history: History, summary: Summary, row: PairRow, state: str, experi
         if row.seeds or state != "running":
             params |= row.params | {"trial": row.trial, "stop_step": row.stop_step, "steps": summary.plan.steps}
     tags = {"kind": "pair", "pair": row.label, "status": row.status, "supervised": str(row.supervised).lower()}
-    note = f"[This pair's trials and fresh seeds]({trials_link(experiment, key, row.label)})"
     metrics = readings(values, history.updated)
-    return Entry(row.label, state, history.began, history.updated, tags | RESULTS, params, metrics, note)
+    return RunContent(row.label, state, history.began, history.updated, tags | RESULTS, params, metrics)
 
 
-def of_reference(history: History, reference: Reference) -> Entry:
+def of_reference(history: History, reference: Reference) -> RunContent:
     """Return the run of a baseline, of the upper bound or of chance."""
     run, choice = history.runs[BASELINES], reference.choice
     values = {f"test_{key}": score for key, score in reference.scores.items()}
@@ -65,21 +69,22 @@ def of_reference(history: History, reference: Reference) -> Entry:
         values[f"mean_validation_{history.plan.measure.key}"] = choice.validation
         params |= choice.params
     tags = {"kind": reference.kind, **RESULTS}
-    return Entry(reference.label, "complete", run.began, run.updated, tags, params, readings(values, run.updated))
+    return RunContent(reference.label, "complete", run.began, run.updated, tags, params, readings(values, run.updated))
 
 
-def of_search(history: History, summary: Summary, name: str, state: str) -> Entry:
+def of_search(history: History, summary: Summary, name: str, state: str) -> RunContent:
     plan, best = history.plan, summary.best
     params = plan.model_dump(include={"allocation", "metric", "seed", "steps"})
     params |= {"data": plan.data.name, "data.fingerprint": plan.data.fingerprint}
     params |= {f"version.{package}": number for package, number in plan.versions.items()}
     values: dict[str, Any] = {}
-    tags = {"kind": "search"}
+    tags, note = {"kind": "search"}, ""
     if state == "complete":
         values = {f"best_test_{name}": score for name, score in (best.test_scores if best else {}).items()}
         flat = tables.flat(summary, summary.pairs[0])
         values |= {key: score for key, score in flat.items() if key.startswith(("chance", "floor_", "ceiling"))}
-        tags |= {"best.task": best.task, "best.constraint": best.constraint} if best else {}
-        tags[NOTE] = tables.markdown(summary)[:7900]
+        if best:
+            tags |= {"best.task": best.task, "best.constraint": best.constraint}
+        note = tables.markdown(summary)
     metrics = readings(values, history.updated, len(history.trials))
-    return Entry(name, state, history.began, history.updated, tags, params, metrics)
+    return RunContent(name, state, history.began, history.updated, tags, params, metrics, note)
