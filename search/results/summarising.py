@@ -110,14 +110,14 @@ def _trial(run: Run) -> TrialRow:
     )
 
 
-def _pair(row: Standing, rank: int, plan: Plan, shown: Measure, seeds: int) -> PairRow:
+def _pair(row: Standing, rank: int, plan: Plan, shown: Measure, winners_seeds: int) -> PairRow:
     trial, scores, defaults = row.trial, _scores(row.confirmed, plan, shown), _scores(row.shared, plan, shown)
     return PairRow(
         rank=rank if trial and not row.pair.supervised else None,
         task=row.pair.task,
         constraint=row.pair.constraint,
         parts=row.pair.parts,
-        dropped=0 < len(scores.seeds) < seeds,
+        dropped=0 < len(scores.seeds) < winners_seeds,
         status=row.status,
         supervised=row.pair.supervised,
         params=trial.params if trial else {},
@@ -168,8 +168,8 @@ def summarise(history: History, folder: str = "DIR") -> Summary:
     retrained = [run for row in rows if row.confirmed for run in row.confirmed.runs]
     has_metric = all(_test(run, plan.measure.key) is not None for run in retrained if run.state == "complete")
     shown = plan.measure if has_metric else plan.headline
-    seeds = confirmation.seeds if confirmation else 0
-    pairs = [_pair(row, rank, plan, shown, seeds) for rank, row in enumerate(rows, start=1)]
+    winners_seeds = len(rows[0].confirmed.runs) if rows[0].confirmed else 0
+    pairs = [_pair(row, rank, plan, shown, winners_seeds) for rank, row in enumerate(rows, start=1)]
     give_places(pairs)
     baselines = history.runs.get(BASELINES)
     measured = (baselines and baselines.test) or {}
@@ -179,7 +179,7 @@ def summarise(history: History, folder: str = "DIR") -> Summary:
         references=_references(measured, plan, shown),
         baselines_error=baselines.error if baselines else None,
         finished=history.finished,
-        confirm_seeds=seeds,
+        confirm_seeds=confirmation.seeds if confirmation else 0,
         lost_seeds=[
             LostSeed(**run.config.names, trial=run.number, state=run.state)
             for run in retrained
