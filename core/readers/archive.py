@@ -10,8 +10,15 @@ import numpy as np
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data.holders import as_array
-from pairsmith.core.data.images import is_latent
+from pairsmith.core.data.images import CHANNELS, is_latent
 from pairsmith.core.vision import pictures
+
+
+def _has_samples_last(shape: tuple[int, ...]) -> bool:
+    """Return whether images are `[height, width, channels, samples]` or `[side, side, samples]`, as in MATLAB."""
+    if len(shape) not in (3, 4) or min(shape[0], shape[1], shape[-1]) <= max(CHANNELS):
+        return False
+    return shape[2] in CHANNELS if len(shape) == 4 else shape[0] == shape[1] != shape[2]
 
 
 class Archive:
@@ -24,18 +31,18 @@ class Archive:
         self._bytes: dict[str, int] = {}
 
     def form(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
-        """The shape and type of an array, without reading it."""
+        """Return the shape and type of an array, without reading it."""
         raise NotImplementedError
 
     def load(self, key: str) -> Any:
-        """An array, which may be sparse."""
+        """Return an array, which may be sparse."""
         raise NotImplementedError
 
     def streams(self, key: str) -> bool:
         return False
 
     def entries(self, key: str, leading: int, wanted: np.ndarray) -> Iterator[np.ndarray]:
-        """Where it `streams`: the entries of the first `leading` axes that have these ascending numbers."""
+        """Where it `streams`, yield the entries of the first `leading` axes that have these ascending numbers."""
         raise NotImplementedError
 
     def member(self, key: str) -> str:
@@ -52,23 +59,23 @@ class Archive:
         what = f"'{key}' of {self.path}"
         limits.require_few_values(math.prod(shape), what)
         self._bytes[key] = math.prod(shape) * dtype.itemsize
-        what += ", unpacked with the arrays before it," * (len(self._bytes) > 1)
-        limits.require_within(
-            sum(self._bytes.values()), limits.ARRAY_BYTES, "bytes", what, "Save fewer or smaller values."
-        )
+        if len(self._bytes) > 1:
+            what += ", unpacked with the arrays before it,"
+        limits.require_few_bytes(sum(self._bytes.values()), what)
         return as_array(f"'{key}'", self.load(key))
 
     def images(self, key: str, slotted: bool, banded: bool) -> tuple[np.ndarray, pictures.Pictures | None]:
-        """An array of pictures; or their numbers, if they can stay on disk. `banded` ones have any channels."""
+        """Return an array of pictures, or their numbers if they can stay on disk. `banded` ones have any channels."""
         shape, dtype = self.form(key)
+        if _has_samples_last(shape) and not slotted:
+            return np.moveaxis(self.array(key), -1, 0), None
         leading = pictures.leading_axes(shape, slotted, banded)
         grid, frame = shape[:leading], shape[leading:]
         if not self.streams(key) or dtype.kind not in "buif" or (is_latent(frame, dtype) and not banded):
             return self.array(key), None
-        limits.require_within(math.prod(frame), 4 * limits.PIXELS, "values", f"An image of {self.path}", "Scale down.")
-        limits.require_within(
-            8 * math.prod(grid), limits.ARRAY_BYTES, "bytes", f"The index of {self.path}", "Save fewer."
-        )
+        size = math.prod(shape[1:]) * dtype.itemsize
+        limits.require_within(size, limits.IMAGE_BYTES, "bytes", f"A sample of {self.path}", "Scale it down.")
+        limits.require_within(math.prod(grid), limits.IMAGES, "images", self.path, "Save fewer.")
 
         def streamed(wanted: np.ndarray) -> Iterator[pictures.Picture]:
             for number, pixels in zip(wanted, self.entries(key, leading, wanted), strict=True):
@@ -77,7 +84,7 @@ class Archive:
         return np.arange(math.prod(grid)).reshape(grid), streamed
 
     def joined(self, keys: tuple[str, ...]) -> tuple[np.ndarray, list[str]]:
-        """Several keys side by side, and a name for each column."""
+        """Return several keys side by side, and a name for each column."""
         arrays = [np.atleast_1d(self.array(key)) for key in keys]
         arrays = [array[:, None] if array.ndim == 1 else array for array in arrays]
         if len({array.shape[:-1] for array in arrays}) > 1:

@@ -16,7 +16,7 @@ TDRL_KEYS = {"x": "xt", "factors": "yt", "domains": "ct"}
 
 
 def _taken(source: Source) -> list[str]:
-    """No pattern makes an observation of a key that has a role, even by its name alone."""
+    """Return the keys that have a role, even by their name alone. No pattern makes an observation of them."""
     return [*source.factors, *source.keys, *PLAIN_KEYS[1:], "yt", "ct", "layout"]
 
 

@@ -172,10 +172,10 @@ def _album(rows: Rows, slotted: bool) -> Album | None:
     banded = rows.roles.backbone == NO_BACKBONE
     album = Album(rows.pictures, rows.x) if rows.pictures else album_of(rows.x, slotted, not banded, banded)
     if album and not slotted and album.numbers.ndim == 2 and album.numbers.shape[1] > 1:
-        first = next(album.pictures(album.numbers[0, :1])).array
-        if first is not None and first.ndim == 2:
+        first = next(album.pictures(album.numbers[0, :1]))
+        if first.is_array and len(shape := first.values().shape) == 2:
             raise InputError(
-                f"x holds {[album.numbers.shape[1], *first.shape]} for each sample. If that is one image, a backbone "
+                f"x holds {[album.numbers.shape[1], *shape]} for each sample. If that is one image, a backbone "
                 f"takes only 1, 3 or 4 channels: train on all its bands with --backbone {NO_BACKBONE}. If it is "
                 "several grey images, say what they are: layout 'views' or 'time' (--layout)."
             )
@@ -230,12 +230,12 @@ def assemble(rows: Rows, notes: list[str]) -> Data:
 
 def _with_features(data: Data, album: Album, source: Source) -> Data:
     from pairsmith.core.vision.extraction import Extractor, backbone_for, extract  # brings in torch
-    from pairsmith.core.vision.pixels import pixel_card, pixel_rows
+    from pairsmith.core.vision.pixels import training_pixels
 
     if source.backbone == NO_BACKBONE:
         source.refuse(f"--backbone {NO_BACKBONE}", "weights")
-        images = Images(pixel_card(album, source.image_size), np.zeros(0))
-        features = pixel_rows(album, images.card)
+        features, card = training_pixels(album, source.image_size)
+        images = Images(card, np.zeros(0))
     else:
         backbone = backbone_for(album, source.backbone, source.weights, source.image_size, source.interpolation)
         (features,), digests = extract(album, backbone)

@@ -20,7 +20,7 @@ NOT_FACTORS = ("id", "view", "domain", "render_path")
 
 
 def shards_of(prefix: Path) -> list[Path]:
-    """The shards `<prefix>-NNNNN-of-NNNNN.parquet`."""
+    """Return the shards `<prefix>-NNNNN-of-NNNNN.parquet`."""
     beside = sorted(prefix.parent.iterdir()) if prefix.parent.is_dir() else []
     return [file for file in beside if (match := SHARD.fullmatch(file.name)) and match["split"] == prefix.name]
 
@@ -61,11 +61,11 @@ def _record(table: Columns, row: int, text: str) -> dict[str, Any]:
 
 
 def read_images(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
-    """The rows, read with the roles that the layout implies."""
+    """Return the rows, read with the roles that the layout implies."""
     for table in tables:
         if table.has("metavalue") and hasattr(table, "unpack"):
             table.unpack("metavalue", [_record(table, *cell) for cell in enumerate(table.cells("metavalue"))])
-    first = tables[0]
+    first, has_own_factors = tables[0], not source.factors
     embedded: list[str] = getattr(first, "embedded", [])
     roles = (source.id, source.view, source.time, source.domain, source.group, source.split)
     taken = {*NOT_FACTORS, *(plain(name) for name in roles if name)}
@@ -74,6 +74,9 @@ def read_images(tables: Sequence[Columns], source: Source, notes: list[str]) -> 
         images=source.images or (embedded[0] if embedded else "render_path"),
         factors=source.factors or tuple(name for name in first.names if plain(name) not in taken),
     )
+    if has_own_factors and first.has("domain") and not (first.has("id") or source.categorical or source.periodic):
+        # The splits scene1 to scene4, whose attributes are class numbers.
+        source = replace(source, categorical=source.factors)
     apart = next(filter(first.has, ("view", "domain")), None)
     if not (source.id or source.view or source.time):
         ids = [cell for table in tables for cell in table.cells("id")] if first.has("id") else []

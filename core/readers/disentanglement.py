@@ -12,7 +12,7 @@ from pairsmith.core.readers.archive import Archive
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.vision import pictures
 
-# Every look at a trial encodes the whole validation split.
+# Every evaluation of a trial encodes the whole validation split.
 USUAL_SUBSET = 50_000
 #: How many values each factor takes, in the present release and in the first.
 MPI3D_GRIDS = ((6, 6, 2, 3, 3, 40, 40), (4, 4, 2, 3, 3, 40, 40))
@@ -38,9 +38,11 @@ MPI3D = Published(
 
 def _recognised(archive: Archive) -> tuple[Published, np.ndarray] | None:
     keys, numpy = archive.members.keys(), archive.path.suffix.lower() == ".npz"
-    if keys >= {"imgs", "latents_values"} and archive.shape("latents_values")[1:] == (6,):
-        # The first is the colour, which is always white.
-        return DSPRITES, archive.array("latents_values")[:, 1:]
+    # The npz file has the first of these keys, and the HDF5 file the second.
+    for key in keys & {"latents_values", "latents/values"} if "imgs" in keys else ():
+        if archive.shape(key)[1:] == (6,):
+            # The first is the colour, which is always white.
+            return DSPRITES, archive.array(key)[:, 1:]
     if "images" not in keys or len(keys) > 2 or archive.shape("images")[1:] != (64, 64, 3):
         return None
     if not numpy and archive.path.is_file() and "labels" in keys and archive.shape("labels")[1:] == (6,):
@@ -53,14 +55,14 @@ def _recognised(archive: Archive) -> tuple[Published, np.ndarray] | None:
 
 def _from_0_to_255(binary: pictures.Pictures) -> pictures.Pictures:
     def scaled(wanted: np.ndarray) -> Iterator[pictures.Picture]:
-        for number, picture in zip(wanted, binary(wanted), strict=True):
-            yield pictures.from_array((np.asarray(picture.array) != 0) * np.uint8(255), f"Image {number}")
+        for picture in binary(wanted):
+            yield pictures.from_array((picture.values() != 0) * np.uint8(255), picture.where)
 
     return scaled
 
 
 def read_published(archive: Archive, source: Source, notes: list[str]) -> Rows | None:
-    """The rows of one of the three, unless flags give the keys other roles."""
+    """Return the rows of one of the three, unless flags give the keys other roles."""
     if source.observations or source.images or source.factors or source.label or not (found := _recognised(archive)):
         return None
     published, factors = found
@@ -73,11 +75,11 @@ def read_published(archive: Archive, source: Source, notes: list[str]) -> Rows |
         backbone=source.backbone or (None if source.weights else NO_BACKBONE),
         periodic=source.periodic or published.periodic,
     )
-    x, album = archive.images(published.images, slotted=False, banded=False)
+    x, streamed = archive.images(published.images, slotted=False, banded=False)
     return Rows(
         source,
         x,
-        _from_0_to_255(album) if album and published is DSPRITES else album,
+        _from_0_to_255(streamed) if streamed and published is DSPRITES else streamed,
         factors=factors,
         factor_names=published.factor_names.split(),
         categories=dict.fromkeys(published.categorical, ()),

@@ -18,7 +18,8 @@ def _without_wild_rows(
 ) -> np.ndarray:
     """Return `values` with NaN in each row that has a wild cell, as a code for "missing" is, among `quantities`."""
     measured = values[..., quantities]
-    if not len(cells := wild_places(measured)):
+    # The factors of a published benchmark are exact, and its protocol scores every row.
+    if rows.protocol or not len(cells := wild_places(measured)):
         return values
     where = described(cells, measured, [names[column] for column in quantities], rows.place)
     notes.append(f"Some {kind} are extreme outliers, so their rows count as having no {kind}: {where}.")

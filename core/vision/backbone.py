@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.precision import in_float32
 from pairsmith.core._utils.text import existing
 from pairsmith.core.data.source import NO_BACKBONE, BackboneCard
 from pairsmith.core.vision import networks
@@ -39,7 +40,7 @@ class Backbone(nn.Module):
         return images.clamp(0, 1) if self.card.interpolation == "bicubic" else images
 
     def prepare(self, pixels: np.ndarray) -> Tensor:
-        """One decoded picture as the network's input, on the CPU."""
+        """Return one decoded picture as the network's input, on the CPU."""
         image = torch.tensor(pixels).permute(2, 0, 1)
         image = image / 255 if pixels.dtype == np.uint8 else image
         if image.shape[1:] != (self.card.size, self.card.size):
@@ -73,6 +74,7 @@ def _size(wanted: int | None, native: int, fixed: bool, longest_side: int) -> in
     return int(wanted)
 
 
+@in_float32()
 def pretrained(
     name: str | None, weights: str | None, size: int | None, longest_side: int, interpolation: str | None = None
 ) -> Backbone:
@@ -99,8 +101,9 @@ def pretrained(
     return Backbone(replace(card, output=output, fingerprint=_fingerprint(card, network)), network)
 
 
+@in_float32()
 def restored(card: BackboneCard, weights: bytes) -> Backbone:
-    """A stored backbone. This reads no code and makes no request."""
+    """Return a stored backbone. This reads no code and makes no request."""
     if card.name == NO_BACKBONE:
         return Backbone(card, nn.Identity())
     with torch.random.fork_rng(devices=[]):

@@ -14,6 +14,7 @@ from torch import Tensor
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.devices import device_for_features
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.precision import in_float32
 from pairsmith.core._utils.progress import tracked
 from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.data.source import BackboneCard
@@ -41,7 +42,7 @@ def _on_device(backbone: Backbone) -> Iterator[torch.device]:
 
 
 @dataclass(frozen=True)
-class _Pass:
+class _BatchExtractor:
     backbone: Backbone
     device: torch.device
     store: cache.Cache
@@ -52,7 +53,7 @@ class _Pass:
         return array_digest(pixels), self.backbone.prepare(pixels)
 
     def entries(self, batch: list[Picture], alterations: Sequence[Alteration]) -> list[list[tuple[bytes, np.ndarray]]]:
-        """For each alteration and picture, the cache's entry, which is computed if it is not there."""
+        """Return the cache's entry for each alteration and picture, which is computed if it is not there."""
         keys = [[picture.digest + repr(tuple(each)).encode() for picture in batch] for each in alterations]
         found = [{n: entry for n, key in enumerate(row) if (entry := self.store.get(key))} for row in keys]
         needed = [n for n in range(len(batch)) if not all(n in row for row in found)]
@@ -69,6 +70,7 @@ class _Pass:
         return [[row[n] for n in range(len(batch))] for row in found]
 
 
+@in_float32()
 def extract(
     album: Album,
     backbone: Backbone,
@@ -77,7 +79,7 @@ def extract(
     progress: bool = True,
     between_batches: Callable[[], None] = lambda: None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Features `[alterations, *album's shape, features]`, and a hash of each picture's pixels."""
+    """Return features `[alterations, *album's shape, features]`, and a hash of each picture's pixels."""
     card, numbers = backbone.card, album.numbers.ravel()
     width = math.prod(card.output)
     limits.require_within(
@@ -95,7 +97,7 @@ def extract(
         ThreadPoolExecutor(min(MOST_DECODERS, torch.get_num_threads())) as decoders,
         tracked(range(0, len(numbers), size), title, progress) as starts,
     ):
-        work = _Pass(backbone, device, store, decoders)
+        work = _BatchExtractor(backbone, device, store, decoders)
         for start in starts:
             between_batches()
             rows, entries = order[start : start + size], work.entries(list(islice(pictures, size)), alterations)
@@ -132,7 +134,7 @@ def backbone_for(
     first, *others = (picture.pixels() for picture in glanced)
     if first.dtype == np.uint8 and max(each.max() for each in (first, *others)) == 1:
         raise InputError("The images hold only 0 and 1, which of 255 is black. Multiply by 255, or give booleans.")
-    backbone, array = pretrained(name, weights, size, max(first.shape[:2]), interpolation), glanced[0].array
-    white = white_of(array.dtype) if array is not None else 255 if first.dtype == np.uint8 else None
+    backbone = pretrained(name, weights, size, max(first.shape[:2]), interpolation)
+    white = white_of(glanced[0].values().dtype)
     backbone.card = replace(backbone.card, white=white)
     return backbone

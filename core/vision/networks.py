@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ VAE_REPOSITORY = "stabilityai/sd-vae-ft-mse"
 
 
 def _download(repository: str, file: str) -> str:
-    """A file of the Hugging Face hub. One that is already here costs no request."""
+    """Return a file of the Hugging Face hub. One that is already here costs no request."""
     hub = optional("huggingface_hub")
     if isinstance(cached := hub.try_to_load_from_cache(repository, file), str):
         return cached
@@ -31,6 +32,33 @@ def _download(repository: str, file: str) -> str:
         ) from None
 
 
+def _flattened(state: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    for name, value in state.items():
+        if isinstance(value, Mapping):
+            yield from _flattened(value, f"{prefix}{name}.")
+        elif isinstance(value, Tensor):
+            # DataParallel and torch.compile put these into names.
+            yield re.sub(r"\b(module|_orig_mod)\.", "", f"{prefix}{name}"), value
+
+
+def _without_prefix(tensors: dict[str, Tensor], wanted: Collection[str], path: Path) -> dict[str, Tensor]:
+    """Return the tensors of the one network in a checkpoint, under the names that it has by itself."""
+    first, *_, last = (name for name in wanted if name.endswith("weight"))
+    starts = [name.removesuffix(first) for name in tensors if f".{name}".endswith(f".{first}")]
+    prefixes = [start for start in starts if start + last in tensors]
+    if not prefixes:
+        return tensors
+    if len(prefixes) > 1 and "" not in prefixes:
+        raise InputError(
+            f"'{path}' holds several networks, under the prefixes {listing(map(repr, prefixes))}. "
+            "Save the state_dict of the one that you mean."
+        )
+    prefix, layers = min(prefixes, key=len), {name.partition(".")[0] for name in wanted}
+    found = {name.removeprefix(prefix): tensor for name, tensor in tensors.items() if name.startswith(prefix)}
+    # A head beside the network, for classes or a projection, is not needed.
+    return {name: tensor for name, tensor in found.items() if name.partition(".")[0] in layers}
+
+
 def _tensors(path: Path) -> dict[str, Tensor]:
     try:
         state: Any
@@ -39,8 +67,7 @@ def _tensors(path: Path) -> dict[str, Tensor]:
         else:
             state = torch.load(path, map_location="cpu", weights_only=True)
         state = state.get("state_dict") or state.get("model_state_dict") or state.get("model") or state
-        # DataParallel and torch.compile put these before every name.
-        return {re.sub(r"^(module\.|_orig_mod\.)+", "", name): tensor for name, tensor in state.items()}
+        return dict(_flattened(state))
     except (OSError, SafetensorError, pickle.UnpicklingError, RuntimeError, AttributeError, EOFError, KeyError):
         raise InputError(
             f"'{path}' holds no weights that load without running code. Give a .safetensors file or a saved state_dict."
@@ -73,7 +100,8 @@ def timm_network(name: str, weights: Path | None) -> Any:
         return optional("timm").create_model(name, pretrained=True, num_classes=0, pretrained_cfg_overlay=overlay)
     heads = about.get("classifier") or ()
     heads = tuple(f"{head}." for head in ([heads] if isinstance(heads, str) else heads))
-    found = {key: tensor for key, tensor in _tensors(weights).items() if not key.startswith(heads)}
+    tensors = _without_prefix(_tensors(weights), network.state_dict(), weights)
+    found = {key: tensor for key, tensor in tensors.items() if not key.startswith(heads)}
     try:
         outcome = network.load_state_dict(found, strict=False)
         wrong = [*outcome.missing_keys, *outcome.unexpected_keys]
@@ -81,7 +109,8 @@ def timm_network(name: str, weights: Path | None) -> Any:
         wrong = ["the sizes of layers"]
     if wrong:
         raise InputError(
-            f"'{weights}' does not fit {name}: they differ in {listing(wrong, 3)}. Name its model with --backbone."
+            f"'{weights}' does not fit {name}: they differ in {listing(wrong, 3)}. Its keys are {listing(found, 2)}. "
+            "Name its model with --backbone."
         )
     return network
 

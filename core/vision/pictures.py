@@ -17,16 +17,23 @@ from pairsmith.core.data.holders import as_array
 from pairsmith.core.data.images import CHANNELS, is_latent
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".ppm", ".pgm")
+#: Pillow knows more, but hands some to other programs, and cannot tell the size of others before it decodes them.
+FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP", "GIF", "PPM")
 
 
 @dataclass(frozen=True)
 class Picture:
     #: A hash of the stored content, which is known without decoding it.
     digest: bytes
-    #: Decodes to `[height, width, 3]`: uint8, or float32 from 0 to 1.
-    pixels: Callable[[], np.ndarray]
-    #: The values as given, where they came as an array.
-    array: np.ndarray | None = None
+    #: Returns the values as they are stored, in any type and with any channels.
+    values: Callable[[], np.ndarray]
+    #: What messages call it.
+    where: str
+    is_array: bool = False
+
+    def pixels(self) -> np.ndarray:
+        """Return `[height, width, 3]`: uint8, or float32 from 0 to 1."""
+        return rgb(self.values(), self.where)
 
 
 #: Gives the pictures with the given numbers, which ascend.
@@ -49,8 +56,15 @@ def white_of(dtype: np.dtype) -> int:
     return 65535 if dtype.kind == "u" and dtype.itemsize == 2 else 1 if dtype.kind in "bf" else 255
 
 
+def own_white(array: np.ndarray) -> int | None:
+    """Return the value that means white, if `array` itself tells: by a type that files have, or as floats up to 1."""
+    if array.dtype.kind == "f":
+        return 1 if array.min() >= 0 and array.max() <= 1 else None
+    return white_of(array.dtype) if array.dtype.kind in "bu" and array.dtype.itemsize <= 2 else None
+
+
 def rgb(array: np.ndarray, where: str) -> np.ndarray:
-    """Any one picture as `[height, width, 3]`. What is transparent shows white."""
+    """Return any one picture as `[height, width, 3]`. What is transparent shows white."""
     if array.ndim == 3 and array.shape[-1] not in CHANNELS and array.shape[0] in CHANNELS:
         array = array.transpose(1, 2, 0)
     array = array[..., None] if array.ndim == 2 else array
@@ -59,6 +73,7 @@ def rgb(array: np.ndarray, where: str) -> np.ndarray:
             f"{where} is not a grey, RGB or RGBA picture: it holds {array.dtype} of shape {array.shape}. "
             "For other channels, train on the pixels with --backbone none."
         )
+    limits.require_few_pixels(array[..., 0].size, where)
     white = white_of(array.dtype)
     if array.dtype != np.uint8 and not (array.min() >= 0 and array.max() <= white):
         raise InputError(
@@ -72,24 +87,24 @@ def rgb(array: np.ndarray, where: str) -> np.ndarray:
     return colours if colours.shape[-1] == 3 else colours.repeat(3, axis=-1)
 
 
-def _pixels_of(image: Image.Image, where: str) -> np.ndarray:
-    limits.require_within(image.width * image.height, limits.PIXELS, "pixels", where, "Scale it down.")
+def _values_of(image: Image.Image, where: str) -> np.ndarray:
+    limits.require_few_pixels(image.width * image.height, where)
     # A camera's JPEG may hold a preview as a second frame.
-    if getattr(image, "n_frames", 1) > 1 and image.format != "MPO":
+    if getattr(image, "is_animated", False) and image.format != "MPO":
         raise InputError(f"{where} holds several frames. Save each as a file, or all as one array.")
     image = ImageOps.exif_transpose(image)
     if image.mode == "F" or image.mode.startswith("I;16"):
-        return rgb(np.asarray(image), where)
+        return np.asarray(image)
     if image.mode == "I":
         values = np.asarray(image)
-        return rgb(values.astype(np.uint16) if values.min() >= 0 and values.max() < 2**16 else values, where)
-    return rgb(np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB")), where)
+        return values.astype(np.uint16) if values.min() >= 0 and values.max() < 2**16 else values
+    return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 
 def from_bytes(content: bytes, where: str) -> Picture:
-    def pixels() -> np.ndarray:
+    def values() -> np.ndarray:
         try:
-            return _pixels_of(Image.open(io.BytesIO(content)), where)
+            return _values_of(Image.open(io.BytesIO(content), formats=FORMATS), where)
         except InputError:
             raise
         except Image.DecompressionBombError:
@@ -97,43 +112,46 @@ def from_bytes(content: bytes, where: str) -> Picture:
         except (OSError, ValueError, SyntaxError, EOFError):
             raise InputError(f"{where} is truncated, damaged or not an image. Replace it, or leave it out.") from None
 
-    return Picture(hashlib.sha256(content).digest(), pixels)
+    return Picture(hashlib.sha256(content).digest(), values, where)
 
 
-def from_file(path: Path, where: str) -> Picture:
+def content_of(path: Path, where: str) -> bytes:
+    """Return the bytes of an image or video file."""
     try:
-        return from_bytes(path.read_bytes(), where)
+        if path.exists() and not path.is_file():
+            raise InputError(f"Cannot read {where}: it is not a plain file.")
+        limits.require_within(path.stat().st_size, limits.IMAGE_BYTES, "bytes", where, "Scale it down.")
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {where}: {error.strerror}.") from None
 
 
+def from_file(path: Path, where: str) -> Picture:
+    return from_bytes(content_of(path, where), where)
+
+
 def from_array(array: np.ndarray, where: str) -> Picture:
-    return Picture(array_digest(array), lambda: rgb(array, where), array)
+    return Picture(array_digest(array), lambda: array, where, is_array=True)
 
 
-def _in_range(picture: Picture, white: int, where: str) -> Picture:
-    array = picture.array
-    if array is None or array.dtype.kind not in "uif" or not array.size or white_of(array.dtype) == white:
+def _in_range(picture: Picture, white: int) -> Picture:
+    if not picture.is_array:
         return picture
-    # Floats up to 1, and bytes, say their own range.
-    own = array.max() <= 1 if array.dtype.kind == "f" else array.dtype == np.uint8 and white > 255
-    if own or not 0 <= array.min() <= array.max() <= white:
+    array = picture.values()
+    if array.dtype.kind not in "uif" or not array.size or own_white(array) or white == 1:
         return picture
-    whole = white > 1 and not (array % 1).any()
-    return from_array(array.astype(np.min_scalar_type(white)) if whole else array.astype(np.float64) / white, where)
+    if not 0 <= array.min() <= array.max() <= white:
+        return picture
+    return from_array(array / white if (array % 1).any() else array.astype(np.min_scalar_type(white)), picture.where)
 
 
 def in_range(album: Album, white: int) -> Album:
-    """`album` with its arrays read as pixels from 0 to `white`, whichever type holds them."""
-
-    def pictures(wanted: np.ndarray) -> Iterator[Picture]:
-        return (_in_range(each, white, f"Image {n}") for n, each in zip(wanted, album.pictures(wanted), strict=True))
-
-    return Album(pictures, album.numbers)
+    """Return `album`, with the arrays that do not tell their range read as pixels from 0 to `white`."""
+    return replace(album, pictures=lambda wanted: (_in_range(each, white) for each in album.pictures(wanted)))
 
 
 def leading_axes(shape: tuple[int, ...], slotted: bool, banded: bool = False) -> int:
-    """How many axes of an array of pictures count them: 1, or 2 with slots. `banded` ones have any channels."""
+    """Return how many axes of an array of pictures count them: 1, or 2 with slots. `banded` ones have any channels."""
     if not 3 <= len(shape) <= 5 or 0 in shape:
         raise InputError(
             f"Images must be [samples, height, width, channels], or [samples, slots, ...] with a layout, not {shape}."
@@ -147,7 +165,7 @@ def _one(entry: Any, number: int) -> Picture:
         return from_file(Path(entry).expanduser(), f"'{entry}'")
     where = f"Image {number}"
     if isinstance(entry, Image.Image):
-        return replace(from_array(_pixels_of(entry, where), where), array=None)
+        return replace(from_array(_values_of(entry, where), where), is_array=False)
     return from_array(as_array(where, entry), where)
 
 
@@ -160,7 +178,7 @@ def _is_listed_picture(entry: Any, latents: bool, banded: bool) -> bool:
 
 
 def album_of(x: Any, slotted: bool, latents: bool = True, banded: bool = False) -> Album | None:
-    """`x` as pictures, if it is an array of them, or a list of paths, PIL images or arrays, or of such lists.
+    """Return `x` as pictures, if it is an array of them, or a list of paths, PIL images or arrays, or of such lists.
 
     With `latents`, an array that has the form of latent frames is no picture. `banded` pictures have any channels,
     or no axis for them.
@@ -179,7 +197,9 @@ def album_of(x: Any, slotted: bool, latents: bool = True, banded: bool = False) 
         if not isinstance(listed, list | tuple) or not listed:
             return None
         nested = isinstance(listed[0], list | tuple) and len(listed[0]) > 0
-        if not _is_listed_picture(listed[0][0] if nested else listed[0], latents, banded):
+        # A grey array could be a table, but not among files or colour images.
+        candidates = listed[0] if nested else listed if getattr(listed[0], "ndim", 0) == 2 else listed[:1]
+        if not any(_is_listed_picture(each, latents, banded) for each in candidates):
             return None
         if nested and len({len(sample) for sample in listed}) > 1:
             raise InputError("Samples differ in their number of images. Give each the same number.")

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.extras import optional
-from pairsmith.core.vision.pictures import Picture, Pictures
+from pairsmith.core.vision.pictures import Picture, Pictures, content_of
 
 
 class Video(NamedTuple):
@@ -27,10 +28,7 @@ Videos = Callable[[np.ndarray], Iterator[Video]]
 
 
 def from_file(path: Path) -> Video:
-    try:
-        return Video(path.read_bytes(), f"'{path}'")
-    except OSError as error:
-        raise InputError(f"Cannot read '{path}': {error.strerror}.") from None
+    return Video(content_of(path, f"'{path}'"), f"'{path}'")
 
 
 def damaged(where: str) -> InputError:
@@ -40,16 +38,21 @@ def damaged(where: str) -> InputError:
 @contextmanager
 def _opened(video: Video) -> Iterator[Any]:
     av = optional("av")
+    # The decoder checks every frame's own size, which need not be the one that the header gives.
+    options = {"max_pixels": str(limits.PIXELS)}
     try:
         # As a file of one format: given a name, FFmpeg would also follow a playlist's addresses.
-        with av.open(io.BytesIO(video.content), format="mp4") as container:
+        with av.open(io.BytesIO(video.content), format="mp4", options=options) as container:
+            decoder = container.streams.video[0].codec_context
+            decoder.options = options
+            limits.require_few_pixels(decoder.width * decoder.height, f"A frame of {video.where}")
             yield container
-    except (av.FFmpegError, IndexError, OSError):
+    except (av.FFmpegError, IndexError, AttributeError, OSError):
         raise damaged(video.where) from None
 
 
 def frame_count(video: Video) -> int:
-    """Of the frames that a player shows. The header also counts those that an edit list cuts."""
+    """Return how many frames a player shows. The header also counts those that an edit list cuts."""
     with _opened(video) as container:
         count = sum(1 for packet in container.demux(video=0) if packet.size and not packet.is_discard)
         cut_short = any(each.pos + each.size > len(video.content) for each in container.streams.video[0].index_entries)
@@ -69,7 +72,6 @@ class _Clip:
         self._video, self._wanted = video, frames
         self._frames: dict[int, np.ndarray] = {}
         self._lock = threading.Lock()
-        # Features that were cached before rotation was applied have other keys.
         self._digest = hashlib.sha256(b"upright" + video.content).digest()
 
     def _pixels(self, frame: int) -> np.ndarray:
@@ -83,11 +85,11 @@ class _Clip:
         return self._frames[frame]
 
     def picture(self, frame: int) -> Picture:
-        return Picture(self._digest + frame.to_bytes(8), lambda: self._pixels(frame))
+        return Picture(self._digest + frame.to_bytes(8), lambda: self._pixels(frame), self._video.where)
 
 
 def clip_pictures(videos: Videos, frames: np.ndarray) -> Pictures:
-    """The frames `[videos, steps]` of each video, numbered row by row."""
+    """Return the frames `[videos, steps]` of each video, numbered row by row."""
 
     def pictures(wanted: np.ndarray) -> Iterator[Picture]:
         steps = frames.shape[1]

@@ -1,5 +1,6 @@
 """New images as the rows that a trained model takes."""
 
+import math
 import os
 from collections.abc import Callable
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 from PIL.Image import Image
 
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core.data.holders import as_array, as_frame
 from pairsmith.core.data.images import CHANNELS
 from pairsmith.core.parts.shape import Shape
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.core.vision.extraction import extract
-from pairsmith.core.vision.pictures import album_of, in_range
+from pairsmith.core.vision.pictures import album_of, in_range, own_white
 from pairsmith.core.vision.pixels import as_pixel_rows
 from pairsmith.spaces.stored import DataCard
 
@@ -25,6 +27,11 @@ def refuse_ambiguous(data: DataCard | None, as_grey: tuple[int, ...]) -> None:
         )
 
 
+def _holds_pixels(x: Any) -> bool:
+    """Return whether `x` has a type or range of pixels, so that rows of the wrong width are not taken for an image."""
+    return as_frame(x) is None and own_white(as_array("x", x)) is not None
+
+
 def image_rows(x: Any, data: DataCard | None, shape: Shape, backbone: Callable[[], Backbone | None]) -> Any:
     """Return the pixels or backbone features of `x`, or `x` itself if it holds no images for this model."""
     card = data.backbone if data else None
@@ -34,6 +41,14 @@ def image_rows(x: Any, data: DataCard | None, shape: Shape, backbone: Callable[[
     if card is None or (frame and sizes[-3:] == frame):
         return x
     alone = isinstance(x, str | os.PathLike | Image) or (len(sizes) == 3 and sizes[-1] in CHANNELS)
+    if not alone and len(sizes) in (2, 3) and sizes[-1] != math.prod(card.output) and _holds_pixels(x):
+        # These are no features, so they are one or several grey images without a channel axis.
+        alone = len(sizes) == 2
+        if not alone and sizes[0] in (3, 4):
+            raise InputError(
+                f"An array {list(sizes)} could be one colour image or {sizes[0]} grey ones. Put a channel axis last."
+            )
+        x = x[..., None]
     album = album_of([x] if alone else x, slotted=False, latents=bool(frame))
     if album is None or (network := backbone()) is None:
         return x

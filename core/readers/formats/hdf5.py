@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.extras import optional
 from pairsmith.core.data.source import Source
@@ -18,6 +19,7 @@ from pairsmith.core.readers.registry import Format, Named
 from pairsmith.core.readers.rows import Rows
 
 SLAB_BYTES = 2**28
+TEXTS_PER_READ = 256
 
 
 @contextmanager
@@ -34,11 +36,34 @@ def opened(path: Path) -> Iterator[Any]:
         ) from None
 
 
+def checked(dataset: Any) -> Any:
+    """Return `dataset`, unless its values lie in other files or its chunks, which are unpacked whole, are too large."""
+    what = f"'{dataset.name}' of {dataset.file.filename}"
+    if dataset.external:
+        raise InputError(f"{what} points to values in other files, which are not read. Save them in this one.")
+    chunk = math.prod(dataset.chunks or ()) * dataset.dtype.itemsize
+    limits.require_within(chunk, limits.IMAGE_BYTES, "bytes", f"A chunk of {what}", "Save it in smaller chunks.")
+    return dataset
+
+
 def values_of(dataset: Any) -> np.ndarray:
-    """With text as text, where HDF5 has bytes."""
-    if optional("h5py", "formats").check_string_dtype(dataset.dtype):
-        return np.array(dataset.asstr("utf-8", "replace")[()], str)
-    return np.asarray(dataset[()])
+    """Return all of `dataset`, with text as text where HDF5 has bytes."""
+    h5py, what = optional("h5py", "formats"), f"'{dataset.name}' of {dataset.file.filename}"
+    limits.require_few_bytes(checked(dataset).size * dataset.dtype.itemsize, what)
+    if not h5py.check_string_dtype(dataset.dtype):
+        if dataset.dtype.hasobject and not h5py.check_ref_dtype(dataset.dtype):
+            raise InputError(f"The entries of {what} differ in length. Save a rectangular array.")
+        return np.asarray(dataset[()])
+    texts = dataset.asstr("utf-8", "replace")
+    if not dataset.shape or not dataset.size:
+        return np.array(texts[()], str)
+    # The header does not say how long the texts are.
+    blocks, step = [], max(1, TEXTS_PER_READ * len(dataset) // dataset.size)
+    for start in range(0, len(dataset), step):
+        block = texts[start : start + step]
+        limits.require_short_texts(dataset.size, max(1, *map(len, block.flat)), what)
+        blocks.append(block.astype(str))
+    return np.concatenate(blocks)
 
 
 class _Hdf5Archive(Archive):
@@ -65,7 +90,7 @@ class _Hdf5Archive(Archive):
 
     def entries(self, key: str, leading: int, wanted: np.ndarray) -> Iterator[np.ndarray]:
         with opened(self.path) as file:
-            dataset = file[self.member(key)]
+            dataset = checked(file[self.member(key)])
             # A chunk is unpacked whole, and those of Shapes3D span thousands of images.
             most = SLAB_BYTES // (math.prod(dataset.shape[1:]) * dataset.dtype.itemsize) + 1
             samples = min(dataset.chunks[0] if dataset.chunks else 1, most)

@@ -1,5 +1,6 @@
 """NumPy's files: an npz, an npy, or a folder of npy files."""
 
+import io
 import math
 import zipfile
 import zlib
@@ -20,14 +21,23 @@ from pairsmith.core.readers.registry import Format, Named
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
 
-DAMAGED = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, TokenError)
+DAMAGED = (OSError, EOFError, ValueError, zipfile.BadZipFile, zlib.error, TokenError, RuntimeError)
+LONGEST_HEADER = 2**14
+#: No data shrinks by more than this factor when it is deflated.
+BEST_COMPRESSION = 1032
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype]:
-    return (npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0)(file)
+    """Return the shape, whether the values go column by column, and their type. `file` is left at the values."""
+    # NumPy would read as long a header as the file claims, and only then refuse it.
+    start = io.BytesIO(file.read(LONGEST_HEADER))
+    read = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
+    header = read(start)
+    file.seek(start.tell())
+    return header
 
 
-class _NumpyArchive(Archive):
+class NumpyArchive(Archive):
     """A lone npy file is `x`, and there any other key names a file. Nothing is unpickled."""
 
     def __init__(self, path: Path) -> None:
@@ -59,6 +69,9 @@ class _NumpyArchive(Archive):
         try:
             if self._zipped:
                 with zipfile.ZipFile(self.path) as archive, archive.open(member) as file:
+                    # Python unpacks the other methods without a bound.
+                    if archive.getinfo(member).compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                        raise ValueError("it is compressed in a way that NumPy does not use")
                     yield file
             else:
                 with Path(member).open("rb") as file:
@@ -72,7 +85,13 @@ class _NumpyArchive(Archive):
 
     def form(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
         with self._opened(key) as file:
-            return _header(file)[::2]
+            shape, _, dtype = _header(file)
+            room = (
+                BEST_COMPRESSION * self.path.stat().st_size if self._zipped else Path(self.member(key)).stat().st_size
+            )
+            if not dtype.hasobject and not 0 <= math.prod(shape) * dtype.itemsize <= room:
+                raise ValueError(f"it is truncated, as its shape {shape} is too large for its file")
+        return shape, dtype
 
     def load(self, key: str) -> np.ndarray:
         with self._opened(key) as file:
@@ -98,7 +117,7 @@ class Npz(Format):
     takes = ("transpose",)
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
-        return read_archive(_NumpyArchive(path), source, notes)
+        return read_archive(NumpyArchive(path), source, notes)
 
 
 class Npy(Npz):

@@ -36,7 +36,7 @@ class Clip(NamedTuple):
 
 
 def robotics_root(path: Path) -> Path | None:
-    """The folder with meta/, if `path` is that folder, its video/, its latent/ or one camera of that."""
+    """Return the folder with meta/, if `path` is that folder, its video/, its latent/ or one camera of that."""
     path = path.absolute()
     for root in (path, *path.parents[:2]) if path.is_dir() else ():
         inside = path.relative_to(root).parts[:1] or [kind for kind in ("video", "latent") if (root / kind).is_dir()]
@@ -86,7 +86,11 @@ def _latent_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
     try:
         with torch.serialization.safe_globals(harmless):
             saved = torch.load(path, map_location="cpu", weights_only=True)
+        # A small file can hold one value that is expanded to any shape.
+        limits.require_within(saved["latents"].numel(), path.stat().st_size, "values", f"'{path}'", "Save it again.")
         latents, frames = saved["latents"].detach().float().numpy(), np.asarray(saved["frame_numbers"], np.int64)
+    except InputError:
+        raise
     except (
         pickle.UnpicklingError,
         RuntimeError,
@@ -161,7 +165,7 @@ def rows_of(
     categories: np.ndarray,
     states: list[np.ndarray],
 ) -> Rows:
-    """A sample for each clip, with its camera as the domain."""
+    """Return a sample for each clip, with its camera as the domain."""
     uuids = np.array([clip.uuid for clip in clips])
     return Rows(
         source,

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError
-from pairsmith.core._utils.text import read_text
-from pairsmith.core.readers.formats.npz import DAMAGED
+from pairsmith.core._utils.text import existing, read_text
+from pairsmith.core.data.arrays import numbers
+from pairsmith.core.readers.formats.npz import NumpyArchive
 
 OBJECTS = 4
 CATEGORY_FILE = "object_categories.txt"
@@ -43,7 +44,7 @@ def categories(root: Path, uuids: Sequence[str], notes: list[str]) -> np.ndarray
 
 
 def numbered(objects: Sequence[list[str]], root: Path, notes: list[str]) -> np.ndarray:
-    """`[episodes, 4]`: each object's place in the list of categories over 49, or -1."""
+    """Return `[episodes, 4]`: each object's place in the list of categories over 49, or -1."""
     if (root / CATEGORY_FILE).exists():
         known = read_text(root / CATEGORY_FILE).split()
     else:
@@ -52,8 +53,8 @@ def numbered(objects: Sequence[list[str]], root: Path, notes: list[str]) -> np.n
             f"There is no {CATEGORY_FILE} in '{root}', so the {len(known)} object categories found are numbered "
             "alphabetically. Only CausalVerse's protocol depends on the numbers."
         )
-    numbers = {name: index / LAST_CATEGORY for index, name in enumerate(known)}
-    return np.array([[numbers.get(name, -1.0) for name in (*names, *[""] * OBJECTS)[:OBJECTS]] for names in objects])
+    places = {name: index / LAST_CATEGORY for index, name in enumerate(known)}
+    return np.array([[places.get(name, -1.0) for name in (*names, *[""] * OBJECTS)[:OBJECTS]] for names in objects])
 
 
 def _steps(where: str, key: str, values: np.ndarray, width: int, frames: np.ndarray) -> np.ndarray:
@@ -63,16 +64,13 @@ def _steps(where: str, key: str, values: np.ndarray, width: int, frames: np.ndar
 
 
 def states(path: Path, frames: np.ndarray) -> np.ndarray:
-    try:
-        with np.load(path, allow_pickle=False) as file:
-            arrays = {key: file[key].astype(np.float64) for key in KEYS}
-    except (*DAMAGED, KeyError) as error:
-        raise InputError(f"Cannot read '{path}': {error}. Fetch it again, or remove that episode's clips.") from None
+    archive = NumpyArchive(existing(path, "file of an episode's states"))
+    arrays = {key: numbers(f"'{key}' of '{path}'", archive.array(key), dtype=np.float64) for key in KEYS}
     return states_at(arrays, frames, f"'{path}'")
 
 
 def states_at(arrays: Mapping[str, np.ndarray], frames: np.ndarray, where: str) -> np.ndarray:
-    """The 53 changing factors at `frames`. Past the end, the last step repeats; absent objects are zeros."""
+    """Return the 53 changing factors at `frames`. Past the end, the last step repeats; absent objects are zeros."""
     columns = [_steps(where, key, arrays[key], width, frames) for key, width in ROBOT.items()]
     for key, width in THINGS.items():
         present = [_steps(where, key, each, width, frames) for each in np.atleast_1d(arrays[key])[:OBJECTS]]

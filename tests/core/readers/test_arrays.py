@@ -71,6 +71,22 @@ def test_matlab_files_with_sparse_matrices_structs_and_cells(tmp_path, save, tur
         ps.read_data(path, factors="truth.z")
 
 
+@pytest.mark.parametrize("channels", [(3,), ()])
+def test_matlab_images_with_the_samples_last(tmp_path, channels):
+    images = np.random.default_rng(0).integers(256, size=(12, 8, 8, *channels), dtype=np.uint8)
+    scipy.io.savemat(tmp_path / "t.mat", {"X": np.moveaxis(images, 0, -1), "y": np.arange(12)[:, None] % 3 + 1})
+    expected = ps.Data.from_arrays(images, labels=np.arange(12) % 3, backbone="none")
+    assert ps.read_data(tmp_path / "t.mat", label="y", backbone="none").fingerprint == expected.fingerprint
+
+
+def test_dsprites_as_hdf5_is_dsprites_as_npz(tmp_path):
+    images, values = np.random.default_rng(0).integers(2, size=(12, 64, 64), dtype=np.uint8), np.c_[X, Z]
+    np.savez(tmp_path / "t.npz", imgs=images, latents_values=values)
+    with h5py.File(tmp_path / "t.hdf5", "w") as file:
+        file.update({"imgs": images, "latents/values": values, "latents/classes": values.astype(int)})
+    assert ps.read_data(tmp_path / "t.hdf5").fingerprint == ps.read_data(tmp_path / "t.npz").fingerprint
+
+
 def test_matlab_cells_of_arrays_are_refused_by_name(tmp_path):
     scipy.io.savemat(tmp_path / "t.mat", {"x": np.array([X, X[:2]], object)})
     with pytest.raises(ps.InputError, match=r"'x' of .* cell2mat"):

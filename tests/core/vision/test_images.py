@@ -13,6 +13,7 @@ from helpers import SMALL, cli, shown
 from PIL import Image
 
 import pairsmith as ps
+from pairsmith.core._utils.precision import default_dtype
 from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.datasets.reading import read_source
 from pairsmith.core.vision import extraction, pictures
@@ -86,6 +87,56 @@ def test_every_form_of_the_same_images_has_one_fingerprint(folder, tiny):
     some = ps.read_data(folder / "inner", factors="p,q", subset=9, **tiny)
     rows = [FACTORS[:, 0].astype(np.float32).tolist().index(value) for value in some.factors[:, 0, 0]]
     assert (some.x == forms[1].x[rows]).all()
+
+
+@pytest.mark.parametrize("backbone", [True, False])
+@pytest.mark.parametrize("training", ["bytes", "deep", "shares", "cast"])
+def test_an_image_has_one_code_in_any_form_and_order(tmp_path, tiny, backbone, training):
+    x = {"bytes": PIXELS, "deep": PIXELS * np.uint16(257), "shares": PIXELS / 255, "cast": PIXELS.astype(int)}[training]
+    x = x.astype(float) if training == "cast" and not backbone else x
+    data = ps.Data.from_arrays(x, **(tiny if backbone else {"backbone": "none"}))
+    model = ps.train(ps.Config(task="reconstruction", params=SMALL | {"optimizer.kind": "adamw"}, steps=1), data)
+    # Larger than in training, so that it is resized.
+    grey = np.random.default_rng(1).integers(256, size=(64, 64), dtype=np.uint8)
+    dark, veiled = grey.astype(np.uint16), np.dstack([PIXELS[0], PIXELS[1, ..., 0]])
+    for name, image in {"grey": grey, "deep": grey * np.uint16(257), "dark": dark, "veiled": veiled}.items():
+        (tmp_path / f"{name}.png").write_bytes(png(image))
+    forms = [grey, tmp_path / "grey.png", tmp_path / "deep.png", grey * np.uint16(257), grey / 255]
+    forms += [np.dstack([grey] * 3), Image.fromarray(grey)]
+    expected = model.encode([tmp_path / "grey.png"] * len(forms))
+    for each in (forms, forms[::-1], forms[2:] + forms[:2]):
+        np.testing.assert_allclose(model.encode(each), expected, rtol=1e-3, atol=1e-4)
+    for name, image in {"dark": dark[..., None], "veiled": veiled}.items():
+        np.testing.assert_allclose(model.encode([image]), model.encode([tmp_path / f"{name}.png"]), atol=1e-5)
+    if backbone:
+        np.testing.assert_allclose(model.encode(grey), expected[0], atol=1e-5)
+
+
+def test_a_network_is_found_under_its_prefix(tiny, tmp_path):
+    plain = ps.Data.from_arrays(PIXELS[:2], **tiny)
+    state, path = plain.images.extractor.backbone.network.state_dict(), tmp_path / "wrapped.ckpt"
+
+    def under(prefix):
+        return {prefix + name: tensor for name, tensor in state.items()}
+
+    def read(saved):
+        torch.save(saved, path)
+        return ps.Data.from_arrays(PIXELS[:2], backbone=tiny["backbone"], weights=path)
+
+    lightning = {"state_dict": under("model.backbone.") | {"model.head.weight": torch.zeros(3)}, "epoch": 1}
+    for saved in (lightning, {"net": under("module.")}, under("encoder._orig_mod.")):
+        assert read(saved).fingerprint == plain.fingerprint
+    with pytest.raises(ps.InputError, match=r"prefixes 'student\.', 'teacher\.'"):
+        read(under("student.") | under("teacher."))
+    with pytest.raises(ps.InputError, match=r"Its keys are backbone\.0\.weight"):
+        read({"backbone.0.weight": torch.zeros(3)})
+
+
+def test_the_callers_torch_settings_change_no_feature(tiny, computed):
+    with default_dtype(torch.float64), torch.autocast("cpu"):
+        unusual = ps.Data.from_arrays(PIXELS[:2], **tiny)
+    plain = ps.Data.from_arrays(PIXELS[:2].astype(int), **tiny)
+    assert len(computed) == 4 and unusual.fingerprint == plain.fingerprint and (unusual.x == plain.x).all()
 
 
 def test_video_arrays_and_mixed_sizes(tiny):
