@@ -1,21 +1,18 @@
 """Checks that turn a user's arrays into the shapes and types that `Data` holds."""
 
 import math
-import unicodedata
-from collections.abc import Collection, Iterable, Sequence
-from numbers import Real
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core.data.categories import MOST_CLASSES, as_text, coded, numbered  # noqa: F401
 from pairsmith.core.data.holders import as_array, as_frame
 from pairsmith.core.data.images import is_latent
 from pairsmith.core.data.precision import is_blurred, narrowed
-from pairsmith.core.data.spelling import MISSING, MISSING_KEYS, NUMBER, plain
 
 Grid = tuple[int, ...]
-MOST_CLASSES = 100
 
 
 def numbers(name: str, values: Any, *, allow_nan: bool = False, dtype: type = np.float32) -> np.ndarray:
@@ -116,65 +113,6 @@ def factors(name: str, values: Any, grid: Grid, dtype: type | None = None, besid
             "others. Fill it in, or make the whole row NaN to leave it unlabelled."
         )
     return array
-
-
-def _is_word(cell: object) -> bool:
-    return isinstance(cell, str) and not NUMBER.match(cell.strip()) and cell.strip().lower() not in MISSING
-
-
-def pandas_categoricals(values: Any) -> list[int]:
-    """Return the columns of a data frame, or the one column of a series, that pandas declares categorical."""
-    frame = as_frame(values)
-    types = [getattr(values, "dtype", None)] if frame is None else frame.dtypes
-    return [column for column, kind in enumerate(types) if str(kind) == "category"]
-
-
-def numbered(values: Any, named: Collection[int] = ()) -> tuple[np.ndarray, dict[int, tuple[str, ...]]]:
-    """Return factors with words replaced by numbers, and the words of each column that is categorical by its type.
-
-    In the columns `named`, and in pandas categoricals, text is a word even if it looks like a number.
-    """
-    array = as_array("factors", values)
-    found: dict[int, tuple[str, ...]] = dict.fromkeys(pandas_categoricals(values), ())
-    if array.dtype.kind not in "OUST":
-        return array, found
-    cells = (array.astype(str) if array.dtype.kind == "S" else array).astype(object)
-    cells = cells[:, None] if cells.ndim == 1 else cells
-    for column in range(cells.shape[-1] if cells.ndim else 0):
-        own = cells[..., column]
-        given = ~is_blank(own)
-        own[~given] = np.nan
-        worded = any(map(_is_word, own[given])) and not any(NUMBER.match(str(cell)) for cell in own[given])
-        is_declared = column in named or column in found
-        if worded or (is_declared and not all(isinstance(cell, Real) for cell in own[given])):
-            texts = [" ".join(unicodedata.normalize("NFKC", str(cell)).split()) for cell in own[given]]
-            found[column] = tuple(sorted(set(texts), key=lambda word: (plain(word), word)))
-            places = {word: place for place, word in enumerate(found[column])}
-            own[given] = [places[text] for text in texts]
-    return cells, found
-
-
-def is_blank(cells: np.ndarray) -> np.ndarray:
-    """Return where a cell is NaN, or text that says so."""
-    if cells.dtype.kind not in "OUST":
-        return cells != cells
-    texts = [cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell) for cell in cells.flat]
-    return np.array([text.strip().lower() in MISSING_KEYS for text in texts], bool).reshape(cells.shape)
-
-
-def coded(array: np.ndarray, missing: np.ndarray | None = None) -> tuple[np.ndarray, tuple[str, ...]]:
-    """Return numbers from 0 in the sorted order of the values, with -1 where one is missing, and the values as text."""
-    given = ~(is_blank(array) if missing is None else missing)
-    values = np.array(array[given].tolist()) if array.dtype.kind == "O" else array[given]
-    codes = np.full(array.shape, -1, np.int64)
-    distinct, codes[given] = np.unique(values, return_inverse=True)
-    return codes, tuple(map(as_text, distinct.tolist()))
-
-
-def as_text(value: object) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
 def per_slot(name: str, values: Any) -> np.ndarray:

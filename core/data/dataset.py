@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 import numpy as np
 
@@ -73,18 +73,6 @@ class Data:
     #: block of columns, and zeros in the others. Then come flags, one for each view, that say whose row it is.
     views: Mapping[str, int] = field(default_factory=dict)
 
-    @classmethod
-    def from_arrays(cls, *arguments: Any, **options: Any) -> "Data":
-        from pairsmith.core.readers import assembly
-
-        return assembly.Data.from_arrays(*arguments, **options)
-
-    @classmethod
-    def from_views(cls, *arguments: Any, **options: Any) -> "Data":
-        from pairsmith.core.readers import assembly
-
-        return assembly.Data.from_views(*arguments, **options)
-
     def for_training(
         self, alterations: Collection[Alteration], progress: bool = True, between: Callable[[], None] = lambda: None
     ) -> Self:
@@ -92,13 +80,13 @@ class Data:
         images = self.images
         if images is None or images.extractor is None:
             return self
-        banks = {}
+        altered = {}
         if wanted := sorted(alterations):
             features, digests = images.extractor.altered(self.splits.train, wanted, progress, between)
             if (digests != images.digests[self.splits.train]).any():
                 raise InputError("Some images have changed since they were read. Read the data again.")
-            banks = dict(zip(wanted, features, strict=True))
-        return replace(self, images=Images(images.card, images.digests, banks=banks))
+            altered = dict(zip(wanted, features, strict=True))
+        return replace(self, images=Images(images.card, images.digests, altered=altered))
 
     def scoring(self, names: Sequence[str]) -> Self:
         """Return the same data, scored on the named factors only. The model keeps its width."""

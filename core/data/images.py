@@ -29,13 +29,13 @@ class Extractor(Protocol):
     def altered(
         self, samples: np.ndarray, alterations: Sequence[Alteration], progress: bool, between: Callable[[], None]
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Features `[alterations, samples, slots, features]`, and a hash of each image's pixels."""
+        """Return features `[alterations, samples, slots, features]`, and a hash of each image's pixels."""
 
     @property
     def card(self) -> BackboneCard: ...
 
     def weights(self) -> bytes:
-        """The backbone's weights, as a safetensors file."""
+        """Return the backbone's weights, as a safetensors file."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +47,19 @@ class Images:
     digests: np.ndarray
     #: It stays with the process that read the data.
     extractor: Extractor | None = None
-    #: Features of the training samples, `[samples, slots, features]`.
-    banks: Mapping[Alteration, np.ndarray] = field(default_factory=dict)
+    #: The features of the training images under each alteration, `[samples, slots, features]`.
+    altered: Mapping[Alteration, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def banks(self) -> Mapping[Alteration, np.ndarray]:
+        return self.altered
 
     @property
     def identity(self) -> str:
-        """Of the pixels and the backbone, since the features' last bits differ between devices."""
+        """A hash of the pixels and the backbone, since the features' last bits differ between devices."""
         return hashlib.sha256(self.card.fingerprint.encode() + self.digests.tobytes()).hexdigest()
 
 
 def is_latent(shape: tuple[int, ...], dtype: np.dtype) -> bool:
-    """Whether one frame of this form is an image VAE's output, such as `[4, 64, 64]`."""
+    """Return whether one frame of this form is an image VAE's output, such as `[4, 64, 64]`."""
     return dtype.kind == "f" and len(shape) == 3 and shape[0] == 4 and shape[-1] not in CHANNELS

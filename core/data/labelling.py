@@ -6,7 +6,8 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data import arrays
-from pairsmith.core.data.arrays import MOST_CLASSES, Grid, coded
+from pairsmith.core.data.arrays import Grid
+from pairsmith.core.data.categories import MOST_CLASSES, coded, is_blank, pandas_categoricals
 from pairsmith.core.data.holders import as_array
 
 FEWEST_ROWS_PER_DOMAIN = 4
@@ -46,12 +47,12 @@ def labels(values: Any, grid: Grid) -> tuple[np.ndarray, tuple[str, ...]]:
     Text, a pandas categorical and a few whole numbers are classes. A row without a label gets the class -1, or NaN.
     """
     array = np.atleast_1d(as_array("labels", values))
-    blank = arrays.is_blank(array)
+    blank = is_blank(array)
     if array.size and blank.all():
         raise InputError("Every label is empty. Fill some in, or leave the labels out.")
     if array.dtype.kind == "O" and any(isinstance(cell, float) for cell in array[~blank]):
         array = np.array(np.where(blank, np.nan, array).tolist())
-    if array.dtype.kind not in "iuf" or (array.size == len(array) and arrays.pandas_categoricals(values)):
+    if array.dtype.kind not in "iuf" or (array.size == len(array) and pandas_categoricals(values)):
         return _classes(array, grid)
     if array.ndim == 2 and array.shape[1] == grid[1] > 1:
         raise InputError(

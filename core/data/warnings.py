@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core.data.arrays import as_text
+from pairsmith.core.data.categories import as_text
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.splits import Splits
 from pairsmith.core.data.statistics import SAME_QUANTITY, correlations, near_copies, varies

@@ -21,7 +21,7 @@ from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.side_information import with_factors, with_side_information
 from pairsmith.core.readers.splitting import given_strata, with_given_split, with_split
 from pairsmith.core.readers.views import given_views, with_views
-from pairsmith.core.vision.pictures import Album, album_of
+from pairsmith.core.vision.pictures import ImageSet, image_set_of
 
 
 class Data(dataset.Data):
@@ -168,18 +168,18 @@ def _as_samples(rows: Rows, notes: list[str]) -> Rows:
     return grouping.subset(rows, source.subset, notes) if source.subset else rows
 
 
-def _album(rows: Rows, slotted: bool) -> Album | None:
+def _image_set(rows: Rows, slotted: bool) -> ImageSet | None:
     banded = rows.roles.backbone == NO_BACKBONE
-    album = Album(rows.pictures, rows.x) if rows.pictures else album_of(rows.x, slotted, not banded, banded)
-    if album and not slotted and album.numbers.ndim == 2 and album.numbers.shape[1] > 1:
-        first = next(album.pictures(album.numbers[0, :1]))
+    image_set = ImageSet(rows.pictures, rows.x) if rows.pictures else image_set_of(rows.x, slotted, not banded, banded)
+    if image_set and not slotted and image_set.numbers.ndim == 2 and image_set.numbers.shape[1] > 1:
+        first = next(image_set.pictures(image_set.numbers[0, :1]))
         if first.is_array and len(shape := first.values().shape) == 2:
             raise InputError(
-                f"x holds {[album.numbers.shape[1], *shape]} for each sample. If that is one image, a backbone "
+                f"x holds {[image_set.numbers.shape[1], *shape]} for each sample. If that is one image, a backbone "
                 f"takes only 1, 3 or 4 channels: train on all its bands with --backbone {NO_BACKBONE}. If it is "
                 "several grey images, say what they are: layout 'views' or 'time' (--layout)."
             )
-    return album
+    return image_set
 
 
 def _observed(x: Any, rows: Rows, slots_are: str | None) -> Data:
@@ -203,8 +203,8 @@ def assemble(rows: Rows, notes: list[str]) -> Data:
     require_aligned(**rows.per_row())
     rows, source = _as_samples(rows, notes), rows.roles
     layout = source.layout or rows.layout
-    album = _album(rows, slotted=layout in ("views", "time"))
-    if album is None:
+    image_set = _image_set(rows, slotted=layout in ("views", "time"))
+    if image_set is None:
         if source.backbone or source.weights or source.image_size:
             raise InputError("This data holds no images, so it has no use for a backbone, its weights or size.")
         data = _observed(rows.x, rows, layout)
@@ -213,33 +213,33 @@ def assemble(rows: Rows, notes: list[str]) -> Data:
             notes.append(f"Some observations are extreme outliers: {where}.")
     else:
         # Images stand as their numbers until all else has been checked, since their features take long.
-        data = _observed(album.numbers[..., None], replace(rows, x=None, feature_names=None), layout)
+        data = _observed(image_set.numbers[..., None], replace(rows, x=None, feature_names=None), layout)
     if rows.views:
         data = with_views(data, rows.views)
     data = with_given_split(with_side_information(with_factors(data, rows, notes), rows, notes), rows)
     strata = given_strata(data, rows)
     if source.score:
         data = data.scoring(source.score)
-    if album is not None:
-        data = _with_features(data, replace(album, numbers=album.numbers.reshape(data.x.shape[:2])), source)
+    if image_set is not None:
+        data = _with_features(data, replace(image_set, numbers=image_set.numbers.reshape(data.x.shape[:2])), source)
     elif not (rows.named or source.observations or rows.views or data.frame):
         data = without_giveaways(data, notes)
     data = with_split(data, rows, strata, notes)
     return replace(data, notes=tuple(dict.fromkeys(notes)))
 
 
-def _with_features(data: Data, album: Album, source: Source) -> Data:
+def _with_features(data: Data, image_set: ImageSet, source: Source) -> Data:
     from pairsmith.core.vision.extraction import Extractor, backbone_for, extract  # brings in torch
     from pairsmith.core.vision.pixels import training_pixels
 
     if source.backbone == NO_BACKBONE:
         source.refuse(f"--backbone {NO_BACKBONE}", "weights")
-        features, card = training_pixels(album, source.image_size)
+        features, card = training_pixels(image_set, source.image_size)
         images = Images(card, np.zeros(0))
     else:
-        backbone = backbone_for(album, source.backbone, source.weights, source.image_size, source.interpolation)
-        (features,), digests = extract(album, backbone)
-        images = Images(backbone.card, digests, Extractor(album, backbone))
+        backbone = backbone_for(image_set, source.backbone, source.weights, source.image_size, source.interpolation)
+        (features,), digests = extract(image_set, backbone)
+        images = Images(backbone.card, digests, Extractor(image_set, backbone))
     return replace(
         data,
         x=features,

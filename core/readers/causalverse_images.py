@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core.data.matching import plain
 from pairsmith.core.data.source import Source
-from pairsmith.core.data.spelling import plain
-from pairsmith.core.readers.columns import Columns
+from pairsmith.core.readers.columns import Table
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.tables import read_tables
 
@@ -41,7 +41,7 @@ def check_shards(files: Sequence[Path], notes: list[str]) -> None:
         )
 
 
-def recognises(table: Columns, source: Source) -> bool:
+def recognises(table: Table, source: Source) -> bool:
     own = table.has("metavalue") or table.has("render_path")
     return (
         own
@@ -50,7 +50,7 @@ def recognises(table: Columns, source: Source) -> bool:
     )
 
 
-def _record(table: Columns, row: int, text: str) -> dict[str, Any]:
+def _record(table: Table, row: int, text: str) -> dict[str, Any]:
     for parse in (json.loads, ast.literal_eval):
         try:
             if isinstance(record := parse(text), dict):
@@ -60,18 +60,17 @@ def _record(table: Columns, row: int, text: str) -> dict[str, Any]:
     raise InputError(f"{table.at(row, 'metavalue')}: not a JSON object of factors. Mend it, or remove the row.")
 
 
-def read_images(tables: Sequence[Columns], source: Source, notes: list[str]) -> Rows:
+def read_images(tables: Sequence[Table], source: Source, notes: list[str]) -> Rows:
     """Return the rows, read with the roles that the layout implies."""
     for table in tables:
-        if table.has("metavalue") and hasattr(table, "unpack"):
+        if table.has("metavalue"):
             table.unpack("metavalue", [_record(table, *cell) for cell in enumerate(table.cells("metavalue"))])
     first, has_own_factors = tables[0], not source.factors
-    embedded: list[str] = getattr(first, "embedded", [])
     roles = (source.id, source.view, source.time, source.domain, source.group, source.split)
     taken = {*NOT_FACTORS, *(plain(name) for name in roles if name)}
     source = replace(
         source,
-        images=source.images or (embedded[0] if embedded else "render_path"),
+        images=source.images or next(iter(first.embedded), "render_path"),
         factors=source.factors or tuple(name for name in first.names if plain(name) not in taken),
     )
     if has_own_factors and first.has("domain") and not (first.has("id") or source.categorical or source.periodic):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pairsmith.core.data import arrays, labelling
+from pairsmith.core.data.categories import numbered
 from pairsmith.core.data.dataset import AnyData
 from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.holders import as_array
@@ -36,7 +37,7 @@ def with_factors(data: AnyData, rows: Rows, notes: list[str]) -> AnyData:
         return data
     count = arrays.per_slot_columns("factors", np.atleast_1d(as_array("factors", rows.factors))).shape[-1]
     names = arrays.names("factor_names", rows.factor_names, rows.factors, count, "z")
-    numbers, words = arrays.numbered(rows.factors, declared(names, None, source.categorical)[1])
+    numbers, words = numbered(rows.factors, declared(names, None, source.categorical)[1])
     words.update(rows.categories)
     periods, categorical = declared(names, source.periodic, source.categorical, words)
     factors = arrays.factors("factors", numbers, data.x.shape[:2])

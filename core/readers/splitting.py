@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data import arrays, copies, labelling, splits
+from pairsmith.core.data import copies, labelling, splits
+from pairsmith.core.data.categories import coded
 from pairsmith.core.data.dataset import AnyData, Data
+from pairsmith.core.data.matching import Names
 from pairsmith.core.data.neighbours import COLUMNS_SCREENED, crossed, stretch_starts
-from pairsmith.core.data.spelling import plain
 from pairsmith.core.readers.rows import Rows
 
 OVERRIDE = """--group '' (groups="" for arrays)"""
@@ -33,10 +34,9 @@ def _stratum(data: Data, name: str) -> np.ndarray:
             known[key] = np.atleast_3d(values)[..., 0]
     if data.factors is not None:
         known.update(zip(data.factor_names, np.moveaxis(data.factors, -1, 0), strict=True))
-    alike = [key for key in known if plain(key) == plain(name)]
-    if not alike:
+    if not (places := Names(known).find(name)):
         raise unknown("name", name, known, "to stratify by")
-    return arrays.coded(known[name if name in known else alike[0]])[0]
+    return coded([*known.values()][places[0]])[0]
 
 
 def given_strata(data: Data, rows: Rows) -> np.ndarray | None:

@@ -21,7 +21,7 @@ from pairsmith.core.data.source import BackboneCard
 from pairsmith.core.vision import cache
 from pairsmith.core.vision.alterations import alter
 from pairsmith.core.vision.backbone import Backbone, pretrained
-from pairsmith.core.vision.pictures import Album, Picture, array_digest, white_of
+from pairsmith.core.vision.pictures import ImageSet, Picture, array_digest, white_of
 
 PIXELS_PER_BATCH = 2**21
 LARGEST_BATCH = 128
@@ -72,15 +72,15 @@ class _BatchExtractor:
 
 @in_float32()
 def extract(
-    album: Album,
+    image_set: ImageSet,
     backbone: Backbone,
     alterations: Sequence[Alteration] = (CLEAN,),
     *,
     progress: bool = True,
     between_batches: Callable[[], None] = lambda: None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return features `[alterations, *album's shape, features]`, and a hash of each picture's pixels."""
-    card, numbers = backbone.card, album.numbers.ravel()
+    """Return features `[alterations, *numbers' shape, features]`, and a hash of each picture's pixels."""
+    card, numbers = backbone.card, image_set.numbers.ravel()
     width = math.prod(card.output)
     limits.require_within(
         len(alterations) * len(numbers) * width, limits.VALUES, "values", "The set of features", "Use --subset."
@@ -88,7 +88,7 @@ def extract(
     features = np.empty((len(alterations), len(numbers), width), np.float32)
     digests = np.empty(len(numbers), "V32")
     order = np.argsort(numbers, kind="stable")
-    pictures = album.pictures(numbers[order])
+    pictures = image_set.pictures(numbers[order])
     size = max(1, min(LARGEST_BATCH, PIXELS_PER_BATCH // card.size**2))
     title = card.name if list(alterations) == [CLEAN] else f"{card.name}, {len(alterations)} altered versions"
     with (
@@ -103,21 +103,21 @@ def extract(
             rows, entries = order[start : start + size], work.entries(list(islice(pictures, size)), alterations)
             features[:, rows] = [[entry[1] for entry in row] for row in entries]
             digests[rows] = [entry[0] for entry in entries[0]]
-    return features.reshape(len(alterations), *album.numbers.shape, width), digests.reshape(album.numbers.shape)
+    return features.reshape(len(alterations), *image_set.numbers.shape, width), digests.reshape(image_set.numbers.shape)
 
 
 @dataclass(frozen=True)
 class Extractor:
     """What `Images` asks for further features."""
 
-    album: Album
+    image_set: ImageSet
     backbone: Backbone
 
     def altered(
         self, samples: np.ndarray, alterations: Sequence[Alteration], progress: bool, between: Callable[[], None]
     ) -> tuple[np.ndarray, np.ndarray]:
-        album = replace(self.album, numbers=self.album.numbers[samples])
-        return extract(album, self.backbone, alterations, progress=progress, between_batches=between)
+        image_set = replace(self.image_set, numbers=self.image_set.numbers[samples])
+        return extract(image_set, self.backbone, alterations, progress=progress, between_batches=between)
 
     @property
     def card(self) -> BackboneCard:
@@ -128,9 +128,9 @@ class Extractor:
 
 
 def backbone_for(
-    album: Album, name: str | None, weights: str | None, size: int | None, interpolation: str | None = None
+    image_set: ImageSet, name: str | None, weights: str | None, size: int | None, interpolation: str | None = None
 ) -> Backbone:
-    glanced = [next(album.pictures(number[None])) for number in album.numbers.ravel()[:GLANCED_AT]]
+    glanced = [next(image_set.pictures(number[None])) for number in image_set.numbers.ravel()[:GLANCED_AT]]
     first, *others = (picture.pixels() for picture in glanced)
     if first.dtype == np.uint8 and max(each.max() for each in (first, *others)) == 1:
         raise InputError("The images hold only 0 and 1, which of 255 is black. Multiply by 255, or give booleans.")

@@ -41,11 +41,14 @@ Pictures = Callable[[np.ndarray], Iterator[Picture]]
 
 
 @dataclass(frozen=True)
-class Album:
-    """The number of the picture in each slot of each sample, `[samples]` or `[samples, slots]`."""
+class ImageSet:
+    """Pictures, and the number of the one in each slot of each sample, `[samples]` or `[samples, slots]`."""
 
     pictures: Pictures
     numbers: np.ndarray
+
+
+Album = ImageSet
 
 
 def array_digest(array: np.ndarray) -> bytes:
@@ -145,9 +148,9 @@ def _in_range(picture: Picture, white: int) -> Picture:
     return from_array(array / white if (array % 1).any() else array.astype(np.min_scalar_type(white)), picture.where)
 
 
-def in_range(album: Album, white: int) -> Album:
-    """Return `album`, with the arrays that do not tell their range read as pixels from 0 to `white`."""
-    return replace(album, pictures=lambda wanted: (_in_range(each, white) for each in album.pictures(wanted)))
+def in_range(image_set: ImageSet, white: int) -> ImageSet:
+    """Return `image_set`, with the arrays that do not tell their range read as pixels from 0 to `white`."""
+    return replace(image_set, pictures=lambda wanted: (_in_range(each, white) for each in image_set.pictures(wanted)))
 
 
 def leading_axes(shape: tuple[int, ...], slotted: bool, banded: bool = False) -> int:
@@ -177,13 +180,13 @@ def _is_listed_picture(entry: Any, latents: bool, banded: bool) -> bool:
     return isinstance(entry, Image.Image) or (banded and getattr(entry, "ndim", 0) == 2)
 
 
-def album_of(x: Any, slotted: bool, latents: bool = True, banded: bool = False) -> Album | None:
+def image_set_of(x: Any, slotted: bool, latents: bool = True, banded: bool = False) -> ImageSet | None:
     """Return `x` as pictures, if it is an array of them, or a list of paths, PIL images or arrays, or of such lists.
 
     With `latents`, an array that has the form of latent frames is no picture. `banded` pictures have any channels,
     or no axis for them.
     """
-    if isinstance(x, Album):
+    if isinstance(x, ImageSet):
         return x
     entries: Sequence[Any]
     if len(getattr(x, "shape", ())) > (2 if banded else 3):
@@ -205,4 +208,4 @@ def album_of(x: Any, slotted: bool, latents: bool = True, banded: bool = False) 
             raise InputError("Samples differ in their number of images. Give each the same number.")
         entries = [entry for sample in listed for entry in sample] if nested else list(listed)
         grid = (len(listed), len(listed[0])) if nested else (len(listed),)
-    return Album(lambda wanted: (_one(entries[n], n) for n in wanted), np.arange(len(entries)).reshape(grid))
+    return ImageSet(lambda wanted: (_one(entries[n], n) for n in wanted), np.arange(len(entries)).reshape(grid))

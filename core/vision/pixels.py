@@ -14,7 +14,7 @@ from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.holders import as_array
 from pairsmith.core.data.images import CHANNELS
 from pairsmith.core.data.source import NO_BACKBONE, BackboneCard
-from pairsmith.core.vision.pictures import Album, Picture, album_of, own_white, rgb, white_of
+from pairsmith.core.vision.pictures import ImageSet, Picture, image_set_of, own_white, rgb, white_of
 
 #: That of the field's benchmarks.
 USUAL_SIZE = 64
@@ -64,35 +64,35 @@ def _card(channels: int, size: int, white: int) -> BackboneCard:
     return BackboneCard(NO_BACKBONE, size, mean, sd, (channels, size, size), NO_BACKBONE, white=white)
 
 
-def _pixel_rows(album: Album, card: BackboneCard, dtype: type) -> np.ndarray:
-    """Return `[*album's shape, features]`."""
-    numbers, width = album.numbers.ravel(), math.prod(card.output)
+def _pixel_rows(image_set: ImageSet, card: BackboneCard, dtype: type) -> np.ndarray:
+    """Return `[*numbers' shape, features]`."""
+    numbers, width = image_set.numbers.ravel(), math.prod(card.output)
     advice = "Use --subset, or a smaller --image-size."
     limits.require_within(len(numbers) * width, limits.VALUES, "values", "The set of images", advice)
     order = np.argsort(numbers, kind="stable")
     rows = np.empty((len(numbers), width), dtype)
-    for row, picture in zip(order, album.pictures(numbers[order]), strict=True):
+    for row, picture in zip(order, image_set.pictures(numbers[order]), strict=True):
         image = _fitted(picture, card).ravel()
         if card.white == 255 and image.dtype.kind == "f":
             image = image.round()
         if dtype == np.uint8 != image.dtype and not 0 <= image.min() <= image.max() <= 255:
             raise InputError(f"{picture.where} has pixels beyond the 0 to 255 of the first. Give all one type.")
         rows[row] = image
-    return rows.reshape(*album.numbers.shape, width)
+    return rows.reshape(*image_set.numbers.shape, width)
 
 
-def training_pixels(album: Album, size: int | None) -> tuple[np.ndarray, BackboneCard]:
+def training_pixels(image_set: ImageSet, size: int | None) -> tuple[np.ndarray, BackboneCard]:
     """Return the pixels as rows, and how they were made. The first picture settles the channels and the type."""
     if size is not None and size not in SIZES:
         raise InputError(f"--image-size must be a whole number from {SIZES[0]} to {SIZES[-1]}, not {size!r}.")
-    picture = next(album.pictures(album.numbers.ravel()[:1]))
+    picture = next(image_set.pictures(image_set.numbers.ravel()[:1]))
     first = _bands(picture) if picture.is_array else picture.pixels().transpose(2, 0, 1)
     size = int(size or max(SIZES[0], min(USUAL_SIZE, max(first.shape[1:]))))
     card = _card(len(first), size, white_of(first.dtype))
     if first.dtype.kind == "f" and first.min() >= 0 and first.max() > DARKEST_WHITE and not (first % 1).any():
         # Bytes, or 16-bit values, that were cast to floats.
         card = _card(len(first), size, 255 if first.max() <= 255 else 65535)
-    return _pixel_rows(album, card, np.uint8 if first.dtype == np.uint8 else np.float32), card
+    return _pixel_rows(image_set, card, np.uint8 if first.dtype == np.uint8 else np.float32), card
 
 
 def as_pixel_rows(x: Any, card: BackboneCard) -> Any:
@@ -102,10 +102,10 @@ def as_pixel_rows(x: Any, card: BackboneCard) -> Any:
     x = as_array("x", x) if hasattr(x, "shape") else x
     shape: tuple[int, ...] = x.shape if isinstance(x, np.ndarray) and x.dtype.kind not in "OU" else ()
     if len(shape) < 2 or shape[-1] == math.prod(card.output):
-        album = None if shape else album_of(x, slotted=False, latents=False, banded=True)
-        return x if album is None else _pixel_rows(album, card, np.float32)
+        image_set = None if shape else image_set_of(x, slotted=False, latents=False, banded=True)
+        return x if image_set is None else _pixel_rows(image_set, card, np.float32)
     # A model of grey images takes them without a channel axis too.
     bare = card.output[0] == 1 and shape[-1] not in CHANNELS and shape[1:][-3:-2] != (1,)
     axes = 2 if bare or len(shape) == 2 else 3
-    album = album_of([*x.reshape(-1, *shape[-axes:])], slotted=False, latents=False, banded=True)
-    return x if album is None else _pixel_rows(album, card, np.float32).reshape(*shape[:-axes], -1)
+    image_set = image_set_of([*x.reshape(-1, *shape[-axes:])], slotted=False, latents=False, banded=True)
+    return x if image_set is None else _pixel_rows(image_set, card, np.float32).reshape(*shape[:-axes], -1)

@@ -13,7 +13,7 @@ from pairsmith.core.data.images import CHANNELS
 from pairsmith.core.parts.shape import Shape
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.core.vision.extraction import extract
-from pairsmith.core.vision.pictures import album_of, in_range, own_white
+from pairsmith.core.vision.pictures import image_set_of, in_range, own_white
 from pairsmith.core.vision.pixels import as_pixel_rows
 from pairsmith.spaces.stored import DataCard
 
@@ -49,10 +49,10 @@ def image_rows(x: Any, data: DataCard | None, shape: Shape, backbone: Callable[[
                 f"An array {list(sizes)} could be one colour image or {sizes[0]} grey ones. Put a channel axis last."
             )
         x = x[..., None]
-    album = album_of([x] if alone else x, slotted=False, latents=bool(frame))
-    if album is None or (network := backbone()) is None:
+    image_set = image_set_of([x] if alone else x, slotted=False, latents=bool(frame))
+    if image_set is None or (network := backbone()) is None:
         return x
-    if album.numbers.ndim == 1 and len(sizes) == 4 and sizes[-1] not in CHANNELS:
+    if image_set.numbers.ndim == 1 and len(sizes) == 4 and sizes[-1] not in CHANNELS:
         refuse_ambiguous(data, sizes[:2])
-    features = extract(in_range(album, card.white) if card.white else album, network)[0][0]
+    features = extract(in_range(image_set, card.white) if card.white else image_set, network)[0][0]
     return features[0] if alone else features

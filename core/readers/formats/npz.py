@@ -86,9 +86,9 @@ class NumpyArchive(Archive):
     def form(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
         with self._opened(key) as file:
             shape, _, dtype = _header(file)
-            room = (
-                BEST_COMPRESSION * self.path.stat().st_size if self._zipped else Path(self.member(key)).stat().st_size
-            )
+            room = (self.path if self._zipped else Path(self.member(key))).stat().st_size
+            if self._zipped:
+                room *= BEST_COMPRESSION
             if not dtype.hasobject and not 0 <= math.prod(shape) * dtype.itemsize <= room:
                 raise ValueError(f"it is truncated, as its shape {shape} is too large for its file")
         return shape, dtype

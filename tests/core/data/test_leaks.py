@@ -133,7 +133,10 @@ KIND, Z, NOISE = STEPS // 250, normal(0, N, 2), normal(1, N, 3)
 
 @pytest.mark.parametrize(
     "column",
-    [STEPS + 1, STEPS[::-1] / 100, np.random.default_rng(0).permutation(N), 3 - 2 * Z[:, 1], KIND % 2, KIND * 7 % 4],
+    [
+        *(STEPS + 1, STEPS[::-1] / 100, (STEPS + STEPS // 30) / 10, np.random.default_rng(0).permutation(3 * N)[:N]),
+        *(3 - 2 * Z[:, 1], Z[:, 0].round(2), KIND % 2, KIND * 7 % 4),
+    ],
 )
 def test_a_column_that_gives_the_answer_away_is_not_observed_unless_named(column, tmp_path):
     x = np.c_[NOISE, column]
@@ -147,6 +150,6 @@ def test_a_column_that_gives_the_answer_away_is_not_observed_unless_named(column
         assert np.array_equal(data.x[:, 0], np.float32(x))
 
 
-def test_a_good_sensor_is_no_copy_and_the_only_columns_are_kept():
-    for x in (np.c_[NOISE, Z + 0.001 * NOISE[:, :2]], Z):
+def test_a_good_sensor_a_grid_and_the_only_columns_are_kept():
+    for x in (np.c_[NOISE, STEPS % 50], np.c_[NOISE, Z + 0.001 * NOISE[:, :2]], Z):
         assert np.array_equal(ps.Data.from_arrays(x, Z).x[:, 0], np.float32(x))

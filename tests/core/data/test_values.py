@@ -181,7 +181,7 @@ def test_empty_values_are_no_label_either(tmp_path):
         np.testing.assert_array_equal(data.labels.ravel(), [0.5, np.nan, 1.5])
 
 
-@pytest.mark.parametrize("values", [np.arange(200.0) % 3, 5 + X[:, 0]])
+@pytest.mark.parametrize("values", [np.arange(200.0) % 3, 5 + X.sum(1)])
 def test_rows_without_a_label_add_nothing_to_the_target_loss(values):
     labels = np.where(np.arange(200) % 2, np.nan, values)
     data = ps.Data.from_arrays(X, labels=labels)

@@ -1,4 +1,4 @@
-"""From pixels to features, banks and exports."""
+"""From pixels to features, altered images and exports."""
 
 import io
 import subprocess
@@ -219,26 +219,30 @@ def test_alterations():
     assert under("clean", 0, 1).equal(under("clean", 0, 1)) and not under("clean", 0, 1).equal(under("clean", 0, 2))
 
 
-def banks(data, task, **params):
+def alterations(data, task, **params):
     (pair,), _ = ps.Space(task, "none", params=params).pairs(data)
     return pair.alterations(data)
 
 
-def test_only_the_banks_that_a_search_can_ask_for_are_built(tiny):
+def test_only_the_alterations_that_a_search_can_ask_for_are_made(tiny):
     data = ps.Data.from_arrays(PIXELS, FACTORS, **tiny)
-    assert not banks(data, "reconstruction") and not banks(data, "feature-masked") and not banks(data, "inpainting")
-    assert {each.level for each in banks(data, "masked")} == {0.25, 0.5, 0.75}
-    assert banks(data, ps.tasks.Masked(ratio=0.5)) == {Alteration("mask", 0.5)}
-    assert {each.kind for each in banks(data, "transformation")} == {"rotation", "jigsaw"}
-    assert {each.draw for each in banks(data, "contrastive")} == {1, 2, 3, 4}
+    assert (
+        not alterations(data, "reconstruction")
+        and not alterations(data, "feature-masked")
+        and not alterations(data, "inpainting")
+    )
+    assert {each.level for each in alterations(data, "masked")} == {0.25, 0.5, 0.75}
+    assert alterations(data, ps.tasks.Masked(ratio=0.5)) == {Alteration("mask", 0.5)}
+    assert {each.kind for each in alterations(data, "transformation")} == {"rotation", "jigsaw"}
+    assert {each.draw for each in alterations(data, "contrastive")} == {1, 2, 3, 4}
     with pytest.raises(ps.InputError, match="noise goes up to 3"):
-        banks(data, ps.tasks.Denoising(noise=5))
+        alterations(data, ps.tasks.Denoising(noise=5))
 
 
 def test_masked_shows_the_features_of_masked_pixels_at_the_ratio_asked_for(tiny):
     data = ps.Data.from_arrays(PIXELS, FACTORS, **tiny)
     task = ps.tasks.Masked(ratio=0.3)
-    training, backbone = TrainingData(data.for_training(banks(data, task))), data.images.extractor.backbone
+    training, backbone = TrainingData(data.for_training(alterations(data, task))), data.images.extractor.backbone
     train, naive = PIXELS[data.splits.train], {}
     for level in (0.25, 0.5):
         images = [alter(backbone.prepare(p), Alteration("mask", level), pictures.array_digest(p)) for p in train]
@@ -340,7 +344,7 @@ def test_a_stored_backbone_name_is_never_an_address(tiny):
         restored(replace(card, name="local-dir:resnet18"), b"")
 
 
-def test_images_that_change_after_they_were_read_make_no_bank(tiny):
+def test_images_that_change_after_they_were_read_are_not_altered(tiny):
     pixels = PIXELS.copy()
     data = ps.Data.from_arrays(pixels, **tiny)
     pixels[:] = PIXELS[::-1]

@@ -84,7 +84,7 @@ def test_batches_are_scaled_by_channel_as_they_are_drawn():
         data.x[data.splits.train].reshape(-1, 3, 144),
     )
     expected = (train - train.mean((0, 2), keepdims=True)) / train.std((0, 2), keepdims=True)
-    assert training._fields["x"].dtype == torch.uint8
+    assert training._x.dtype == torch.uint8
     assert (
         torch.cdist(training.draw(5).x[:, 0].double(), torch.tensor(expected).flatten(1).double()).amin(1).max() < 1e-3
     )
