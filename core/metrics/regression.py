@@ -96,8 +96,9 @@ def explained(predicted: np.ndarray, factors: np.ndarray) -> np.ndarray:
 
 def held_out_r2(codes: np.ndarray, factors: np.ndarray, ids: np.ndarray, regressor: Regressor) -> np.ndarray:
     """Return the R² of each factor. Samples fall into two halves by id, and each half is predicted from the other."""
-    first, factors = _one_in(2, ids), factors.astype(np.float64)
+    first, factors = _one_in(2, ids), np.asfortranarray(factors, np.float64)
     predicted = np.empty_like(factors)
     for half in (first, ~first):
-        predicted[half] = regressor(codes[~half], factors[~half], ids[~half], codes[half])
+        known, new = np.asfortranarray(codes[~half]), np.asfortranarray(codes[half])
+        predicted[half] = regressor(known, factors[~half], ids[~half], new)
     return explained(predicted, factors)

@@ -30,11 +30,24 @@ def bootstrap(ids: np.ndarray, draws: int) -> Iterator[np.ndarray]:
         yield np.arange(len(ids)).repeat(times_drawn[units])
 
 
-def mismatches(ids: np.ndarray, other_ids: np.ndarray, draws: int) -> Iterator[np.ndarray]:
+def _partners(count: int, others: int, in_order: bool, random: np.random.RandomState) -> np.ndarray:
+    """Return `count` of the numbers below `others`, without repeats if there are enough."""
+    if not in_order or count > others:
+        return random.choice(others, count, replace=count > others)
+    # They come from a part of the recording, as the whole of it would retrace the truth.
+    span = max(count, others // 3)
+    partners = random.randint(others - span + 1) + np.sort(random.choice(span, count, replace=False))
+    return partners[:: random.choice([1, -1])]
+
+
+def mismatches(ids: np.ndarray, other_ids: np.ndarray, draws: int, in_order: bool = False) -> Iterator[np.ndarray]:
     """Yield for each row one of some other rows, such that rows which are alike get rows which are alike.
 
     Each group takes the rows of one random other group in their order, from a random place on. A plain shuffle
     would make a few subjects or stretches look like many independent rows, and so put chance too low.
+
+    Args:
+        in_order: Give neighbouring groups neighbouring partners, as the stretches of a recording are alike too.
     """
     groups, others = np.unique(ids, return_inverse=True)[1], np.unique(other_ids, return_inverse=True)[1]
     sizes, other_sizes = np.bincount(groups), np.bincount(others)
@@ -43,6 +56,6 @@ def mismatches(ids: np.ndarray, other_ids: np.ndarray, draws: int) -> Iterator[n
     other_rows, other_starts = np.argsort(others, kind="stable"), other_sizes.cumsum() - other_sizes
     random = np.random.RandomState(0)
     for _ in range(draws):
-        partners = random.choice(len(other_sizes), len(sizes), replace=len(sizes) > len(other_sizes))[groups]
+        partners = _partners(len(sizes), len(other_sizes), in_order, random)[groups]
         shifted = (places + random.uniform(size=len(sizes))[groups]) % 1
         yield other_rows[other_starts[partners] + (shifted * other_sizes[partners]).astype(np.int64)]

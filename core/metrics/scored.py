@@ -10,7 +10,7 @@ from pairsmith.core.metrics import disentanglement, factors, regression, structu
 from pairsmith.core.metrics.probe import Probe
 from pairsmith.core.metrics.resampling import some
 
-#: The scores that fit a kernel or a lasso read at most this many rows.
+#: The scores that fit a kernel, and others that tables do not show, read at most this many rows.
 MOST_FITTED_ROWS = 10_000
 
 
@@ -56,5 +56,4 @@ class Scored:
 
     @cached_property
     def importances(self) -> np.ndarray:
-        sample = self.sample
-        return disentanglement.importances(sample.codes, sample.truth)
+        return disentanglement.importances(self.codes, self.truth)

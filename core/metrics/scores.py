@@ -113,8 +113,7 @@ def dci_completeness(scored: Scored) -> float:
 @score("DCI informativeness", bounds=LIKE_R2)
 def dci_informativeness(scored: Scored) -> float:
     """Mean held-out R² of that lasso."""
-    sample = scored.sample
-    return float(factors.factor_r2(sample.codes, sample.truth, disentanglement.lasso).mean())
+    return float(factors.factor_r2(scored.codes, scored.truth, disentanglement.lasso).mean())
 
 
 @score("MIG", name="mig")
@@ -181,12 +180,17 @@ def described(name: str, own: bool = False) -> Measure:
     return Measure(name.replace("-", "_"), name, name=name, bounds=(-math.inf, math.inf))
 
 
-def every_score(scored: Scored) -> dict[str, Any]:
-    """Return every score as a plain JSON value. Those that need something that the data lacks are left out."""
+def every_score(scored: Scored, metric: Measure = mcc) -> dict[str, Any]:
+    """Return every score as a plain JSON value. Those that need something that the data lacks are left out.
+
+    The scores that tables show, and `metric`, read all rows. Of very many rows, the others read a sample.
+    """
     scored = replace(scored, codes=np.asfortranarray(scored.codes))
+    sample = scored.sample
     found: dict[str, Any] = {}
     for key, measure in SCORES.items():
-        if (value := measure(scored)) is not None:
+        value = measure(scored if measure.column or key == metric.key else sample)
+        if value is not None:
             found[key] = value
     if scored.truth.names:
         found["factor_mcc"] = dict(zip(scored.truth.names, scored.strengths.per_factor.tolist(), strict=True))

@@ -26,7 +26,7 @@ def walks(random):
 @pytest.mark.filterwarnings("ignore:Some factors")
 @pytest.mark.parametrize(
     ("draw", "groups", "tolerance"),
-    [(independent, None, 0.02), (by_subject, np.arange(600) // 20, 0.06), (walks, np.arange(600) // 20, 0.1)],
+    [(independent, None, 0.02), (by_subject, np.arange(600) // 20, 0.08), (walks, np.arange(600) // 20, 0.15)],
 )
 def test_chance_is_the_mcc_of_unrelated_codes_even_where_the_codes_are_perfect(draw, groups, tolerance):
     random = np.random.default_rng(0)

@@ -20,6 +20,9 @@ from pairsmith.trials.scoring.rows import AgreementRows, EvaluationRows
 from pairsmith.trials.training.codes import CodeCache, Diverged
 from pairsmith.trials.training.randomness import one_thread_everywhere
 
+#: Up to this many, groups may be the stretches of one recording.
+FEW_GROUPS = 100
+
 
 def _finite(values: Iterable[float | None]) -> list[float]:
     return [round(value, 6) for value in values if value is not None and math.isfinite(value)]
@@ -38,6 +41,7 @@ class Evaluator:
         self.has_factors = bool(data.has_factors.any())
         #: Whether there are factors or labels to score against.
         self.has_truth = bool(data.scorable.any())
+        self._has_few_groups = data.groups is not None and data.groups.max() < FEW_GROUPS
         self._published = PublishedScores.of(data)
 
     @property
@@ -76,7 +80,7 @@ class Evaluator:
         found: dict[str, Any] = {}
         with one_thread_everywhere():
             if self.has_truth:
-                found = scores.every_score(replace(self._scored(models[0], "test"), graph=graph))
+                found = scores.every_score(replace(self._scored(models[0], "test"), graph=graph), self.metric)
             if self.metric.own or self.compares_seeds:
                 found[self.metric.key] = self.score(models, "test")
         if graph is not None:
@@ -129,7 +133,7 @@ class Evaluator:
             # A probe that learns from unrelated codes falls back on the commonest class.
             (wrong,) = resampling.mismatches(labelled.ids, ids, 1)
             scored = replace(scored, probe=Probe(lambda: model(x)[wrong], labelled.labels))
-        for rows in resampling.mismatches(scored.truth.ids, ids, self.metric.draws):
+        for rows in resampling.mismatches(scored.truth.ids, ids, self.metric.draws, self._has_few_groups):
             yield self.metric(replace(scored, codes=model(x)[rows]))
 
     def _unrelated_seeds(self, models: Sequence[CodeCache]) -> Iterable[float]:

@@ -38,6 +38,8 @@ class FittingRows(NamedTuple):
     #: `[samples, slots, features]`.
     standardised: np.ndarray
     domains: np.ndarray | None
+    #: Which factors were intervened on in each pair, `[samples, factors]`.
+    intervened: np.ndarray | None
 
 
 class AgreementRows(NamedTuple):
@@ -99,7 +101,8 @@ class EvaluationRows:
         for start in range(0, data.features, 1024):
             standardised[:, start : start + 1024] = standardise(raw[:, start : start + 1024])
         domains = None if data.domains is None else data.domains[samples]
-        return FittingRows(raw, standardised.reshape(len(samples), data.slots, -1), domains)
+        intervened = data.intervened[samples] if data.intervened is not None and data.intervened.ndim == 2 else None
+        return FittingRows(raw, standardised.reshape(len(samples), data.slots, -1), domains, intervened)
 
     def _for_agreement(self, samples: np.ndarray) -> AgreementRows:
         data = self._data
