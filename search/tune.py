@@ -92,7 +92,7 @@ def _introduce(display: Display, history: History, budget: Budget, earlier: Reco
 def _checked_time_budget(seconds: object) -> float:
     if seconds is None:
         return math.inf
-    if not isinstance(seconds, Real) or not seconds > 0:
+    if not isinstance(seconds, Real) or not float(seconds) > 0:
         raise InputError(f"time_budget must be a positive number of seconds, not {seconds!r}.")
     return float(seconds)
 

@@ -4,6 +4,7 @@ import os
 import runpy
 import signal
 import sys
+import time
 
 import pytest
 import ray
@@ -11,6 +12,7 @@ from helpers import PLAIN, ROOT, Crash, events, mlflow_runs, search_here, shown,
 
 import pairsmith as ps
 import pairsmith.search.tune  # Libraries set environment variables as they load.
+from pairsmith.search.execution.ray import cluster
 
 pytestmark = [pytest.mark.slow, pytest.mark.ray, pytest.mark.usefixtures("shared_ray")]
 RUNGS = (6, 18)
@@ -102,6 +104,23 @@ def test_one_worker_gives_the_local_trials_and_a_fault_in_the_driver_ends_it(tmp
         search_here(folder, data, space, trials=6)
         outcomes.append(([trial | {"seconds": 0} for trial in shown(folder)["trials"]], shown(folder)["pairs"]))
     assert outcomes[0] == outcomes[1]
+
+
+def test_a_node_that_joins_gets_trials(tmp_path, data, space, monkeypatch):
+    def reporting_workers():
+        return {event["worker"]["pid"] for event in events(tmp_path) if "worker" in event}
+
+    def until_both_work(codes, truth):
+        (marks / str(os.getpid())).touch()
+        time.sleep(0 if len(list(marks.iterdir())) > 1 else 1)
+        return float(codes.std())
+
+    # Ray has two CPUs, of which the search is told of the second once it is under way.
+    (marks := tmp_path.with_name(f"{tmp_path.name}-marks")).mkdir()
+    monkeypatch.setattr(cluster, "live_nodes", lambda: [{"CPU": 1}] * (2 if reporting_workers() else 1))
+    monkeypatch.setattr(cluster, "SECONDS_BETWEEN_CHECKS", 0.1)
+    search_here(tmp_path, data, space, trials=30, seeds=0, backend="ray", workers=None, metric=until_both_work)
+    assert len(reporting_workers()) == 2
 
 
 def test_the_example_of_own_parts_runs_as_a_script(tmp_path, monkeypatch, capsys):

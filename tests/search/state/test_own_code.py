@@ -111,3 +111,14 @@ def test_an_edit_is_refused_by_name_unless_one_insists(tmp_path, data, before, a
     search(CELL.replace(before, after), allow_edits=True)
     search(CELL.replace(before, after))
     assert f"The code of {name} was edited after 1 trials" in shown(tmp_path)["cautions"][-1]
+
+
+@pytest.mark.parametrize("trials", [1, 2])
+def test_a_hash_of_an_older_release_stops_nothing(tmp_path, data, monkeypatch, trials):
+    space = ps.Space("masked", run(CELL)["Mine"], params=PLAIN)
+    with monkeypatch.context() as patch:
+        patch.setattr("pairsmith.search.state.planning.hashes", lambda _: {"mine": "py3.11:0123456789abcdef"})
+        before = search_here(tmp_path, data, space, trials=1, seeds=0, steps=2).path.read_bytes()
+    record = search_here(tmp_path, data, space, trials=trials, seeds=0, steps=2)
+    assert len(record.history.trials) == trials and not record.history.edits
+    assert (record.path.read_bytes() == before) == (trials == 1)
