@@ -19,24 +19,25 @@ class Heading(NamedTuple):
 
 
 def _titles(lines: list[Line]) -> int:
+    """Return how many lines stand above the table. They fill few cells, or are comments."""
     filled = [sum(map(bool, cells)) for _, cells in lines]
     usual = sorted(filled)[len(filled) // 2]
-    return next(
-        index
-        for index, count in enumerate(filled)
-        if (count > usual / 2 and not (lines[index][1][0].startswith("# ") and count < usual))
-    )
+    for index, count in enumerate(filled):
+        is_comment = lines[index][1][0].startswith("# ") and count < usual
+        if count > usual / 2 and not is_comment:
+            return index
+    return 0
 
 
 def _joined(rows: list[list[str]]) -> list[str]:
-    """One name from several rows."""
+    """Return one name for each column, from several rows of names."""
     width = max(map(len, rows))
     padded = [row + [""] * (width - len(row)) for row in rows]
     return ["_".join(filter(None, cells)) for cells in zip(*padded, strict=True)]
 
 
 def _lacks_row_names(names: list[str], below: list[Line]) -> bool:
-    """R's write.table has no cell in the header for its first column."""
+    """Return whether the header has no cell for the first column, as R's write.table leaves it."""
     if not below or any(len(cells) != len(names) + 1 for _, cells in below) or not any(c[-1] for _, c in below):
         return False
     firsts = {cells[0] for _, cells in below}
@@ -49,12 +50,14 @@ def _could_be_data(names: list[str]) -> bool:
 
 
 def heading(lines: list[Line], rows: int | None, origin: str) -> Heading:
-    """From a table's first lines that are not blank. `rows` is the number of header rows, if the user gave it."""
+    """Return the header among a table's first lines that are not blank. It has `rows` rows, if the user says so."""
     if len(lines) < (1 if rows == 0 else 2):
         raise InputError(f"{origin} has no data. It needs a header line and rows below it.")
     top = _titles(lines)
     line, names = lines[top]
-    notes = [f"the table starts on line {line}; lines above it were skipped."] * (top > 0)
+    notes = []
+    if top:
+        notes.append(f"the table starts on line {line}; lines above it were skipped.")
     corner = [cells[0] for _, cells in lines[top:]]
     tracked = next((len(each) for each in DEEPLABCUT if corner[: len(each)] == each), None)
     count = (tracked or 1) if rows is None else rows

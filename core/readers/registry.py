@@ -32,7 +32,7 @@ class Format:
         source.refuse(f"'{path}'", *(name for name in LAYOUT_OPTIONS if name not in self.takes))
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
-        """The rows at `path`. What the user should know about them goes in `notes`."""
+        """Return the rows at `path`. What the user should know about them goes in `notes`."""
         raise NotImplementedError
 
 
@@ -54,7 +54,7 @@ def known_suffixes() -> str:
 
 
 def format_of(location: str | Path) -> Format | None:
-    """A file is known by its name, so it need not exist."""
+    """Return the format that reads `location`, if any. A file is known by its name, so it need not exist."""
     return next((each for each in formats() if each.recognises(Path(location).expanduser())), None)
 
 

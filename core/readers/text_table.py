@@ -145,6 +145,10 @@ def text_table(path: Path, read: Callable[[], bytes], source: Source, delimiter:
         if frame is None or _has_blank_row(frame):
             body = _tidied(islice(_lines(content, delimiter, origin), above, None), delimiter, header, origin)
             frame = _parsed(body, delimiter, header, texts, commas)
+        # Such a quote makes one cell of the rest of the file.
+        if any("\n" in str(cell) for cell in frame.iloc[-1]) and content.count(b'"') % 2:
+            line = line_of(len(frame) - 2) + 1 if above + len(frame) > 1 else 1
+            raise InputError(f"{origin}, line {line}: a quote is never closed. Close or remove it.")
         _refuse_summary(frame, line_of, origin)
         return Table(frame, origin, path.parent, lambda row, name: f"line {line_of(row)}, column '{name}'", commas)
 

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 import pairsmith as ps
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*outside the training range")
+
 NAMES = ["left eye", "b", "400"]
 CONFIG = ps.Config(task="reconstruction", steps=2)
 TABLE = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=[*NAMES, "z"])
@@ -94,6 +96,7 @@ def test_what_does_not_match_is_refused(model, mlflow_rows, x, message):
         mlflow_rows(x, NAMES, True)
 
 
+@pytest.mark.slow
 def test_position_is_right_where_one_side_has_no_names(model, mlflow_rows, tmp_path):
     unnamed = ps.train(CONFIG, ps.Data.from_arrays(FRAME.to_numpy()), out=tmp_path / "model")
     codes, shifted = unnamed.encode(FRAME.to_numpy()), FRAME.set_axis(["x1", "x2", "x3"], axis=1)
@@ -106,6 +109,7 @@ def test_position_is_right_where_one_side_has_no_names(model, mlflow_rows, tmp_p
         np.testing.assert_array_equal(model.encode(pd.DataFrame(FRAME.to_numpy())), model.encode(FRAME))
 
 
+@pytest.mark.slow
 def test_new_files_are_read_by_the_columns_of_training(tmp_path):
     files = {"old": TABLE, "new": TABLE.iloc[:, ::-1].assign(more=1), "short": TABLE.drop(columns="b")}
     for name, table in (files | {"other": TABLE.set_axis([*"pqrz"], axis=1)}).items():
@@ -150,14 +154,18 @@ def test_weights_in_half_precision_load_and_a_state_dict_is_refused_by_name(tiny
         ps.Data.from_arrays(pixels, **tiny | {"weights": state})
 
 
+@pytest.mark.slow
 def test_a_column_of_another_role_never_stands_in_by_its_letter_case(tmp_path):
     table = TABLE.set_axis(["X1", "X2", "x1", "x2"], axis=1)
-    model = ps.train(CONFIG, ps.read_data(table, factors="x1,x2"))
+    model = ps.train(CONFIG, ps.read_data(table, factors="x1,x2"), out=tmp_path / "model")
     np.testing.assert_array_equal(model.encode(table.iloc[:, ::-1]), model.encode(table.to_numpy()[:, :2]))
     with pytest.raises(ps.InputError, match="no column 'X1'"):
         model.encode(table[["x1", "x2"]])
+    table[["x1", "x2"]].to_csv(tmp_path / "t.csv", index=False)
+    assert "no column 'X1'" in cli("encode", tmp_path / "model", tmp_path / "t.csv", "--to", tmp_path / "c.npy").stderr
 
 
+@pytest.mark.slow
 def test_a_model_of_a_layer_encodes_that_layer(tmp_path):
     anndata = pytest.importorskip("anndata")
     cells = anndata.AnnData(FRAME.set_axis(FRAME.index.astype(str)), layers={"counts": FRAME.to_numpy() ** 2})
@@ -172,6 +180,7 @@ def test_a_model_of_a_layer_encodes_that_layer(tmp_path):
         model.encode(anndata.AnnData(cells.to_df()))
 
 
+@pytest.mark.slow
 def test_encode_keeps_ids_as_text_that_no_spreadsheet_runs(tmp_path):
     ids = ["=1+1", "@x", "007", "-5", *map(str, range(56))]
     TABLE.assign(sample=ids, subject=np.arange(60) % 2).to_csv(tmp_path / "t.csv", index=False)

@@ -11,7 +11,7 @@ from pairsmith.core.readers.table_files import folder_ranks, read_files, table_f
 
 
 def _holder(folder: Path) -> Path:
-    """`folder` if it has tables, else the one folder below it that has any."""
+    """Return `folder` if it has tables, else the one folder below it that has any."""
     if table_files(folder):
         return folder
     below = [each for pattern in ("[!.]*/", "[!.]*/[!.]*/") for each in sorted(folder.glob(pattern)) if each.is_dir()]

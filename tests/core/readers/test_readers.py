@@ -52,6 +52,7 @@ def test_tables_as_people_save_them(tmp_path, content):
         (CLEAN.replace("site", "a"), "2 columns called 'a'|Unknown column 'site'"),
         (CLEAN + "Total,1,2,3\n", "line 5: 'Total' is a summary"),
         ("1,2,3\n4,5,6\n", "numbers where the header should be"),
+        (CLEAN.replace("south", '"south'), "line 3: a quote is never closed"),
         ("", "has no data"),
         (bytes(range(256)), "not a text file"),
         (CLEAN.encode("cp1252"), "encoding UTF-8.*--encoding"),
