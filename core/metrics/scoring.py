@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, guess, unknown
 from pairsmith.core.data import arrays
+from pairsmith.core.data.categories import numbered
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.holders import require_aligned
@@ -148,7 +149,7 @@ def score(
     code_array = arrays.numbers("codes", codes, dtype=np.float64)
     code_array = arrays.per_slot_columns("codes", code_array)
     grid = code_array.shape[:2]
-    values, worded = arrays.numbered(factors)
+    values, worded = numbered(factors)
     true = arrays.factors("factors", values, grid, dtype=np.float64, beside="codes")
     names = arrays.names("factor names", None, factors, true.shape[-1], "z")
     periods, classes = declared(names, periodic, categorical, worded)
