@@ -29,6 +29,7 @@ nav:
   - index.md
   - choosing.md
   - data.md
+  - splits.md
   - images.md
   - searching.md
   - results.md
@@ -38,7 +39,6 @@ nav:
   - extending.md
   - paper.md
   - clusters.md
-  - upgrading.md
   - architecture.md
   - api.md
   - commands.md

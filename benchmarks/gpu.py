@@ -2,29 +2,23 @@
 
     CUDA_VISIBLE_DEVICES=0 python benchmarks/gpu.py [--shares 1 4 8]
 
-It takes at most 8 minutes, and needs no Ray, MLflow, Optuna or data. Each trial takes a CPU too. Searches take eager
-steps on a GPU: the other ways exist only here. `--device cpu` rehearses all but CUDA graphs.
+It takes at most 8 minutes, and needs no Ray, MLflow, Optuna or data. Each trial takes a CPU too.
+`--device cpu` rehearses all but CUDA graphs.
 """
 
 import argparse
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
 from multiprocessing import get_context
 from threading import Barrier
 from typing import Any
 
 import torch
-from recording import training_of
 from timing import heading, row
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 import pairsmith as ps
 from pairsmith.trials.training.batches import TrainingData
-from pairsmith.trials.training.compiled.kernels import Kernel
-from pairsmith.trials.training.compiled.step import CompiledStep
-from pairsmith.trials.training.compiled.tracing import Trace
 from pairsmith.trials.training.trainer import Trainer
 
 CASES = [
@@ -63,7 +57,10 @@ def first_steps(config: ps.Config, training: TrainingData) -> tuple[Tensor, floa
 def agreement(device: str) -> None:
     heading("Data", "Pair", "Relative difference of gradients", "Of the loss over 20 steps")
     for location, task, constraints in CASES:
-        config, on_cpu = ps.Config(task=task, constraints=constraints, steps=1000), training_of(location)
+        config, on_cpu = (
+            ps.Config(task=task, constraints=constraints, steps=1000, compiled=False),
+            TrainingData(ps.read_data(location)),
+        )
         (gradients, loss), (others, other) = (
             first_steps(config, training) for training in (on_cpu, TrainingData(on_cpu.data, device))
         )
@@ -72,59 +69,18 @@ def agreement(device: str) -> None:
         assert difference < TOLERANCE, "The gradients differ."
 
 
-def compiled(trace: Trace) -> Kernel:
-    graph = torch.compile(trace.graph, fullgraph=True)
-    return lambda inputs: graph(*inputs)
-
-
-def cuda_graph(trace: Trace) -> Kernel:
-    graph, held, outputs = torch.cuda.CUDAGraph(), [], []
-
-    def replay(inputs: list[Tensor]) -> list[Tensor]:
-        if not held:
-            held.extend(inputs)
-            # The libraries set themselves up in a first call, which cannot be captured.
-            torch.cuda.synchronize()
-            with torch.cuda.stream(torch.cuda.Stream()):
-                trace.graph(*held)
-            torch.cuda.synchronize()
-            with torch.cuda.graph(graph):
-                outputs.extend(trace.graph(*held))
-        for kept, new in zip(held, inputs, strict=True):
-            if kept is not new:
-                kept.copy_(new)
-        graph.replay()
-        return [outputs[0].clone(), *outputs[1:]]
-
-    return replay
-
-
-WAYS: dict[str, Callable[[Trace], Kernel] | None] = {"eager": None, "CUDA graph": cuda_graph, "compiled": compiled}
-
-
-class TracedAnywhere(Trainer):
-    make_kernel: Callable[[Trace], Kernel]
-
-    def _compile(self) -> None:
-        self._compiled_step = CompiledStep(self.objective, self._optimizers, self._losses)
-        self._compiled_step._kernel = self.make_kernel(self._compiled_step.trace)
-
-
 def steps_a_second(way: str, device: str, ready: Barrier) -> tuple[float, float]:
-    """And the loss of the first steps, which should be the same in every way."""
+    """Return the rate of steps, and the loss of the first ones, which should be the same either way."""
     location, task, constraints = CASES[0]
     config = ps.Config(task=task, constraints=constraints, steps=10**6, compiled=way != "eager")
-    trainer = TracedAnywhere(config, TrainingData(training_of(location).data, device))
-    if maker := WAYS[way]:
-        trainer.make_kernel = maker
-    trainer.advance(1)
-    # A traced step makes its rates and numbers on the default device.
-    with torch.device(device) if maker else nullcontext():
-        loss = trainer.advance(50)["loss"]
-        ready.wait()
-        began = time.monotonic()
-        while time.monotonic() - began < SECONDS_TIMED:
-            trainer.advance(trainer.step + 50)
+    trainer = Trainer(config, TrainingData(ps.read_data(location), device))
+    loss = trainer.advance(50)["loss"]
+    if trainer.why_eager:
+        raise RuntimeError(trainer.why_eager)
+    ready.wait()
+    began = time.monotonic()
+    while time.monotonic() - began < SECONDS_TIMED:
+        trainer.advance(trainer.step + 50)
     return (trainer.step - 50) / (time.monotonic() - began), loss
 
 
@@ -147,7 +103,7 @@ def main() -> None:
     agreement(options.device)
     heading("Step", "Trials at once", "Trials an hour", "Against one eager trial", "Loss of the first steps")
     plain = None
-    for way in (way for way in WAYS if options.device == "cuda" or WAYS[way] is not cuda_graph):
+    for way in ("eager", "CUDA graph") if options.device == "cuda" else ("eager",):
         for share in sorted({1, *options.shares}):
             try:
                 rate, loss = trials_an_hour(way, options.device, share, deadline)

@@ -6,8 +6,9 @@ from typing import Any
 from pairsmith.core.datasets import chamber
 from pairsmith.core.datasets.causalverse import PREFIX, SPLITS
 from pairsmith.core.datasets.simulators import SIMULATORS
-from pairsmith.core.encoders import MLPEncoder
+from pairsmith.core.encoders import MLPEncoder, PixelEncoder
 from pairsmith.core.metrics.scores import METRICS
+from pairsmith.core.model.pixel_decoders import DecoderSettings
 from pairsmith.core.model.settings import Augment, InputSettings, ModelSettings, OptimizerSettings, ReadoutSettings
 from pairsmith.core.parts.base import Part
 from pairsmith.core.readouts import READOUTS
@@ -49,7 +50,16 @@ def everything() -> dict[str, list[Entry]]:
         "constraints": [nothing, *map(_part, CONSTRAINTS.values())],
         "shared": [
             _part(part)
-            for part in (OptimizerSettings, InputSettings, MLPEncoder, ModelSettings, ReadoutSettings, Augment)
+            for part in (
+                OptimizerSettings,
+                InputSettings,
+                MLPEncoder,
+                PixelEncoder,
+                DecoderSettings,
+                ModelSettings,
+                ReadoutSettings,
+                Augment,
+            )
         ],
         "readouts": [_part(readout) for readout in READOUTS.values()],
         "presets": [{"name": name, "about": preset.about} for name, preset in PRESETS.items()],

@@ -23,6 +23,10 @@ ADDED = {
     "model.spare": 0,
     "mlp.linear": False,
     "mechanism-sparsity.starts": 1,
+    "pixels.kind": "conv",
+    "pixels.resolution": 0,
+    "decoder.kind": "conv",
+    "decoder.likelihood": "gaussian",
 }
 KEYED_FILES = (".npz", ".h5", ".hdf5", ".h5ad", ".mat")
 SHARED_PARTS = ("input", "readout", "model")
@@ -34,13 +38,18 @@ PICKED_ON_TEST = (
 )
 
 
-def _added(parts: list[str]) -> Document:
-    return {key: value for key, value in ADDED.items() if key.partition(".")[0] in (*parts, *SHARED_PARTS)}
+def _added(parts: list[str], on_pixels: bool) -> Document:
+    owners = [*parts, *SHARED_PARTS, *(["decoder"] if on_pixels or "pixels" in parts else [])]
+    return {key: value for key, value in ADDED.items() if key.partition(".")[0] in owners}
 
 
-def _with_added(config: Document) -> Document:
+def _with_added(config: Document, card: Document | None) -> Document:
     parts = [config["task"], *config.get("constraints", ()), config.get("encoder", "mlp")]
-    return config | {"params": _added(parts) | config.get("params", {})}
+    return config | {"params": _added(parts, _holds_pixels(card)) | config.get("params", {})}
+
+
+def _holds_pixels(card: Document | None) -> bool:
+    return bool(card and card.get("backbone") and card["backbone"]["name"] == "none")
 
 
 def _data_card(card: Document, version: int) -> Document:
@@ -76,15 +85,16 @@ def config(document: Document) -> Document:
     document = document | {"format_version": FORMAT}
     if document.get("data"):
         document["data"] = _data_card(document["data"], version)
-    return _with_added(document) if document.get("versions") else document
+    return _with_added(document, document.get("data")) if document.get("versions") else document
 
 
 def _plan(plan: Document, version: int) -> Document:
     plan = plan | {"data": _data_card(plan["data"], version), "pairs": [dict(pair) for pair in plan["pairs"]]}
     for pair in plan["pairs"]:
         task, constraints = pair.get("named") or (pair["task"], pair["constraint"])
-        added = _added([task, *constraints.split("+"), pair["encoder"]])
+        added = _added([task, *constraints.split("+"), pair["encoder"]], _holds_pixels(plan["data"]))
         pair["settings"] = {key: str(value) for key, value in added.items()} | pair["settings"]
+    plan["intervals_cover_samples"] = False
     if version < 3:
         narrow = plan["metric"] == "stability" and plan["versions"]["pairsmith"].startswith("0.2.")
         plan["outdated"] = OLD_STABILITY if narrow else OLD_CATEGORIES
@@ -98,7 +108,7 @@ def event(found: Document, version: int) -> Document:
     if found["event"] == "search":
         return found | {"plan": _plan(found["plan"], version)}
     if found["event"] == "proposed":
-        return found | {"config": _with_added(found["config"])}
+        return found | {"config": _with_added(found["config"], None)}
     if found["event"] == "inherited":
         return found | {"events": [event(each, version) for each in found["events"]]}
     measured = found.get("test") or {}

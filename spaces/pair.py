@@ -13,8 +13,16 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.model.model import Model
 from pairsmith.core.model.objective import Objective
+from pairsmith.core.model.pixel_decoders import DecoderSettings
 from pairsmith.core.model.scaling import Scaler
-from pairsmith.core.model.settings import Augment, InputSettings, ModelSettings, OptimizerSettings, ReadoutSettings
+from pairsmith.core.model.settings import (
+    IMAGES_PER_STEP,
+    Augment,
+    InputSettings,
+    ModelSettings,
+    OptimizerSettings,
+    ReadoutSettings,
+)
 from pairsmith.core.parts.alterations import AUGMENTATIONS
 from pairsmith.core.parts.base import Constraint, Encoder, Part, Task
 from pairsmith.core.parts.params import Param, Setting
@@ -27,6 +35,8 @@ from pairsmith.spaces.config import READOUT, Config, constraint_label, pair_labe
 
 WIDE = 64
 USUAL_FEATURES = 16
+#: The default λ of a KL term, 0.01, then becomes 0.002 for each value of an image.
+PIXELS_PER_WEIGHT = 5
 #: No model whose counts are all below this comes near the limit on weights.
 LARGE = 1024
 _WANTED = {
@@ -36,10 +46,16 @@ _WANTED = {
     "domains": "two or more domains",
     "labels": "labels",
     "interventions": "intervention targets",
+    "targets": "intervention targets for each time step",
     "images": "images",
     "decoder": "a task with a decoder",
     "prior": "a constraint with a prior",
 }
+
+
+def _rounded(number: float) -> float:
+    """Three digits survive being stored as text."""
+    return float(f"{number:.3g}")
 
 
 @dataclass(frozen=True)
@@ -54,6 +70,7 @@ class Pair:
     augment: Augment = field(default_factory=Augment)
     input: InputSettings = field(default_factory=InputSettings)
     readout: ReadoutSettings = field(default_factory=ReadoutSettings)
+    decoder: DecoderSettings = field(default_factory=DecoderSettings)
     own_readouts: tuple[Readout, ...] = ()
     #: These replace the parts' defaults for searched numbers. A part's own range grows to hold them.
     preset_defaults: Mapping[str, float] = field(default_factory=dict, compare=False)
@@ -111,6 +128,8 @@ class Pair:
     def parts(self, data: Data | None = None) -> list[Part]:
         """The parts in use on `data`, or all of them."""
         shared: list[Part] = [self.augment] if data is None or self.augments(data) else []
+        if data is None or (data.pixels and "decoder" in self.task.gives):
+            shared.append(self.decoder)
         return [
             self.task,
             *self.constraints,
@@ -165,12 +184,19 @@ class Pair:
         return settings
 
     def _fitted_to_pair(self, part: Part, data: Data) -> dict[str, Setting]:
-        """A learned graph is of the codes as they are trained, so a pair with one keeps those."""
-        if part is not self.readout and part is not self.model:
-            return {}
-        if any(type(each).graph is not Constraint.graph for each in self.constraints):
-            return {"spare": 0} if part is self.model else {}
-        return {} if part is self.model else {"kind": Choice((NO_READOUT, *self._readouts_that_apply(data)))}
+        """Return the defaults of a shared part that depend on the task or the constraints."""
+        # A learned graph is of the codes as they are trained, so a pair with one keeps those.
+        learns_graph = any(type(each).graph is not Constraint.graph for each in self.constraints)
+        fitted: dict[str, Setting] = {}
+        if part is self.readout and not learns_graph:
+            fitted["kind"] = Choice((NO_READOUT, *self._readouts_that_apply(data)))
+        if part is self.model and learns_graph:
+            fitted["spare"] = 0
+        if part is self.model and self.task.encodes_two and data.layout == "time":
+            fitted["lag"] = 1
+        if part is self.optimizer and self.task.encodes_two and data.slots > 2 and (data.pixels or data.slots >= 16):
+            fitted["batch_size"] = IMAGES_PER_STEP // 2
+        return fitted
 
     def _readouts_that_apply(self, data: Data) -> Iterator[str]:
         for name, readout in self.readouts.items():
@@ -186,8 +212,14 @@ class Pair:
         """Those that a trial of this pair tries."""
         return [str(kind) for kind in ends(self.settings(data)[READOUT])]
 
+    def _weight_scale(self, data: Data) -> float:
+        """Return what a constraint's default λ is multiplied by. A decoder's loss grows with the number of pixels."""
+        return data.features / PIXELS_PER_WEIGHT if data.pixels and "decoder" in self.task.gives else 1.0
+
     def _weight_range(self, declared: Interval, data: Data) -> Interval:
-        """A decoder's loss grows with the number of features, so on wide data λ must be able to follow."""
+        """Return the range of λ, which on wide data must be able to follow the decoder's loss."""
+        if (scale := self._weight_scale(data)) != 1:
+            return replace(declared, low=_rounded(declared.low * scale), high=_rounded(declared.high * scale))
         if "decoder" not in self.task.gives or data.features <= WIDE:
             return declared
         return replace(declared, high=declared.high * data.features / USUAL_FEATURES)
@@ -203,6 +235,9 @@ class Pair:
 
     def defaults(self, data: Data) -> dict[str, Value]:
         declared = self.declared()
+        if (scale := self._weight_scale(data)) != 1:
+            for key in declared.keys() & {f"{constraint.name}.weight" for constraint in self.constraints}:
+                declared[key] = replace(declared[key], default=_rounded(declared[key].default * scale))
         for key in declared.keys() & self.preset_defaults.keys():
             declared[key] = replace(declared[key], default=self.preset_defaults[key])
         return {key: declared[key].default_within(setting) for key, setting in self.settings(data).items()}
@@ -289,4 +324,4 @@ class Pair:
 
     def _build(self, data: Data, scaler: Scaler | None = None) -> Objective:
         augment = self.augment if self.augments(data) else None
-        return Objective(self.shape(data), self.encoder, self.task, self.constraints, augment, scaler)
+        return Objective(self.shape(data), self.encoder, self.task, self.constraints, augment, scaler, self.decoder)

@@ -18,6 +18,8 @@ class Start(BaseModel):
     #: Spare dimensions for each scored one.
     spare: int = 0
     params: dict[str, Value] = {}
+    #: Multiples of a parameter's default, for weights that grow with the number of pixels.
+    multiples: dict[str, float] = {}
 
     @property
     def label(self) -> str:
@@ -27,6 +29,11 @@ class Start(BaseModel):
         """The pair's defaults, with those of these values that its ranges allow."""
         settings, defaults = pair.settings(data), pair.defaults(data)
         wanted = self.params | {"model.spare": self.spare * int(defaults["model.latent_dim"])}
+        wanted |= {
+            key: float(f"{times * float(defaults[key]):.3g}")
+            for key, times in self.multiples.items()
+            if key in defaults
+        }
         return defaults | {
             key: value
             for key, value in wanted.items()
@@ -40,6 +47,8 @@ def shipped() -> dict[str, list[Start]]:
 
 
 def kind_of(data: Data) -> str:
+    if data.pixels:
+        return f"pixels-{'pairs' if data.layout == 'views' and data.slots == 2 else data.layout}"
     return "domains" if data.layout == "single" and "domains" in data.traits else data.layout
 
 

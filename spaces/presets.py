@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.metrics.scores import stability
-from pairsmith.core.parts.ranges import Value
+from pairsmith.core.parts.params import Setting
+from pairsmith.core.parts.ranges import choice
 from pairsmith.core.parts.shape import Shape
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 
@@ -14,6 +15,8 @@ Names = tuple[str, ...]
 
 
 def _suited_tasks(data: Data) -> Names:
+    if data.pixels:
+        return ("reconstruction", "lp-augmented" if data.layout == "single" else "lp-contrastive")
     if data.layout != "single":
         return ("reconstruction", "next-frame" if data.layout == "time" else "contrastive", "proximity")
     if "images" in data.traits:
@@ -26,7 +29,21 @@ def _tasks_that_seeds_can_judge(data: Data) -> Names:
     return tuple(task for task in _suited_tasks(data) if task != "eigenmap")
 
 
+def _suited_to_pixels(data: Data) -> Names:
+    if "targets" in data.traits:
+        return ("none", "kl", "citris")
+    if "interventions" in data.traits:
+        return ("none", "kl", "intervention")
+    if data.layout == "single":
+        return ("none", "kl", "conditional-prior") if "domains" in data.traits else ("none", "kl")
+    return ("none", "kl", "slowness" if data.layout == "time" else "ada-gvae")
+
+
 def _suited_constraints(data: Data) -> Names:
+    if data.pixels:
+        return _suited_to_pixels(data)
+    if "targets" in data.traits:
+        return ("kl", "tdrl", "citris")
     if data.layout == "time":
         return ("kl", "tdrl")
     if data.layout == "views":
@@ -43,7 +60,7 @@ class Preset:
     about: str
     tasks: Names | Callable[[Data], Names] = _suited_tasks
     constraints: Names | Callable[[Data], Names] = _suited_constraints
-    params: Mapping[str, Value] = field(default_factory=dict)
+    params: Mapping[str, Setting] = field(default_factory=dict)
     allocation: str = "joint"
     #: Also confirm every task at its defaults, where all tasks share one constraint setting.
     shared_setting: bool = False
@@ -60,12 +77,13 @@ class Preset:
         if metric.name == stability.name:
             # A linear encoder and `eigenmap` find the same subspace from any seed, so that seeds agree says nothing.
             params["mlp.linear"] = False
+            params["pixels.kind"] = choice("keypoints", "thumbnail")
             tasks = _tasks_that_seeds_can_judge if tasks is _suited_tasks else tasks
         return replace(self, params=params, tasks=tasks)
 
 
 #: The model as the paper has it, so that a score belongs to the pair alone.
-AS_TRAINED: dict[str, Value] = {
+AS_TRAINED: dict[str, Setting] = {
     "readout.kind": "none",
     "input.scaling": "standard",
     "model.spare": 0,

@@ -18,7 +18,7 @@ from pairsmith.core._utils.precision import default_dtype, in_float32
 from pairsmith.core.data import arrays
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.holders import require_aligned
-from pairsmith.core.data.spelling import plain
+from pairsmith.core.data.matching import positions
 from pairsmith.core.metrics.choosing import metric_for
 from pairsmith.core.metrics.measure import Metric
 from pairsmith.core.model.objective import Objective
@@ -28,7 +28,7 @@ from pairsmith.core.readers.matching import as_trained
 from pairsmith.spaces.catalog import OwnParts, of_kind
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
-from pairsmith.spaces.stored import StoredConfig
+from pairsmith.spaces.stored import DataCard, StoredConfig
 from pairsmith.trials.export.adapter import Adapter, adapted
 from pairsmith.trials.export.known_rows import KnownRows
 from pairsmith.trials.export.representation import Representation, load
@@ -71,7 +71,7 @@ class Learner(nn.Module):
         with Randomness(config.seed).active():
             self.objective = TrainingData(data, scaling=pair.input.scaling).objective(pair)
         self._needs, self._graph = pair.needs, data.graph
-        self._names, self._own_names = data.feature_names, data.own_names
+        self._card = DataCard.of(data)
         sd = mean = None
         if data.labels is not None and "labels" in data.traits and not data.class_count:
             values = data.labels[data.splits.train][data.has_label[data.splits.train]]
@@ -88,7 +88,12 @@ class Learner(nn.Module):
         """Return `x` as a tensor on the module's device. A tensor keeps its gradient."""
         shape, like = self.objective.model.shape, next(self.objective.model.parameters())
         if not isinstance(x, Tensor) or x.is_complex():
-            x = torch.from_numpy(as_trained(x, shape.features, tuple(shape.frame), self._names, self._own_names))
+            card = self._card
+            x = torch.from_numpy(
+                as_trained(
+                    x, shape.features, tuple(shape.frame), card.features, card.own_names, card.layer, card.factors
+                )
+            )
         # The scaler narrows float64 once it has subtracted its offset.
         x = x.to_dense().to(like.device, x.dtype if x.dtype == torch.float64 else like.dtype)
         x = x.flatten(-3) if shape.frame and x.shape[-3:] == tuple(shape.frame) else x
@@ -113,6 +118,7 @@ class Learner(nn.Module):
             ("domains", "domains", domains),
             ("labels", "labels", labels),
             ("interventions", "intervened", intervened),
+            ("targets", "intervened", intervened),
         ):
             reads_domains = trait == "domains" and shape.domains > 1 and shape.lag > 0
             if given is None and (trait in self._needs or reads_domains):
@@ -176,7 +182,7 @@ class Learner(nn.Module):
     def _finished(self, data: Data, metric: str | Metric | None, must_score: bool = False) -> Representation:
         if not isinstance(data, Data):
             raise InputError(f"data must be a Data, not {type(data).__name__}. Use read_data or Data.from_arrays.")
-        _require_columns(data, self._names, self._own_names)
+        _require_columns(data, self._card.features, self._card.own_names)
         config, pair = self._config, self._pair
         known_rows = self._known_rows
         if known_rows and self._has_trained:
@@ -251,7 +257,7 @@ def _known_rows(model: Representation, data: Data) -> KnownRows | None:
 
 def _require_columns(data: Data, names: Sequence[str], own_names: bool) -> None:
     by_name = own_names and data.own_names
-    if data.features != len(names) or (by_name and [*map(plain, data.feature_names)] != [*map(plain, names)]):
+    if data.features != len(names) or (by_name and positions(data.feature_names, names) != list(range(len(names)))):
         raise InputError(
             f"The weights are for the {len(names)} features {listing(names)}, but the data has "
             f"{listing(data.feature_names)}. Give it those, in that order."

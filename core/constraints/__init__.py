@@ -1,7 +1,9 @@
 """Constraints: what structure the code must have."""
 
+from pairsmith.core.constraints.ada_gvae import *
 from pairsmith.core.constraints.additive import *
 from pairsmith.core.constraints.auxiliary import *
+from pairsmith.core.constraints.citris import *
 from pairsmith.core.constraints.critics import *
 from pairsmith.core.constraints.dip_vae import *
 from pairsmith.core.constraints.domain_classifier import *

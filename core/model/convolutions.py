@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from pairsmith.core.parts.base import SLOPE
 from pairsmith.core.parts.shape import Shape
@@ -13,6 +14,16 @@ from pairsmith.core.parts.shape import Shape
 FRAME_CHANNELS = (16, 8)
 #: For pixels, as in disentanglement benchmarks (Locatello et al. 2019).
 PIXEL_CHANNELS = (32, 32, 64, 64)
+THUMBNAIL_SIDE = 16
+
+
+def shrunk(images: Tensor, side: int) -> Tensor:
+    """Return square images averaged down to `side`."""
+    if images.shape[-1] == side:
+        return images
+    if images.shape[-1] % side == 0:
+        return F.avg_pool2d(images, images.shape[-1] // side)
+    return F.adaptive_avg_pool2d(images, side)
 
 
 def coarse(shape: Shape, channels: Sequence[int]) -> tuple[int, ...]:

@@ -8,13 +8,25 @@ from torch import Tensor, nn
 
 from pairsmith.core.model.decoders import ConvDecoder, MLPDecoder
 from pairsmith.core.model.model import Model
+from pairsmith.core.model.pixel_decoders import DecoderSettings
 from pairsmith.core.model.scaling import Scaler
 from pairsmith.core.model.settings import Augment
 from pairsmith.core.parts.base import Constraint, Encoder, Task
 from pairsmith.core.parts.blocks import confined
+from pairsmith.core.parts.decoder import Decoder
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.pixels import Pixels
 from pairsmith.core.parts.shape import Shape
+
+
+def _decoder(model: Model, constraints: Sequence[Constraint], on_pixels: DecoderSettings) -> Decoder:
+    shape = model.shape
+    for constraint in constraints:
+        if (supplied := constraint.supply_decoder(shape)) is not None:
+            return supplied
+    if shape.pixels:
+        return on_pixels.decoder(shape, model.scaler)
+    return ConvDecoder(shape) if shape.frame else MLPDecoder(shape)
 
 
 class Objective(nn.Module):
@@ -28,13 +40,12 @@ class Objective(nn.Module):
         constraints: Sequence[Constraint],
         augment: Augment | None = None,
         scaler: Scaler | None = None,
+        pixel_decoder: DecoderSettings | None = None,
     ) -> None:
         super().__init__()
         # The model comes first, so that one seed starts every pair from the same encoder.
         self.model = Model(shape, encoder, scaler)
-        supplied = (constraint.supply_decoder(shape) for constraint in constraints)
-        usual = ConvDecoder if shape.frame else MLPDecoder
-        self.decoder = next((decoder for decoder in supplied if decoder is not None), None) or usual(shape)
+        self.decoder = _decoder(self.model, constraints, pixel_decoder or DecoderSettings())
         for part in (task, *constraints):
             part.build(shape)
         self.task = task
@@ -51,12 +62,15 @@ class Objective(nn.Module):
         """Pass the task's view of `batch` through the model."""
         shape = self.model.shape
         if shape.pixels:
-            batch = replace(batch, originals=Pixels(batch.x.unflatten(-1, tuple(shape.frame))))
+            images = batch.x.unflatten(-1, tuple(shape.frame))
+            batch = replace(batch, originals=Pixels(images, *self.model.scaler.black_and_white(shape.frame[0])))
         batch = self.task.view(batch if self.augment is None else self.augment(batch))
         shown = batch.x if batch.shown is None else confined(batch.shown, batch.x, shape.views)
         features, mean, log_variance = (
             rows.unflatten(0, shown.shape[:2]) for rows in self.model.posterior(shown.flatten(0, 1))
         )
+        for constraint in self.constraints:
+            mean, log_variance = constraint.posterior(mean, log_variance)
         z = sample = mean + torch.randn_like(mean) * (0.5 * log_variance).exp() if self.stochastic else mean
         for constraint in self.constraints:
             z = constraint.bottleneck(z)

@@ -103,6 +103,8 @@ class ScalerFitting:
         values = scaler.warped(torch.from_numpy(data.x[some])).view(-1, data.frame[0], data.frame[1] ** 2)
         sd, mean = (each.repeat_interleave(values.shape[-1]) for each in torch.std_mean(values, (0, 2), correction=0))
         scaler.centre.copy_(mean)
+        scaler.low.fill_(min(0.0, float(data.x[some].min())))
+        scaler.high.fill_(max(float(data.images.card.white or 1) if data.images else 1.0, float(data.x[some].max())))
         if scaler.kind != "none":
             scaler.spread.copy_(torch.where(sd > 0, sd, torch.inf))
 

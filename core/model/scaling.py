@@ -89,6 +89,11 @@ class Scaler(nn.Module):
             x = (x @ self.axes * self.gains).clamp(-self.reach, self.reach) @ self.axes.T
         return confined(x, raw.to(x.dtype), self._views) if self._views else x
 
+    def black_and_white(self, channels: int) -> tuple[Tensor, Tensor]:
+        """Return the scaled values of a black and of a white pixel in each channel, `[channels, 1, 1]`."""
+        black, white = (self(each).view(channels, -1, 1)[:, :1] for each in (self.low, self.high))
+        return black, white
+
     def out_of_range(self, raw: Tensor) -> Tensor:
         """Return which cells of `raw` lie so far outside the training range that they are bounded."""
         values = self.shifted(raw)

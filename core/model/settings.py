@@ -16,6 +16,7 @@ from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.core.parts.shape import Shape
 
 LATENT_WITHOUT_FACTORS = 10
+IMAGES_PER_STEP = 128
 
 
 class InputSettings(Part):
@@ -25,11 +26,13 @@ class InputSettings(Part):
     scaling = Param(
         "standard",
         choice(*SCALINGS),
-        "log1p is tried on counts; images keep standard; none only centres",
+        "log1p is tried on counts and pixels; a backbone's features keep standard; none only centres",
         options=SCALINGS,
     )
 
     def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
+        if data.pixels:
+            return {"scaling": choice("standard", "log1p")}
         if data.images or data.frame:
             return {"scaling": choice("standard")}
         unsuited = {"log1p": not data.holds_counts, "whitened": bool(data.views)}
@@ -56,7 +59,7 @@ class ModelSettings(Part):
     name = "model"
     latent_dim = Param(LATENT_WITHOUT_FACTORS, about="scored width; the number of factors", at_least=1)
     spare = Param(0, about="dimensions trained beyond the scored ones; searched as 0, 1 or 2 × latent_dim")
-    width = Param(64, about="hidden units; 64, or 128 above 16 features", at_least=1)
+    width = Param(64, about="hidden units; 64, or 128 above 16 features that are not pixels", at_least=1)
     depth = Param(
         3, about="encoder layers; the decoder has as many, counting its output", at_least=1, at_most=MOST_LAYERS
     )
@@ -71,7 +74,7 @@ class ModelSettings(Part):
         return {
             "latent_dim": latent,
             "spare": choice(0, scored, 2 * scored) if data.has_factors.any() else 0,
-            "width": 64 if data.features <= 16 else 128,
+            "width": 64 if data.features <= 16 or data.pixels else 128,
             "lag": min(2, data.slots - 1) if data.layout == "time" else None,
         }
 
@@ -94,7 +97,7 @@ class ModelSettings(Part):
             domains=data.domain_count,
             classes=data.class_count,
             label_values=0 if data.labels is None or data.class_count else data.labels.shape[-1],
-            targets=0 if data.intervened is None else data.intervened.shape[1],
+            targets=0 if data.intervened is None else data.intervened.shape[-1],
             frame=data.frame,
             images="images" in data.traits,
             samples=len(data.splits.train),
@@ -109,17 +112,20 @@ class OptimizerSettings(Part):
     kind = Param("soap", choice("adamw", "soap"), options=("adamw", "soap"))
     lr = Param(2e-2, loguniform(3e-3, 4e-2), "peak learning rate", above=0)
     batch_size = Param(
-        128, about="samples per step; 64 of pixels, 256 for sequences of up to 4 steps, 16 from 16 steps on", at_least=2
+        128,
+        about="samples per step; 256 of up to 4 steps, 16 from 16 steps on, and up to 128 images of pixels",
+        at_least=2,
     )
 
     def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
-        if data.layout == "time" and data.slots >= 16:
-            return {"batch_size": 16}
         if data.pixels:
+            samples = min(64, max(8, IMAGES_PER_STEP // data.slots))
             # At the rates that suit SOAP, AdamW blows the convolutions up.
             if "adamw" in ends(self.settings.get("kind", "soap")):
-                return {"batch_size": 64, "lr": loguniform(1e-4, 3e-3)}
-            return {"batch_size": 64, "kind": choice("soap")}
+                return {"batch_size": samples, "lr": loguniform(1e-4, 3e-3)}
+            return {"batch_size": samples, "kind": choice("soap")}
+        if data.layout == "time" and data.slots >= 16:
+            return {"batch_size": 16}
         # Short sequences hold one or two transitions each, too few to fit a prior to at 128.
         return {"batch_size": 256} if data.layout == "time" and data.slots <= 4 else {}
 

@@ -113,6 +113,9 @@ class Encoder(Part):
 class Task(Part):
     """What the code must preserve: a view of the data and a loss (eq. 3)."""
 
+    #: Whether `view` keeps two views, or two neighbouring steps, however many a sample has.
+    encodes_two: ClassVar[bool] = False
+
     def observe(self, x: Tensor) -> None:
         """Hook: fill buffers from the scaled training split, `[samples, slots, features]`, once after `build`."""
 
@@ -145,6 +148,10 @@ class Constraint(Part):
     def reshape(self, shape: Shape) -> Shape:
         """Hook: ask for style dimensions."""
         return shape
+
+    def posterior(self, mean: Tensor, log_variance: Tensor) -> tuple[Tensor, Tensor]:
+        """Hook: replace the posterior that training draws from. Scores and exports keep the encoder's own."""
+        return mean, log_variance
 
     def bottleneck(self, z: Tensor) -> Tensor:
         """Hook: replace the code before tasks and the decoder read it."""

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from pairsmith.core.parts.formulas import squared_error
+
 
 class Decoder(nn.Module):
     """Maps a window of codes to features ĥ (eq. 74), and on to observations x̂ (eq. 75)."""
@@ -13,11 +15,15 @@ class Decoder(nn.Module):
     def frame(self, features: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def error(self, features: Tensor, target: Tensor) -> Tensor:
+        """Return ‖x̂ − target‖², averaged over rows. A decoder of pixels may estimate it, or use another likelihood."""
+        return squared_error(self.frame(features), target)
+
     def jacobian(self, window: Tensor) -> Tensor:
-        """∂x̂/∂window as `[rows, window, features]`."""
+        """Return ∂x̂/∂window as `[rows, window, features]`."""
         one_row = torch.func.jacfwd(lambda row: self.frame(self.features(row[None]))[0])
         return torch.func.vmap(one_row)(window).mT
 
     def jacobian_norm(self, window: Tensor) -> Tensor:
-        """The sum of the Jacobian's absolute entries, averaged over rows."""
+        """Return the sum of the Jacobian's absolute entries, averaged over rows."""
         return self.jacobian(window).abs().sum() / len(window)

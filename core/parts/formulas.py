@@ -31,3 +31,9 @@ def normal_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
 def one_hot(numbers: Tensor, count: int) -> Tensor:
     """torch's own looks at the values, which a CUDA graph cannot."""
     return (numbers[..., None] == torch.arange(count, device=numbers.device)).long()
+
+
+def pixel_places(side: int) -> Tensor:
+    """Return the row and column of each pixel of a square, `[side², 2]`, on a scale from −1 to 1."""
+    centres = (torch.arange(side) + 0.5) / side * 2 - 1
+    return torch.stack([centres.repeat_interleave(side), centres.repeat(side)], dim=1)

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from pairsmith.core.parts.blocks import confined
 from pairsmith.core.parts.decoder import Decoder
+from pairsmith.core.parts.formulas import squared_error
 from pairsmith.core.parts.originals import Originals
 from pairsmith.core.parts.pixels import Pixels
 from pairsmith.core.parts.shape import Shape
@@ -25,6 +26,7 @@ class Batch:
         labels: Class numbers `[samples, slots]`, or scaled values `[samples, slots, values]`. A row without
             a label has the class -1, or NaN.
         unchanged: For before/after pairs, which variables the intervention left alone, `[samples, latent]`.
+            On time data, which were left alone at each step, `[samples, slots, latent]`.
         shown: What the encoder sees, where that is not `x`.
         secret: Whatever the task's loss must know about how `shown` was made.
         originals: On image data, the way to the features of altered images.
@@ -47,7 +49,19 @@ class Batch:
         rows = torch.arange(len(slots), device=slots.device)[:, None]
         domains, labels = (None if t is None else t[rows, slots] for t in (self.domains, self.labels))
         originals = self.originals and self.originals.with_slots(rows, slots)
-        return replace(self, x=self.x[rows, slots], domains=domains, labels=labels, originals=originals)
+        unchanged = self.unchanged
+        if unchanged is not None and unchanged.dim() == 3:
+            unchanged = unchanged[rows, slots]
+        kept = {"domains": domains, "labels": labels, "unchanged": unchanged, "originals": originals}
+        return replace(self, x=self.x[rows, slots], **kept)  # type: ignore[arg-type]
+
+    def two_steps(self) -> Self:
+        """Keep two neighbouring steps of each sample, drawn at random."""
+        samples, slots = self.x.shape[:2]
+        if slots == 2:
+            return self
+        first = torch.randint(slots - 1, (samples, 1), device=self.x.device)
+        return self.with_slots(first + torch.arange(2, device=self.x.device))
 
     def two_views(self) -> Self:
         """Keep two different views of each sample, drawn at random."""
@@ -120,6 +134,14 @@ class Forward:
     def decoded(self) -> Tensor:
         """x̂, to compare with `x`."""
         return self.decoded_as(self.x)
+
+    def error(self, target: Tensor) -> Tensor:
+        """Return ‖x̂ − target‖² over the slots that `target` has. On pixels this is far cheaper than `decoded`."""
+        if self.shape.pixels:
+            features = self.decoded_features[:, : target.shape[1]]
+            return self.decoder.error(features.flatten(0, 1), target.flatten(0, 1))
+        decoded = self.decoded_as(target) if self.shape.views else self.decoded_views[:, : target.shape[1]]
+        return squared_error(decoded, target)
 
     def log(self, name: str, value: Tensor) -> Tensor:
         """Put a scalar on the trial's curves, and hand it back."""

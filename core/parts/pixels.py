@@ -10,6 +10,17 @@ from torch.nn import functional as F
 
 from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.parts.alterations import PATCHES, jigsaw
+from pairsmith.core.parts.formulas import one_hot
+
+
+def _recoloured(images: Tensor, angle: Tensor, gain: Tensor) -> Tensor:
+    """Turn each image's colours about the grey axis by `angle`, and stretch them away from it by `gain`."""
+    grey = images.new_full((3, 3), 1 / 3)
+    identity = torch.eye(3, device=images.device, dtype=images.dtype)
+    quarter_turn = (identity.roll(1, 0) - identity.roll(-1, 0)) / 3**0.5
+    angle, gain = angle[:, None, None], gain[:, None, None]
+    matrices = grey + gain * (angle.cos() * (identity - grey) + angle.sin() * quarter_turn)
+    return (matrices @ images.flatten(2)).view_as(images)
 
 
 @dataclass(frozen=True)
@@ -17,6 +28,9 @@ class Pixels:
     """Scaled images `[samples, slots, channels, size, size]`. It answers as `Originals` does, with flat rows."""
 
     images: Tensor
+    #: The scaled values of black and of white in each channel, `[channels, 1, 1]`.
+    black: Tensor
+    white: Tensor
 
     def _uniform(self, *shape: int) -> Tensor:
         return torch.rand(*self.images.shape[:2], *shape, device=self.images.device, dtype=self.images.dtype)
@@ -42,6 +56,23 @@ class Pixels:
         patch = torch.arange(size, device=self.images.device) * PATCHES // size
         shown = self._uniform(1, PATCHES, PATCHES) >= level
         return (self.images * shown[..., patch, :][..., patch]).flatten(2)
+
+    def with_one_change(self, strength: float) -> Tensor:
+        """Return each image moved across or down, zoomed, brightened, or changed in hue or saturation: one of these."""
+        span = (self.white - self.black).clamp(min=1e-6)
+        images = (self.images.flatten(0, 1) - self.black) / span
+        in_colour = images.shape[1] == 3
+        kind = torch.randint(6 if in_colour else 4, (len(images),), device=images.device)
+        amount = strength * (2 * self._uniform().flatten() - 1)
+        across, down, zoom, light, hue, saturation = (one_hot(kind, 6) * amount[:, None]).T
+        side, zero = (0.3 * zoom).exp(), torch.zeros_like(zoom)
+        warp = torch.stack([side, zero, 0.3 * across, zero, side, 0.3 * down], dim=1).view(-1, 2, 3)
+        grid = F.affine_grid(warp, list(images.shape), align_corners=False)
+        images = F.grid_sample(images, grid, padding_mode="border", align_corners=False)
+        images = images * (0.3 * light).exp().view(-1, 1, 1, 1)
+        if in_colour:
+            images = _recoloured(images, torch.pi * hue, (0.5 * saturation).exp())
+        return (images * span + self.black).reshape(*self.images.shape[:2], -1)
 
     def augmented(self) -> tuple[Self, Tensor]:
         """A crop to 80–100%, contrast, brightness and slight noise, as before a backbone."""

@@ -19,12 +19,14 @@ class Codes:
         x: The standardised observations, `[samples, slots, features]`.
         domains: Domain numbers `[samples, slots]`, if the data has any.
         latent: How many codes will be scored.
+        intervened: For before/after pairs, each sample's targets, `[samples, variables]`.
     """
 
     z: np.ndarray
     x: np.ndarray
     domains: np.ndarray | None
     latent: int
+    intervened: np.ndarray | None = None
 
     @property
     def rows(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Tasks: what the code must preserve."""
 
+from pairsmith.core.tasks.lp_contrast import *
 from pairsmith.core.tasks.neighbours import *
 from pairsmith.core.tasks.prediction import *
 from pairsmith.core.tasks.prototypes import *

@@ -23,7 +23,7 @@ class Reconstruction(Task):
     gives = ("decoder",)
 
     def loss(self, out: Forward) -> Tensor:
-        return squared_error(out.decoded, out.x)
+        return out.error(out.x)
 
 
 class Denoising(Reconstruction):

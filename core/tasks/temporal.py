@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from pairsmith.core.model.networks import MLP
 from pairsmith.core.parts.base import Task
-from pairsmith.core.parts.formulas import normal_log_density, squared_error
+from pairsmith.core.parts.formulas import normal_log_density
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import loguniform
@@ -38,7 +38,7 @@ class NextFrame(Task):
     gives = ("decoder",)
 
     def loss(self, out: Forward) -> Tensor:
-        return squared_error(out.decoded[:, :-1], out.x[:, 1:])
+        return out.error(out.x[:, 1:])
 
 
 class Autoregressive(Task):

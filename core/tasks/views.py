@@ -19,6 +19,7 @@ EMBEDDING = 32
 
 class TwoViewTask(Task):
     needs = ("views",)
+    encodes_two = True
 
     def view(self, batch: Batch) -> Batch:
         return batch.two_views()
@@ -39,8 +40,7 @@ class CrossView(TwoViewTask):
     gives = ("decoder",)
 
     def loss(self, out: Forward) -> Tensor:
-        other = out.x.flip(1)
-        return squared_error(out.decoded_as(other), other)
+        return out.error(out.x.flip(1))
 
 
 class MultiView(Task):
@@ -55,7 +55,7 @@ class MultiView(Task):
     def loss(self, out: Forward) -> Tensor:
         if count := len(out.shape.views):
             return squared_error(out.decoded_views[..., :-count], out.x.sum(1, keepdim=True)[..., :-count]) / count
-        return squared_error(out.decoded, out.x.mean(1, keepdim=True))
+        return out.error(out.x.mean(1, keepdim=True).expand_as(out.x))
 
 
 class Contrastive(ProjectingTask):

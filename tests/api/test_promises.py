@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROOT, search_here, shown
+from helpers import ROOT, search_here, shown, tune_untracked
 
 import pairsmith as ps
 
@@ -114,10 +114,10 @@ def test_a_search_that_split_its_subjects_at_random_is_returned_but_not_extended
     folder = shutil.copytree(LATER / "finished", tmp_path / "search")
     data = ps.read_data(SUBJECTS, observations="a,b,c,d", factors="u,v")
     space = ps.Space(["reconstruction", "masked"], ["kl"], params={"model.width": 4, "optimizer.batch_size": 16})
-    result = ps.tune(data, space, out=folder, trials=3, steps=20, confirm_seeds=2)
+    result = tune_untracked(data, space, out=folder, trials=3, steps=20, confirm_seeds=2)
     assert result.best.test_mcc == LATER_EXPECTED["shown"]["best"]["test_mcc"]
     with pytest.raises(ps.InputError, match="now split or read otherwise"):
-        ps.tune(data, space, out=folder, trials=4, steps=20, confirm_seeds=2)
+        tune_untracked(data, space, out=folder, trials=4, steps=20, confirm_seeds=2)
 
 
 @pytest.mark.slow

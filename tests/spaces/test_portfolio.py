@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import SMALL, search_here
@@ -15,10 +17,20 @@ def in_time(samples):
 
 def test_every_start_is_of_a_default_pair_and_within_its_ranges():
     x = np.random.default_rng(0).uniform(size=(60, 200))
+    z, images = x[:, :3] + x[:, 3:6], np.random.default_rng(0).integers(256, size=(60, 3, 8, 8, 3), dtype=np.uint8)
+
+    def pixels(images, **options):
+        return ps.Data.from_arrays(images, z, backbone="none", **options)
+
     examples = [
         *small_data(),
-        ps.Data.from_arrays(x, x[:, :3]),
-        ps.Data.from_arrays(x, x[:, :3], domains=x[:, 0] > 0.5),
+        ps.Data.from_arrays(x, z),
+        ps.Data.from_arrays(x, z, domains=x[:, 0] > 0.5),
+        pixels(images[:, 0], domains=x[:, 0] > 0.5),
+        pixels(images[:, :2], layout="views", intervened=x[:, :3] > 0.5),
+        pixels(images[:, :2], layout="views"),
+        pixels(images, layout="views"),
+        replace(pixels(images, layout="time"), intervened=x[:, :9].reshape(60, 3, 3) > 0.5),
     ]
     planned = [(kind_of(data), *trial) for data in examples for trial in make_plan(data, ps.Space())[0].portfolio]
     for kind, starts in shipped().items():

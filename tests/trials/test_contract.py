@@ -7,7 +7,7 @@ import torch
 from passes import DATA
 
 import pairsmith as ps
-from pairsmith.core.encoders import MLPEncoder
+from pairsmith.core.encoders import MLPEncoder, PixelEncoder
 from pairsmith.spaces.catalog import CONSTRAINTS, TASKS
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.presets import PRESETS
@@ -70,7 +70,7 @@ def test_every_valid_pair_trains_what_it_should(on, task):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder], ids=lambda part: part.name)
+@pytest.mark.parametrize("part", [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder, PixelEncoder], ids=lambda part: part.name)
 def test_every_part_saves_restores_and_exports(part):
     assert ps.check(part)
 

@@ -6,9 +6,9 @@ import torch
 from passes import DATA
 
 import pairsmith as ps
-from pairsmith.core.model import convolution
+from pairsmith.core.model import decoders
 from pairsmith.spaces.catalog import TASKS
-from pairsmith.trials.checks.conformance import _as_images, _with_banks
+from pairsmith.trials.checks.conformance import _as_images, _small_pixels, _with_banks
 from pairsmith.trials.checks.rehearsal import AsOnAGpu, MixedDevices, rehearse
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.optimizers import BASIS_EVERY
@@ -26,9 +26,11 @@ def test_every_pair_takes_a_step_without_mixing_devices():
         cases = {pair.label: (pair, data) for pair in every.pairs(data)[0]} | cases
     images = _as_images(DATA["single"])
     on_images = [(pair, _with_banks(images, pair)) for pair in plain.pairs(images)[0]]
+    pixels = _small_pixels()[0]
+    on_images += [(pair, pixels) for pair in plain.pairs(pixels)[0]]
     for pair, data in [*cases.values(), *on_images]:
         config = pair.config({"optimizer.kind": "adamw", "model.depth": 1}, 0, 1)
-        assert rehearse(config, data).operations > 0, pair.label
+        rehearse(config, data)
     assert {pair.task.name for pair, _ in [*cases.values(), *on_images]} == set(TASKS)
 
 
@@ -80,7 +82,7 @@ def test_what_a_gpu_refuses_is_refused(formula):
     ],
 )
 def test_what_a_gpu_allows_is_allowed(formula):
-    assert step_with(formula).operations > 0
+    assert step_with(formula) is None
 
 
 class MixesAtOneChoice(ps.Constraint):
@@ -97,17 +99,9 @@ def test_check_warns_of_mixed_devices_once():
     assert [each.filename for each in caught if "on cuda" in str(each.message)] == [__file__]
 
 
-def test_a_footprint_counts_products_and_what_is_held_at_once():
-    with AsOnAGpu() as device:
-        matrix = torch.empty(100, 100, device="meta")
-        for _ in range(5):
-            matrix = matrix.T @ matrix
-    assert (device.operations, device.peak) == (5 * 2 * 100**3, 2 * 4 * 100**2)
-
-
 @pytest.mark.slow
 def test_the_jacobian_of_frames_is_never_held_whole(monkeypatch):
-    config = ps.Config(task="reconstruction", constraints=["jacobian-sparsity"], encoder="conv", steps=1)
-    in_pieces = rehearse(config, FRAMES).memory
-    monkeypatch.setattr(convolution, "JACOBIAN_ENTRIES", 2**40)
-    assert in_pieces < rehearse(config, FRAMES).memory / 3
+    rows, jacobian = [], decoders.ConvDecoder.jacobian
+    monkeypatch.setattr(decoders.ConvDecoder, "jacobian", lambda *given: rows.append(len(given[1])) or jacobian(*given))
+    rehearse(ps.Config(task="reconstruction", constraints=["jacobian-sparsity"], encoder="conv", steps=1), FRAMES)
+    assert 0 < max(rows) < len(FRAMES.splits.train) * FRAMES.slots / 3

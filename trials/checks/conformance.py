@@ -60,6 +60,28 @@ def small_data() -> list[Data]:
     return [draw(1, "single"), draw(3, "views"), draw(4, "time"), draw(2, "views", targets)]
 
 
+def _with_targets() -> Data:
+    """Return sequences whose intervention targets are known at each step."""
+    data = small_data()[2]
+    return replace(data, intervened=np.random.RandomState(0).rand(*data.x.shape[:2], len(data.factor_names)) < 0.3)
+
+
+def _small_pixels() -> list[Data]:
+    random = np.random.RandomState(0)
+    images, z = random.randint(256, size=(40, 2, 8, 8, 3), dtype=np.uint8), random.standard_normal((40, 2, 2))
+    single = assembly.Data.from_arrays(images[:, 0], z[:, 0], backbone="none")
+    return [single, assembly.Data.from_arrays(images, z, layout="views", backbone="none")]
+
+
+def _made_up_data(part: Part) -> list[Data]:
+    """Return data of each layout that has what `part` needs. Pixels serve a part that fits nothing else."""
+    if "targets" in part.needs:
+        return [_with_targets()]
+    every = [*map(_as_images, small_data())] if "images" in part.needs else small_data()
+    fits = any(pair.invalid(data) is None for data in every for pair in _pairs(part, data))
+    return every if fits else [*every, *_small_pixels()]
+
+
 def _as_images(data: Data) -> Data:
     """As if the features had come from a backbone."""
     return replace(data, images=Images(BackboneCard("", 0, (), ()), np.zeros(0)))
@@ -175,7 +197,7 @@ def _check_export(trainer: Trainer, encoder: Encoder) -> None:
 
 def _with_banks(data: Data, pair: Pair) -> Data:
     """Unaltered features stand in for those of altered images."""
-    if data.images is None:
+    if data.images is None or data.pixels:
         return data
     banks = dict.fromkeys(pair.alterations(data), data.x[data.splits.train])
     return replace(data, images=replace(data.images, banks=banks))
@@ -184,7 +206,7 @@ def _with_banks(data: Data, pair: Pair) -> Data:
 def _check_part(part: Part, own: Data | None, device: str) -> list[str]:
     layouts: list[str] = []
     reasons, mixing = [], None
-    for data in [own] if own else map(_as_images, small_data()) if "images" in part.needs else small_data():
+    for data in [own] if own else _made_up_data(part):
         pair = next((pair for pair in _pairs(part, data) if pair.invalid(data) is None), None)
         if pair is None:
             reasons.append(_pairs(part, data)[-1].invalid(data))

@@ -1,10 +1,8 @@
 """A training step on torch's `meta` device, which has shapes but no values, and needs no hardware.
 
-It shows whether a pair would run on a GPU, and how much arithmetic and memory it would take there.
+It shows whether a pair would run on a GPU.
 """
 
-import weakref
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -28,31 +26,13 @@ class MixedDevices(RuntimeError):
     """What a GPU would refuse."""
 
 
-@dataclass(frozen=True)
-class Footprint:
-    """What one trial asks of its device."""
-
-    #: Floating-point operations in the matrix products and convolutions of one step.
-    operations: int = 0
-    #: The most bytes that its tensors hold at once, the data included.
-    memory: int = 0
-
-
 def _on_cpu(tensor: Tensor) -> Tensor:
     """Ones pass for finite, true and not empty."""
     return torch.ones((), dtype=tensor.dtype).expand(tensor.shape) if tensor.is_meta else tensor
 
 
 class AsOnAGpu(TorchDispatchMode):
-    """Gives `meta` the rules of a GPU, and counts. By itself it allows some mixing, and refuses to read values."""
-
-    def __init__(self) -> None:
-        from torch.utils.flop_counter import flop_registry  # It would slow the start of every worker.
-
-        super().__init__()
-        self._counters = flop_registry
-        self.operations = self.peak = self._held = 0
-        self._storages: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()
+    """Gives `meta` the rules of a GPU. By itself it allows some mixing, and refuses to read values."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs, kind = kwargs or {}, func.overloadpacket
@@ -62,13 +42,7 @@ class AsOnAGpu(TorchDispatchMode):
         must_be_there = [args[0], *args[2:3]] if kind in INDEXING else [] if kind in COPYING else tensors
         if on_device and any(each.is_cpu and each.dim() for each in must_be_there):
             raise MixedDevices(f"{kind.__name__} got one tensor on the model's device and one on the CPU.")
-        made = self._with_stand_ins(func, args, kwargs) if on_device else func(*args, **kwargs)
-        if kind in self._counters:
-            self.operations += self._counters[kind](*args, **kwargs, out_val=made)
-        for each in tree_leaves(made):
-            if isinstance(each, Tensor) and each.is_meta:
-                self._hold(each.untyped_storage())
-        return made
+        return self._with_stand_ins(func, args, kwargs) if on_device else func(*args, **kwargs)
 
     def _with_stand_ins(self, func: Any, args: Any, kwargs: Any) -> Any:
         """An operation that needs values is done on the CPU, with ones."""
@@ -80,30 +54,17 @@ class AsOnAGpu(TorchDispatchMode):
         made = func(*tree_map_only(Tensor, _on_cpu, args), **tree_map_only(Tensor, _on_cpu, kwargs))
         return made if func.overloadpacket in COPYING else tree_map_only(Tensor, lambda each: each.to("meta"), made)
 
-    def _hold(self, storage: torch.UntypedStorage) -> None:
-        if storage not in self._storages:
-            self._storages.add(storage)
-            self._held += storage.nbytes()
-            self.peak = max(self.peak, self._held)
-            weakref.finalize(storage, self._release, storage.nbytes())
 
-    def _release(self, size: int) -> None:
-        self._held -= size
-
-
-def rehearse(config: Config, data: Data, own: OwnParts = ()) -> Footprint:
+def rehearse(config: Config, data: Data, own: OwnParts = ()) -> None:
     """Take `config`'s first step as a GPU would.
 
     Raises:
         MixedDevices: If a GPU would refuse it. Any other error only means that it cannot be tried without values.
     """
-    with AsOnAGpu() as device:
+    with AsOnAGpu():
         try:
-            trainer = Trainer(config, TrainingData(data, "meta"), own)
-            device.operations = 0
-            trainer.continue_to(1)
+            Trainer(config, TrainingData(data, "meta"), own).continue_to(1)
         except TypeError as error:
             if "meta device type tensor to numpy" not in str(error):
                 raise
             raise MixedDevices("NumPy cannot read a tensor that is on the model's device.") from error
-    return Footprint(device.operations, device.peak)

@@ -30,7 +30,7 @@ class Decoding:
 
         def build() -> Objective:
             fresh = pair.with_settings({})
-            return Objective(shape, fresh.encoder, fresh.task, fresh.constraints)
+            return Objective(shape, fresh.encoder, fresh.task, fresh.constraints, pixel_decoder=fresh.decoder)
 
         self._objective = filled(build, tensors, own).eval()
         model, mean, covariance = self._objective.model, tensors[MEAN], tensors[COVARIANCE]

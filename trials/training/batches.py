@@ -27,7 +27,8 @@ PIXELS_OBSERVED = 2**21
 def unchanged(intervened: np.ndarray, graph: np.ndarray | None) -> np.ndarray:
     """Return the variables that are neither intervened on nor descend from one that is (eq. 66)."""
     changed = intervened
-    if graph is not None:
+    # Over time every variable moves, so only the targets themselves are marked.
+    if graph is not None and intervened.ndim == 2:
         for _ in range(intervened.shape[1]):
             changed = changed | (changed @ graph[0])
     return ~changed

@@ -26,7 +26,8 @@ def structured(layout):
     steps = random.normal(size=(samples, slots, 3)) * (1 + domains[:, None, None])
     z = z + (steps * targets[:, None]).cumsum(1)
     x = np.tanh(z @ random.normal(size=(3, 8)) / 4)
-    return ps.Data.from_arrays(x, z, domains, domains, layout, intervened=targets if layout == "views" else None)
+    data = ps.Data.from_arrays(x, z, domains, domains, layout, intervened=targets if layout == "views" else None)
+    return replace(data, intervened=targets[:, None].repeat(slots, 1)) if layout == "time" else data
 
 
 def cut_off(constraint):

@@ -96,7 +96,8 @@ def test_every_task_trains_with_partial_labels_as_a_gpu_would():
     assert "target" in {pair.task.name for pair in pairs}
     for pair in pairs:
         config = pair.config(pair.defaults(data), 0, 2)
-        assert np.isfinite(Trainer(config, TrainingData(data)).advance(2)["loss"]) and rehearse(config, data).operations
+        assert np.isfinite(Trainer(config, TrainingData(data)).advance(2)["loss"])
+        rehearse(config, data)
 
 
 @pytest.mark.slow

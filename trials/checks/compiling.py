@@ -1,5 +1,0 @@
-"""To be removed."""
-
-
-def require_compilable(*_: object) -> None:
-    """Nothing is compiled ahead."""
