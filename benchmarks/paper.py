@@ -2,7 +2,7 @@
 
     python benchmarks/paper.py [PRESET ...]
 
-Scenes and searches are folders under --out, so a run that was stopped continues where it was.
+Searches are folders under --out, so a run that was stopped continues where it was.
 """
 
 import argparse
@@ -10,13 +10,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-import pairsmith as ps
-from pairsmith.core.datasets.scenes.writing import write_scene
+from suite_data import read_scene
 
-SCENES: dict[str, dict[str, Any]] = {"slope": {"count": 2000}, "arm": {"count": 600, "cameras": 1}}
+import pairsmith as ps
+
 SCENE_OF = {"paper-image": "slope", "paper-sparsity": "slope", "paper-video": "arm"}
-# One frame from the front shows neither speeds, nor the wrist's turn, nor which object is listed first.
-VISIBLE = {"arm": "joint_pos0,joint_pos1,joint_pos2,joint_pos3,eef_pos0,eef_pos1,eef_pos2"}
 # 32 ids are the 128 images of CausalVerse's batch. Each image costs a Jacobian.
 PARAMS = {"paper-sparsity": {"optimizer.batch_size": 32}}
 #: MCC and R² in the paper's Tables 4b, A2 and 4a.
@@ -76,12 +74,9 @@ def main() -> None:
     if wrong := {*arguments.presets} - {*PUBLISHED}:
         parser.error(f"unknown presets: {', '.join(wrong)}")
     for preset in arguments.presets or PUBLISHED:
-        scene = arguments.out / SCENE_OF[preset]
-        if not any(scene.glob("[!.]*")):
-            write_scene(scene.name, scene, **SCENES[scene.name])
         trials = arguments.trials_per_task * len(PUBLISHED[preset])
         budget = {"trials": trials, "steps": arguments.steps, "confirm_seeds": arguments.seeds}
-        data = ps.read_data(scene, score=VISIBLE.get(scene.name))
+        data = read_scene(SCENE_OF[preset])
         space = ps.Space(preset=preset, params=PARAMS.get(preset))
         result = ps.tune(data, space, out=arguments.out / preset, backend="local", **budget)
         print(f"\n{preset}\n\n{table(preset, json.loads(result.table('json')))}", flush=True)
