@@ -92,21 +92,22 @@ class Baselines:
         self._models_compared = SEEDS if evaluator.compares_seeds else 1
         self._shape = terms.encoders["untrained"].pair.pinned(training.data).plain_shape(training.data)
 
-    def chosen(self) -> dict[str, list[Baseline]]:
-        """Return each baseline under its best terms. Untrained encoders, like finalists, are drawn on fresh seeds."""
+    def chosen(self) -> Iterator[tuple[str, list[Baseline]]]:
+        """Yield each baseline's name and seeds under its best terms, one at a time, as each holds a scaler.
+
+        Untrained encoders, like finalists, are drawn again on fresh seeds.
+        """
         best: dict[str, Candidate] = {}
         with one_thread_everywhere():
             for scaling in self._terms.scalings:
                 for candidate in self._candidates(scaling):
                     if candidate.name not in best or candidate.validation > best[candidate.name].validation:
                         best[candidate.name] = candidate
-        found = {}
         for name, candidate in best.items():
             if candidate.axes is not None:
-                found[name] = [self._linear(candidate, candidate.axes)]
+                yield name, [self._linear(candidate, candidate.axes)]
             elif seeds := list(self._on_fresh_seeds(candidate)):
-                found[name] = seeds
-        return found
+                yield name, seeds
 
     def _candidates(self, scaling: str) -> Iterator[Candidate]:
         evaluator, scaler = self._evaluator, self._training.scaler(scaling)

@@ -24,9 +24,9 @@ def measure(
     """Return the record's entry for chance, the baselines and the upper bound, and each baseline's weights."""
     terms = Terms.of(pairs, training.data)
     bound = upper_bound(terms, steps, training, evaluator)
-    baselines = Baselines(terms, training, evaluator).chosen()
-    test_scores, choices, weights, best_seeds = {}, {}, {}, []
-    for name, seeds in baselines.items():
+    test_scores, choices, weights = {}, {}, {}
+    leader: Baseline | None = None
+    for name, seeds in Baselines(terms, training, evaluator).chosen():
         best = max(seeds, key=lambda each: each.validation)
         test_scores[name] = _mean_test_scores(seeds, evaluator)
         choices[name] = {
@@ -35,9 +35,9 @@ def measure(
             "params": best.params,
         }
         weights[name] = best.weights()
-        best_seeds.append(best)
+        if leader is None or best.validation > leader.validation:
+            leader = best
     # Chance depends on how the codes are distributed, so it is taken on codes that were chosen as a winner's are.
-    leader = max(best_seeds, key=lambda each: each.validation, default=None)
     entry = {
         "chance": None if leader is None else evaluator.chance(leader.scored),
         "floors": test_scores,
