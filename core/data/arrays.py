@@ -145,12 +145,19 @@ def _flags(name: str, values: Any) -> np.ndarray:
     return array.astype(bool)
 
 
-def intervened(values: Any, grid: Grid, count: int) -> np.ndarray:
+def intervened(values: Any, grid: Grid, count: int, layout: str) -> np.ndarray:
+    """Return `[samples, factors]` for before/after pairs, or `[samples, steps, factors]` for a time series."""
     array = _flags("intervened", values)
-    if grid[1] != 2:
-        raise InputError(f"intervened needs x as before/after pairs, with 2 slots, but x has {grid[1]}.")
-    if array.ndim != 2 or len(array) != grid[0] or (count and array.shape[1] != count):
-        raise InputError(f"intervened must be [{grid[0]} samples, {count} factors], not {array.shape}.")
+    by_step = layout == "time" and array.ndim == 3
+    if grid[1] != 2 and not by_step:
+        raise InputError(
+            f"intervened needs x as before/after pairs, with 2 slots, but x has {grid[1]}. "
+            "For a time series, give [samples, steps, factors]."
+        )
+    leading = grid if by_step else grid[:1]
+    if array.shape[:-1] != leading or (count and array.shape[-1] != count):
+        steps = f"{grid[1]} steps, " if by_step else ""
+        raise InputError(f"intervened must be [{grid[0]} samples, {steps}{count} factors], not {array.shape}.")
     return array
 
 

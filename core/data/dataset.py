@@ -146,8 +146,13 @@ class Data:
     @cached_property
     def holds_counts(self) -> bool:
         """Whether the training split is whole numbers from 0, and more than flags."""
-        x = self.x[self.splits.train]
-        return bool(x.min() >= 0 and x.max() > 1 and not (x % 1).any())
+        largest = 0
+        for samples in np.array_split(self.splits.train, len(self.splits.train) // 1000 + 1):
+            x = self.x[samples]
+            if x.min() < 0 or (x % 1).any():
+                return False
+            largest = max(largest, x.max())
+        return bool(largest > 1)
 
     @cached_property
     def scorable(self) -> np.ndarray:
@@ -174,7 +179,8 @@ class Data:
             "slots": self.slots > 1,
             "domains": self.domain_count > 1,
             "labels": self.labels is not None and bool(self.has_label[self.splits.train].any()),
-            "interventions": self.intervened is not None,
+            "interventions": self.intervened is not None and self.intervened.ndim == 2,
+            "targets": self.intervened is not None and self.intervened.ndim == 3,
             "images": self.pixels or (self.images is not None and not self.frame),
         }
         return frozenset(trait for trait, given in present.items() if given)

@@ -50,11 +50,21 @@ def _alike(columns: np.ndarray) -> np.ndarray:
     return order[correlations[order] > _threshold(len(firsts), columns.shape[1])]
 
 
-def _centred(columns: np.ndarray, cells: np.ndarray) -> np.ndarray:
-    """Return `columns` less their mean among the rows of the same cell."""
+def _means(columns: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return `[cells, columns]`: the means among the rows of each cell, which are numbered from 0."""
     sums = np.zeros((cells.max() + 1, columns.shape[1]))
     np.add.at(sums, cells, columns)
-    return columns - (sums / np.bincount(cells)[:, None])[cells]
+    return sums / np.bincount(cells)[:, None]
+
+
+def _centred(columns: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    return columns - _means(columns, cells)[cells]
+
+
+def _without_trend(centred: np.ndarray, key: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """Return what a straight line in `key` `[rows, 1]`, fitted within each cell, leaves of each column."""
+    slopes = _means(centred * key, cells) / np.maximum(_means(key**2, cells), 1e-12)
+    return centred - slopes[cells] * key
 
 
 def _is_sorted(column: np.ndarray, blocks: np.ndarray) -> bool:
@@ -99,6 +109,11 @@ def _cuts(x: np.ndarray, count: int) -> np.ndarray:
     return np.unique(np.where(np.abs(nearest - cuts) <= len(x) / count, nearest, cuts))
 
 
+def are_stretches_alike(columns: np.ndarray, stretches: np.ndarray) -> bool:
+    """Return whether even whole stretches resemble their neighbours, as those of a random walk do."""
+    return bool(columns.size and len(_alike(_means(columns, stretches))))
+
+
 def stretch_starts(
     x: np.ndarray, factors: np.ndarray, labels: np.ndarray, classes: np.ndarray, domains: np.ndarray
 ) -> np.ndarray | None:
@@ -113,7 +128,6 @@ def stretch_starts(
     """
     if len(x) < 2 * FEWEST_STRETCHES:
         return None
-    x = x[:, :: -(-x.shape[1] // COLUMNS_SCREENED)]
     x = _ranks(x[:, _alike(x)])
     if not x.size:
         return None
@@ -122,7 +136,10 @@ def stretch_starts(
     if scored.size and not len(_alike(scored)):
         return None
     blocks, columns = _sorted_blocks(x, truth, classes), np.hstack([x, truth])
-    is_sorted = any(_is_sorted(column, blocks) for column in columns.T)
-    if not _alike_within_pieces(_centred(columns, crossed(blocks, classes)), BEND if is_sorted else 1e-9):
+    cells = crossed(blocks, classes)
+    rest, bend = _centred(columns, cells), 1e-9
+    if keys := [number for number, column in enumerate(columns.T) if _is_sorted(column, blocks)]:
+        rest, bend = _without_trend(rest, rest[:, keys[:1]], cells), BEND
+    if not _alike_within_pieces(rest, bend):
         return None
     return _cuts(x, int(np.clip(len(x) // SAMPLES_PER_STRETCH, FEWEST_STRETCHES, MOST_STRETCHES)))

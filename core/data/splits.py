@@ -39,6 +39,13 @@ def split_groups(labelled: np.ndarray, groups: np.ndarray) -> Splits:
     return Splits(*(np.flatnonzero(np.isin(groups, each)) for each in chosen))
 
 
+def in_order(stretches: np.ndarray) -> np.ndarray:
+    """Return each sample's split, so that the first stretches train, the next ones validate and the last ones test."""
+    count = stretches.max() + 1
+    held = int(HELD_OUT_SHARE * count)
+    return np.digitize(stretches, [count - 2 * held, count - held])
+
+
 def split_numbers(codes: np.ndarray, words: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
     """Return each row's split as its place in `Splits`, from the number of its word among `words`."""
     numbers = np.array([SPELLINGS.get(word.strip().lower(), -1) for word in words])[codes]

@@ -40,14 +40,14 @@ class Truth:
         return replace(self, **{name: values[rows] for name, values in by_row.items() if values is not None})
 
 
-def scored_rows(data: Data, samples: np.ndarray) -> tuple[np.ndarray, Truth]:
-    """The raw observations `[rows, features]` of the scorable rows of `samples`, and their truth."""
+def truth_of(data: Data, samples: np.ndarray) -> Truth:
+    """Return the truth of the scorable rows of `samples`."""
     index, slots = np.nonzero(data.scorable[samples])
     ids = samples[index]
     factors = np.zeros((len(ids), 0)) if data.factors is None else data.factors[ids, slots]
     kept = [column for column in data.scored if len(ids) and varies(factors[:, column])]
     nuisance = None if data.nuisance is None else data.nuisance[ids, slots]
-    truth = Truth(
+    return Truth(
         factors=factors[:, kept],
         names=tuple(data.factor_names[column] for column in kept),
         ids=data.owners[ids],
@@ -58,4 +58,9 @@ def scored_rows(data: Data, samples: np.ndarray) -> tuple[np.ndarray, Truth]:
         periods={place: data.periods[column] for place, column in enumerate(kept) if column in data.periods},
         labels=None if data.labels is None else data.labels[ids, slots],
     )
-    return data.x[ids, slots], truth
+
+
+def scored_rows(data: Data, samples: np.ndarray) -> tuple[np.ndarray, Truth]:
+    """Return the raw observations `[rows, features]` of the scorable rows of `samples`, and their truth."""
+    index, slots = np.nonzero(data.scorable[samples])
+    return data.x[samples[index], slots], truth_of(data, samples)

@@ -10,7 +10,7 @@ from pairsmith.core.data.categories import as_text
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.splits import Splits
 from pairsmith.core.data.statistics import SAME_QUANTITY, correlations, near_copies, varies
-from pairsmith.core.data.truth import scored_rows
+from pairsmith.core.data.truth import truth_of
 
 FEWEST_LABELLED = 40
 # A score that is fitted needs one part of a held-out split to fit on, and another to score.
@@ -28,7 +28,7 @@ def require_scorable(data: Data) -> None:
             "give the npz a 'factors' key, or pass factors= in Python. Without any, use --metric stability."
         )
     require_learnable(data)
-    if not all(scored_rows(data, samples)[1].names for samples in data.splits):
+    if not all(truth_of(data, samples).names for samples in data.splits):
         raise InputError(
             f"Every scored factor is constant in some split, so there are no factors to score. {_remedy(data)}"
         )
@@ -47,7 +47,9 @@ def require_learnable(data: Data) -> None:
                 f"The {name} split has only {count:,} samples{kind}{among}. Each split needs {FEWEST_HELD_OUT} "
                 f"samples, of at least {FEWEST_HELD_OUT_GROUPS} groups. Add data, or put more there with --split."
             )
-    if not varies(data.as_table(data.x[data.splits.train])).any():
+    # The first samples nearly always settle it, which spares a copy of them all.
+    parts = (data.splits.train[:FEW_HELD_OUT], data.splits.train)
+    if not any(varies(data.as_table(data.x[samples])).any() for samples in parts):
         raise InputError("Every observation is constant, so there is nothing to learn. Name other columns.")
 
 
@@ -127,7 +129,9 @@ def _period_of(values: np.ndarray) -> float | None:
     for period in (360, 2 * np.pi):
         for start in (0, -period / 2):
             low, high = (values.min() - start) / period, (values.max() - start) / period
-            if -0.001 <= low <= 0.03 and 0.95 <= high <= 1.001:
+            # A bell-shaped quantity may have these extremes by chance, but has few values near them.
+            near_ends = np.mean(np.abs((values - start) / period - 0.5) > 0.4)
+            if -0.001 <= low <= 0.03 and 0.95 <= high <= 1.001 and near_ends > 0.08:
                 return period
     return None
 

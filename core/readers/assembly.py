@@ -63,7 +63,8 @@ class Data(dataset.Data):
             labels: Classes or values for the `target` task, per sample or per slot. None, NaN or empty text
                 leaves a row without one, and so does -1 among classes numbered from 0.
             layout: "single", "views" or "time".
-            intervened: For before/after pairs, which factors were intervened on, `[samples, factors]`.
+            intervened: For before/after pairs, which factors were intervened on, `[samples, factors]`. For a time
+                series, which were on the way into each step, `[samples, steps, factors]`.
             graph: True edges `[cause, effect]`, or `[lag + 1, cause, effect]` with lag 0 first.
             blocks: A block number for each factor.
             nuisance: True variables that the code should not hold, shaped like `factors`.

@@ -69,7 +69,7 @@ def with_side_information(data: AnyData, rows: Rows, notes: list[str]) -> AnyDat
         domains=domains,
         labels=labels,
         value_names={**data.value_names, "domains": domain_names, "labels": class_names},
-        intervened=None if rows.intervened is None else arrays.intervened(rows.intervened, grid, count),
+        intervened=None if rows.intervened is None else arrays.intervened(rows.intervened, grid, count, data.layout),
         graph=None if rows.graph is None else arrays.graph(rows.graph, count),
         blocks=None if rows.blocks is None else arrays.blocks(rows.blocks, count),
         nuisance=None if rows.nuisance is None else arrays.factors("nuisance", rows.nuisance, grid),

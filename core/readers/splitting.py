@@ -9,7 +9,7 @@ from pairsmith.core.data import copies, labelling, splits
 from pairsmith.core.data.categories import coded
 from pairsmith.core.data.dataset import AnyData, Data
 from pairsmith.core.data.matching import Names
-from pairsmith.core.data.neighbours import COLUMNS_SCREENED, crossed, stretch_starts
+from pairsmith.core.data.neighbours import COLUMNS_SCREENED, are_stretches_alike, crossed, stretch_starts
 from pairsmith.core.readers.rows import Rows
 
 OVERRIDE = """--group '' (groups="" for arrays)"""
@@ -52,31 +52,45 @@ def given_strata(data: Data, rows: Rows) -> np.ndarray | None:
     return strata
 
 
-def _classes(data: Data) -> list[np.ndarray]:
-    """Return the class and the domain of each sample's first slot, where there are any."""
-    return [each[:, 0] for each in (data.labels if data.class_count else None, data.domains) if each is not None]
+def _columns(values: np.ndarray | None, samples: np.ndarray) -> np.ndarray:
+    """Return `[samples, columns]`: of enough evenly spaced columns, the mean over slots."""
+    if values is None:
+        return np.zeros((len(samples), 0))
+    values = np.atleast_3d(values)
+    values = values[..., :: -(-values.shape[-1] // COLUMNS_SCREENED)]
+    columns = values[:, 0] if values.shape[1] == 1 else values.mean(1, dtype=np.result_type(values, np.float32))
+    # Large data is not copied without need.
+    return columns if np.array_equal(samples, np.arange(len(columns))) else columns[samples]
 
 
-def _stretches(data: Data, order: np.ndarray) -> np.ndarray | None:
-    """Return each sample's stretch, or None if the samples do not depend on their neighbours in `order`."""
+def _in_stretches(data: AnyData, order: np.ndarray, notes: list[str]) -> AnyData:
+    """Return `data` with unbroken stretches as its groups, if its samples depend on their neighbours in `order`."""
     places = np.flatnonzero(data.scorable[order].any(1)) if data.scorable.any() else np.arange(data.samples)
-    scored = order[places]
+    scored, none = order[places], np.zeros(len(places), np.int64)
+    x = _columns(data.x, scored)
+    factors, labels = (np.nan_to_num(_columns(each, scored)) for each in (data.factors, data.labels))
+    classes = [each[:, 0] for each in (data.labels if data.class_count else None, data.domains) if each is not None]
+    domains = none if data.domains is None else crossed(none, data.domains[scored, 0])
+    starts = stretch_starts(x, factors, labels, crossed(none, *(each[scored] for each in classes)), domains)
+    if starts is None:
+        return data
+    stretches = np.searchsorted(places[starts], np.argsort(order), side="right")
+    if data.split is not None:
+        return replace(data, groups=crossed(stretches, data.split))
 
-    def columns(values: np.ndarray | None) -> np.ndarray:
-        if values is None:
-            return np.zeros((len(scored), 0))
-        values = np.atleast_3d(values)
-        return np.nan_to_num(values[..., :: -(-values.shape[-1] // COLUMNS_SCREENED)][scored]).mean(1)
-
-    none = np.zeros(len(scored), np.int64)
-    starts = stretch_starts(
-        columns(data.x),
-        columns(data.factors),
-        columns(data.labels),
-        classes=crossed(none, *(each[scored] for each in _classes(data))),
-        domains=none if data.domains is None else crossed(none, data.domains[scored, 0]),
+    split, how = None, f"in {len(starts) + 1} unbroken stretches"
+    if any(np.ptp(each) for each in classes):
+        # A class or a domain may fill only a few stretches, and must not miss a split by chance.
+        split = splits.stratified(data.scorable.any(1), stretches, np.stack(classes, -1)[:, None] + 1)
+    elif not data.categorical and all(
+        are_stretches_alike(each, stretches[scored]) for each in (x, np.hstack([factors, labels]))
+    ):
+        split, how = splits.in_order(stretches), f"{how}, of which the last are held out"
+    notes.append(
+        f"Neighbouring samples depend on each other, so they are split {how}. "
+        f"--group names other groups, and {OVERRIDE} splits sample by sample."
     )
-    return None if starts is None else np.searchsorted(places[starts], np.argsort(order), side="right")
+    return replace(data, groups=stretches, split=split)
 
 
 def _with_copies_together(data: AnyData, split_is_given: bool, notes: list[str]) -> AnyData:
@@ -102,22 +116,11 @@ def _with_copies_together(data: AnyData, split_is_given: bool, notes: list[str])
 
 def with_split(data: AnyData, rows: Rows, strata: np.ndarray | None, notes: list[str]) -> AnyData:
     """Return `data` with the groups that its values show, and with a stratified split if one is called for."""
-    if rows.roles.group != "":
+    if rows.roles.group != "" and data.groups is None:
         order = np.arange(data.samples)
         if rows.order is not None:
             order = np.argsort(np.reshape(rows.order, (data.samples, -1))[:, 0], kind="stable")
-        stretches = _stretches(data, order) if data.groups is None else None
-        if stretches is not None and data.split is not None:
-            data = replace(data, groups=crossed(stretches, data.split))
-        elif stretches is not None:
-            data = replace(data, groups=stretches)
-            notes.append(
-                f"Neighbouring samples depend on each other, so they are split in {stretches.max() + 1} unbroken "
-                f"stretches. --group names other groups, and {OVERRIDE} splits sample by sample."
-            )
-            # A class or a domain may fill only a few stretches, and must not miss a split by chance.
-            if strata is None and (classes := _classes(data)):
-                strata = np.stack(classes, -1)[:, None] + 1
+        data = _in_stretches(data, order, notes)
     if strata is not None:
         data = replace(data, split=splits.stratified(data.scorable.any(1), data.owners, strata))
     return data if rows.roles.group == "" else _with_copies_together(data, rows.split is not None, notes)

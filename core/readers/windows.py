@@ -42,6 +42,8 @@ def cut(rows: Rows, notes: list[str]) -> Rows:
         + (f"; {left:,} at the end of a recording fill none and are left out." if left else ".")
     )
     samples = grouping.gathered(rows, windows, "time")
+    if rows.intervened is not None and len(rows.intervened) == len(rows):
+        samples = replace(samples, intervened=np.asarray(rows.intervened)[windows])
     if samples.groups is not None:
         return samples
     owners = recording[windows[:, 0]]

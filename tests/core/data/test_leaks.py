@@ -79,6 +79,12 @@ def test_a_given_split_of_a_recording_is_kept_and_resampled_in_stretches():
     assert data.splits.test.tolist() == list(range(800, N)) and 8 <= len({*data.owners[data.splits.test]}) <= 12
 
 
+def test_the_end_is_held_out_where_even_stretches_resemble_each_other():
+    slow, quick = ps.Data.from_arrays(WALK, PATH), ps.Data.from_arrays(**RECORDINGS["short memory"])
+    assert slow.splits.train.max() < slow.splits.validation.min() and slow.splits.test.tolist() == [*range(860, N)]
+    assert quick.splits.test.min() < quick.splits.train.max()
+
+
 def test_stretches_end_where_one_subject_follows_another():
     subject = STEPS // 25
     x, label = normal(0, 40, 30)[subject] + 0.3 * normal(1, N, 30), (normal(2, 40) > 0)[subject]
@@ -99,6 +105,14 @@ def independent_tables():
         clusters = 3 * normal(4, count, 8)[kind] + noise
         yield f"{count} classes", {"x": clusters, "labels": kind}
         yield f"{count} domains", {"x": clusters, "factors": z + normal(5, count, 3)[kind], "domains": kind}
+    kind, dose = STEPS % 5, (8 * z[:, 0]).round()
+    order = np.lexsort((z[:, 0], kind))
+    yield (
+        "by class, then by a factor",
+        {"x": (x + normal(4, 5, 8)[kind])[order], "factors": z[order], "labels": kind[order]},
+    )
+    order = dose[:300].argsort(kind="stable")
+    yield "a key with ties", {"x": x[order], "factors": np.c_[dose, z[:, 1:]][order]}
     yield "classes not read", {"x": 3 * normal(4, 4, 8)[STEPS // 250] + noise}
     grid = np.array([*itertools.product(range(10), repeat=3)])
     yield "a grid", {"x": np.sin(grid @ normal(6, 3, 8) / 5), "factors": grid}

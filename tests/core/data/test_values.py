@@ -129,7 +129,7 @@ def test_undeclared_angles_and_class_numbers_are_pointed_out():
     random = np.random.default_rng(0)
     columns = {"yaw": random.uniform(-180, 180, 200), "phase": random.uniform(0, 2 * np.pi, 200)}
     columns |= {"shape": random.integers(6, size=200), "size": X[:, 0] ** 3, "flag": random.integers(2, size=200)}
-    factors = pd.DataFrame(columns)
+    factors = pd.DataFrame(columns).assign(bell=np.r_[-3.1, 3.1, X[2:, 1].clip(-3, 3) + X[2:, 2] / 99])
     text = said(ps.Data.from_arrays(X, factors))
     assert "--periodic yaw=360,phase=6.283185." in text and "--categorical shape." in text
     assert "look like" not in said(ps.Data.from_arrays(X, factors, periodic="yaw=360,phase=6.283", categorical="shape"))
@@ -192,6 +192,14 @@ def test_rows_without_a_label_add_nothing_to_the_target_loss(values):
     assert module.loss(X[1::2], labels=labels[1::2]).item() == 0
     trained = ps.train(ps.Config(task="target", constraints=["label-sparsity"], steps=3), data)
     assert np.isfinite(trained.encode(X)).all()
+
+
+def test_a_time_series_can_say_which_factors_were_targets_at_each_step(tmp_path):
+    targets = X > 1
+    np.savez(tmp_path / "t.npz", x=X, intervened=targets)
+    built = ps.Data.from_arrays(X.reshape(50, 4, 3), layout="time", intervened=targets.reshape(50, 4, 3))
+    for data in (built, ps.read_data(tmp_path / "t.npz", window=4)):
+        assert np.array_equal(data.intervened, data.x > 1) and data.traits & {"targets", "interventions"} == {"targets"}
 
 
 def test_declared_factors():
