@@ -47,7 +47,7 @@ def canvas(height: float) -> Figure:
 def small_multiples(
     count: int, columns: int, height: float, beside: float = 0, **sharing: Any
 ) -> tuple[Figure, list[Axes]]:
-    """`count` panels of this `height`, with `beside` inches to spare."""
+    """Return a figure and its `count` panels of this `height`, with `beside` inches to spare."""
     rows = math.ceil(count / columns)
     figure = canvas(rows * height + beside)
     panels = list(figure.subplots(rows, min(columns, count), squeeze=False, **sharing).flat)
@@ -61,7 +61,7 @@ def short(name: str, most: int = 44) -> str:
 
 
 def matrix(axes: Axes, values: np.ndarray, rows: list[str], columns: list[str]) -> None:
-    """Shaded from 0 to 1, or to its highest value in a column that goes beyond."""
+    """Draw `values` shaded from 0 to 1, or to the highest value in a column that goes beyond."""
     shades = values / np.maximum(values.max(0), 1)
     axes.imshow(shades, vmin=0, vmax=1, cmap="Blues", aspect="auto", interpolation="none")
     numbered = len(columns) <= MOST_NUMBERED and len(rows) <= 2 * MOST_NUMBERED

@@ -13,7 +13,7 @@ from pairsmith.search.results.result import Result
 from pairsmith.search.results.standings import winning_run
 from pairsmith.search.state.folder import REPORT, portrait_path, program_path
 from pairsmith.search.state.history import History
-from pairsmith.trials.export import folder as export
+from pairsmith.trials.export import programs
 
 
 def _keep(path: Path, make: Callable[[], bytes], loss: str, warn: Callable[[str], None]) -> None:
@@ -37,7 +37,9 @@ def publish(
 
     def program() -> bytes:
         model = winner()
-        return export.image_program(model.module, model.backbone) if model.backbone else export.program(model.module)
+        if model.backbone:
+            return programs.image_program(model.module, model.backbone)
+        return programs.program(model.module)
 
     if run := winning_run(history):
         # A user's encoder may be beyond torch.export.

@@ -13,6 +13,6 @@ SYMBOLS = (
 
 
 def symbol_values(params: Mapping[str, Any]) -> dict[str, float]:
-    """0 where a pair has no such parameter, and the first constraint's where it has several."""
+    """Return each quantity's value: 0 where a pair has none, and the first constraint's where it has several."""
     numbers = {key: value for key, value in params.items() if not isinstance(value, str)}
     return {name: next((float(numbers[key]) for key in numbers if key.endswith(end)), 0.0) for name, end, _ in SYMBOLS}

@@ -23,7 +23,7 @@ def checked_experiment(name: object) -> str | None:
 
 
 def checked_tags(given: Tags | None) -> dict[str, str]:
-    """From a mapping, or from `KEY=VALUE` texts."""
+    """Return the tags of a mapping or of `KEY=VALUE` texts, refusing those that MLflow or pairsmith cannot take."""
     if not isinstance(given, Mapping):
         texts: Sequence[Any] = given if isinstance(given, list | tuple) else [] if given is None else [given]
         for text in (text for text in texts if not isinstance(text, str) or "=" not in text):

@@ -18,14 +18,14 @@ def sqlite_uri(database: Path) -> str:
 
 
 def artifact_root(folder: Path, server: str) -> Path | None:
-    """Where artifacts go. A server decides for itself; a bare database would use the working directory."""
+    """Return where artifacts go. A server decides for itself; a bare database would use the working directory."""
     if server.startswith("sqlite:///"):
         return Path(server.removeprefix("sqlite:///")).parent / ARTIFACTS
     return None if server else folder / ARTIFACTS
 
 
 def _empty_store() -> bytes:
-    """A new store's bytes. Its migrations take seconds, so the result is cached for each MLflow version."""
+    """Return a new store's bytes. Its migrations take seconds, so they are cached for each MLflow version."""
     cached = cache_folder() / f"mlflow-{version('mlflow')}.db"
     with suppress(OSError):
         return cached.read_bytes()
@@ -43,7 +43,7 @@ def _empty_store() -> bytes:
 
 
 def open_store(folder: Path, experiment: str = EXPERIMENT) -> str:
-    """The URI of the folder's store, which is created whole or not at all, and pointed at its artifacts."""
+    """Return the URI of the folder's store, which is created whole or not at all, and pointed at its artifacts."""
     database = folder / DATABASE
     if not database.exists():
         write_whole(database, _empty_store())

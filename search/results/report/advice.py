@@ -19,7 +19,7 @@ USUAL_SEEDS = 5
 
 
 def _wider(edge: analysis.Edge, config: Config) -> Interval | None:
-    """By a factor of ten or by its own width; or by less, where the parameter's limits ask for that."""
+    """Return the range widened tenfold or by its own width, or by less where the parameter's limits ask for that."""
     from pairsmith.spaces.pair import Pair  # brings in torch
 
     span, sign = edge.searched, 1 if edge.upper else -1
@@ -52,7 +52,7 @@ def _again(plan: Plan, changed: Changes, **options: object) -> str:
 
 
 def _seeds(summary: Summary) -> tuple[str, int] | None:
-    """Why more fresh seeds would help, and how many to have."""
+    """Return why more fresh seeds would help, and how many to have."""
     if not summary.confirm_seeds:
         return "Retrain the finalists on fresh seeds, for test scores that you can report.", USUAL_SEEDS
     if summary.confirm_seeds == 1:
@@ -68,7 +68,7 @@ def _seeds(summary: Summary) -> tuple[str, int] | None:
 
 
 def next_steps(history: History, summary: Summary) -> Iterator[tuple[str, str]]:
-    """Each as a reason and a command."""
+    """Yield each thing to do next, as a reason and a command."""
     plan, folder, best = history.plan, summary.folder, summary.best
     if not summary.finished:
         why = "Continue the search, unless it is still running. Add any --trials and --confirm-seeds that it had."

@@ -23,7 +23,7 @@ class Variation:
 
 
 def variation(summary: Summary) -> Variation | None:
-    """A two-way analysis of variance, on the tasks and constraints whose pairs are all confirmed.
+    """Return a two-way analysis of variance, on the tasks and constraints whose pairs are all confirmed.
 
     Each effect is given as ω²: what seed noise alone would put in it has been taken out.
     """
@@ -91,7 +91,7 @@ def edges(history: History, summary: Summary) -> list[Edge]:
 
 
 def early_agreement(history: History) -> tuple[float, int] | None:
-    """The rank correlation of scores at the first rung with final ones, within each ladder, and the trials in it."""
+    """Return the rank correlation of early scores with final ones, and the number of trials that it rests on."""
     from scipy.stats import spearmanr
 
     plan, found = history.plan, []

@@ -64,7 +64,7 @@ def _plain(values: np.ndarray) -> list[float]:
 
 
 def _spread(values: np.ndarray) -> np.ndarray:
-    """What never varies counts as never moving."""
+    """Return each column's standard deviation, or infinity for a constant one, so that it counts as never moving."""
     return np.where((sds := values.std(0, dtype=np.float64)) > 0, sds, np.inf)
 
 
@@ -88,7 +88,7 @@ def _scatters(model: "Representation", data: Data) -> list[Scatter]:
 def _reliance(
     model: "Representation", names: tuple[str, ...], rows: np.ndarray, codes: np.ndarray
 ) -> dict[str, list[float]]:
-    """Of the features that matter most. On wide data, only those that correlate best with a code are tried."""
+    """Return how far the strongest features move each code. On wide data, only the best correlated are tried."""
     tried = np.argsort(-np.abs(standardise(rows).T @ standardise(codes)).max(1))[:MOST_SHUFFLED]
     # Different views take turns in the rows, and a feature moves only the codes of its own.
     moves, turn = {}, len(model.module.shape.views) or 1
@@ -105,7 +105,7 @@ def _reliance(
 
 
 def _pictures(decoded: np.ndarray, rows: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
-    """The first three channels as colours, or the only one as grey, over the range that the data has."""
+    """Return pictures of the first three channels, or of the only one in grey, over the range that the data has."""
     stride, (low, high) = math.ceil(max(frame[1:]) / FRAME_SIDE), np.quantile(rows[:20], [0.001, 0.999])
     channels = np.minimum(range(3), frame[0] - 1)
     pixels = decoded.reshape(-1, *frame)[:, channels, ::stride, ::stride].transpose(0, 2, 3, 1)

@@ -18,12 +18,12 @@ Changes = Mapping[str, tuple[str, str]]
 def _words(name: str, value: object) -> list[str]:
     flag = f"--{name.replace('_', '-')}"
     if value in (None, (), "") or isinstance(value, bool):
-        return [flag] * (value is True)
+        return [flag] if value is True else []
     return [flag, ",".join(value) if isinstance(value, tuple) else str(value)]
 
 
 def _stated(pair: PlannedPair, changed: Changes) -> dict[str, str]:
-    """What a row states otherwise than the winner's is what sets it apart, so it stays."""
+    """Return the settings that the user gave a pair, with `changed` ranges. One that sets it apart stays as it is."""
     stated = {key: pair.settings[key] for key in pair.stated if key in pair.settings}
     return stated | {
         key: new for key, (old, new) in changed.items() if key in pair.settings and stated.get(key, old) == old
@@ -52,12 +52,14 @@ def _space_flags(plan: Plan, changed: Changes) -> Iterator[tuple[str, object]]:
         rest = {key: each for key, each in own.items() if key not in common}
         tasks[pair.task] = _entry(pair.task, pair.parts[:1], rest)
         constraints[pair.constraint] = _entry(pair.constraint, pair.parts[1:], rest)
-    yield from [("preset", plan.preset)] * (plan.preset not in (None, "default"))
+    if plan.preset not in (None, "default"):
+        yield "preset", plan.preset
     for name, entries in (("tasks", tasks), ("constraints", constraints)):
         if name in plan.stated or plan.preset is None:
             yield name, ",".join(entries.values())
     yield from (("set", f"{key}={each}") for key, each in common.items() if each != str(preset.params.get(key)))
-    yield from [("allocation", plan.allocation)] * (plan.allocation != preset.allocation)
+    if plan.allocation != preset.allocation:
+        yield "allocation", plan.allocation
 
 
 def _can_be_typed(plan: Plan, source: Source) -> bool:
@@ -69,10 +71,10 @@ def _can_be_typed(plan: Plan, source: Source) -> bool:
 
 
 def run_command(plan: Plan, changed: Changes, **more: object) -> str | None:
-    """With `changed` ranges and `more` options. None for a search that only Python can describe."""
+    """Return the command with `changed` ranges and `more` options, or None if only Python can describe the search."""
     if not (source := plan.data.source) or not source.location or not _can_be_typed(plan, source):
         return None
     flags = [*((each.name, getattr(source, each.name)) for each in options_of(Source)), *_space_flags(plan, changed)]
-    flags += [("metric", plan.metric)] * (plan.metric != "mcc") + [("seed", plan.seed)] * bool(plan.seed)
-    flags += [("steps", plan.steps)] * plan.steps_stated + [("no_prune", not plan.prune), *more.items()]
+    flags += [("metric", None if plan.metric == "mcc" else plan.metric), ("seed", plan.seed or None)]
+    flags += [("steps", plan.steps if plan.steps_stated else None), ("no_prune", not plan.prune), *more.items()]
     return shlex.join(["pairsmith", "run", source.location, *(word for flag in flags for word in _words(*flag))])

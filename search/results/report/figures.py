@@ -89,7 +89,7 @@ def differences(subject: Subject) -> Figure | None:
 
 
 def _colours(figure: Figure, summary: Summary) -> Callable[[Run], str]:
-    """A colour for each of the leading pairs, with their legend."""
+    """Add a legend of the leading pairs, and return a function that gives a run its pair's colour."""
     leading = dict(zip((row.label for row in summary.pairs), COLOURS, strict=False))
     legend = {f" {printable(name)[:60]}": colour for name, colour in leading.items()}
     legend |= {" other pairs": MUTED} if len(summary.pairs) > len(leading) else {}
