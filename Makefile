@@ -45,6 +45,6 @@ $(RUNNABLE): pyproject.toml constraints.txt $(VENV)/pyvenv.cfg
 	touch $@
 
 $(INSTALLED): pyproject.toml constraints.txt $(VENV)/pyvenv.cfg
-	$(PIP) --editable ".[dev,formats,vision,vae]"
+	$(PIP) --editable ".[dev,formats,onnx,vision,vae]"
 	rm -f build/installed-*
 	touch $@

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from pairsmith.core.parts.readout import Readout as Readout
     from pairsmith.core.parts.shape import Shape as Shape
     from pairsmith.core.readers.assembly import Data as Data
+    from pairsmith.estimators import PairModel as PairModel
+    from pairsmith.estimators import PairSearch as PairSearch
     from pairsmith.search.results.comparing.comparison import compare as compare
     from pairsmith.search.results.result import Result as Result
     from pairsmith.search.tune import tune as tune
@@ -44,6 +46,8 @@ _HOMES = {
     "Encoder": "core.parts.base",
     "Forward": "core.parts.forward",
     "InputError": "core._utils.errors",
+    "PairModel": "estimators",
+    "PairSearch": "estimators",
     "Param": "core.parts.params",
     "Readout": "core.parts.readout",
     "Result": "search.results.result",

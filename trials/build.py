@@ -234,14 +234,20 @@ class Learner(nn.Module):
         return self._finished(data, metric, must_score=True).config.scores
 
     def export(
-        self, folder: str | os.PathLike[str], data: Data, *, metric: str | Metric | None = None, overwrite: bool = False
+        self,
+        folder: str | os.PathLike[str],
+        data: Data,
+        *,
+        metric: str | Metric | None = None,
+        overwrite: bool = False,
+        onnx: bool = False,
     ) -> Path:
         """Fit the readout and score as `score` does, where `data` allows it, then write an export and return its path.
 
         Raises:
             InputError: If `folder` holds other files, or another export and `overwrite` is not set.
         """
-        return self._finished(data, metric).export(folder, overwrite=overwrite)
+        return self._finished(data, metric).export(folder, overwrite=overwrite, onnx=onnx)
 
 
 def _known_rows(model: Representation, data: Data) -> KnownRows | None:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from itertools import pairwise
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -23,7 +24,12 @@ def shrunk(images: Tensor, side: int) -> Tensor:
         return images
     if images.shape[-1] % side == 0:
         return F.avg_pool2d(images, images.shape[-1] // side)
-    return F.adaptive_avg_pool2d(images, side)
+    # Adaptive pooling, written as a product, which ONNX can hold.
+    whole = images.shape[-1]
+    cells, pixels = torch.arange(side, device=images.device)[:, None], torch.arange(whole, device=images.device)
+    covers = (((pixels + 1) * side > cells * whole) & (pixels * side < (cells + 1) * whole)).to(images.dtype)
+    weights = covers / covers.sum(1, keepdim=True)
+    return weights @ images @ weights.T
 
 
 def coarse(shape: Shape, channels: Sequence[int]) -> tuple[int, ...]:

@@ -16,7 +16,10 @@ WHITENED_DIRECTIONS = 32
 def _interpolated(values: Tensor, knots: Tensor, levels: Tensor) -> Tensor:
     """Map each feature along straight lines from its knots to their levels, and flat beyond them."""
     columns = values.flatten(0, -2).T.contiguous()
-    above = torch.searchsorted(knots, columns, right=True).clamp(1, KNOTS - 1)
+    if torch.onnx.is_in_onnx_export():  # ONNX has no binary search.
+        above = (knots[:, None] <= columns[..., None]).sum(-1).clamp(1, KNOTS - 1)
+    else:
+        above = torch.searchsorted(knots, columns, right=True).clamp(1, KNOTS - 1)
     low, high = knots.gather(1, above - 1), knots.gather(1, above)
     share = ((columns - low) / torch.where(high > low, high - low, 1.0)).clamp(0, 1)
     return levels.gather(1, above - 1).lerp(levels.gather(1, above), share).T.reshape(values.shape)

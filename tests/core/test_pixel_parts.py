@@ -12,6 +12,7 @@ from torch.distributions import Normal, kl_divergence
 import pairsmith as ps
 from pairsmith.core.encoders.pixels import Keypoints
 from pairsmith.core.model import pixel_decoders
+from pairsmith.core.model.convolutions import shrunk
 from pairsmith.core.parts.pixels import Pixels, _recoloured
 from pairsmith.trials.checks.conformance import _small_pixels, _with_targets
 from pairsmith.trials.checks.rehearsal import rehearse
@@ -191,3 +192,9 @@ def test_only_keypoints_have_keypoints():
     images = torch.zeros(2, 3, 8, 8)
     found = [built(**{"pixels.kind": kind}).model.encoder.keypoints(images) for kind in ("keypoints", "thumbnail")]
     assert found[0].shape == (2, 2, 2) and found[1] is None
+
+
+@pytest.mark.parametrize("side", [20, 10, 16, 7])
+def test_shrinking_is_adaptive_pooling(side):
+    images = torch.randn(2, 3, 20, 20)
+    torch.testing.assert_close(shrunk(images, side), torch.nn.functional.adaptive_avg_pool2d(images, side))

@@ -70,7 +70,7 @@ def write(folder: Path, config: StoredConfig, files: dict[str, bytes], overwrite
     """Write `files`, the first of which is the weights, and then the config."""
     if _occupied(folder) and not overwrite and not _holds(folder, config, files[WEIGHTS]):
         raise _refusal(folder)
-    views = (each.name for each in folder.glob("view*.pt2") if VIEW_ENCODER.fullmatch(each.name))
+    views = (each.name for each in folder.glob("view*") if VIEW_ENCODER.fullmatch(each.name))
     # Without its config a folder does not open, so old and new files never load together.
     for name in (CONFIG, *({*FILES, *views} - files.keys())):
         (folder / name).unlink(missing_ok=True)

@@ -1,6 +1,7 @@
-"""A model as `.pt2` files, which torch runs without pairsmith."""
+"""A model as files that run without pairsmith: `.pt2` for torch, and `.onnx` for other runtimes."""
 
 import io
+import warnings
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 from torch.nn import functional as F
 
+from pairsmith.core._utils.extras import optional
 from pairsmith.core._utils.precision import in_float32
 from pairsmith.core.model.model import Model
 from pairsmith.core.vision.backbone import Backbone
@@ -41,14 +43,35 @@ def _exported(module: nn.Module, example: Tensor, sizes: dict[int, Any]) -> byte
     return file.getvalue()
 
 
-def program(model: Model) -> bytes:
-    example = torch.zeros(2, model.shape.features, dtype=model.scaler.input_type, device=model.device)
-    return _exported(model, example, {0: Dim("rows")})
+def _with_example(model: Model, view: int | None) -> tuple[nn.Module, Tensor]:
+    """Return the module for whole rows, or for one view's own features, and some rows that it takes."""
+    width = model.shape.features if view is None else model.shape.views[view]
+    example = torch.zeros(2, width, dtype=model.scaler.input_type, device=model.device)
+    return model if view is None else _OneView(model, view), example
 
 
-def view_program(model: Model, view: int) -> bytes:
-    example = torch.zeros(2, model.shape.views[view], dtype=model.scaler.input_type)
-    return _exported(_OneView(model, view), example, {0: Dim("rows")})
+def program(model: Model, view: int | None = None) -> bytes:
+    return _exported(*_with_example(model, view), {0: Dim("rows")})
+
+
+@in_float32()
+def onnx_program(model: Model, view: int | None = None) -> bytes:
+    optional("onnxscript", "onnx")
+    module, example = _with_example(model, view)
+    with warnings.catch_warnings(action="ignore"):
+        exported = torch.onnx.export(
+            module.eval(),
+            (example,),
+            input_names=["x"],
+            output_names=["codes"],
+            dynamic_shapes=({0: Dim("rows")},),
+            dynamo=True,
+            verbose=False,
+        )
+    assert exported is not None
+    for node in exported.model.graph:
+        node.metadata_props.clear()  # holds this machine's paths
+    return bytes(exported.model_proto.SerializeToString())
 
 
 def image_program(model: Model, backbone: Backbone) -> bytes:

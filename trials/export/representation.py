@@ -147,8 +147,13 @@ class Representation:
         return unpack(self._weights)[0]
 
     @in_float32()
-    def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
-        """Write an export folder. Only another export can be overwritten, and only on request."""
+    def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False, onnx: bool = False) -> Path:
+        """Write an export folder, and return its path.
+
+        Args:
+            overwrite: Replace another export. No other files are ever replaced.
+            onnx: Add `encoder.onnx`. This needs the extra `onnx`.
+        """
         model, backbone = self.module, self.backbone
         contents = {
             files.WEIGHTS: self._weights,
@@ -162,7 +167,11 @@ class Representation:
         if backbone and not model.shape.pixels:
             contents[files.BACKBONE] = backbone.weights()
         for view in range(len(model.shape.views)):
-            contents[f"view{view}.pt2"] = programs.view_program(model, view)
+            contents[f"view{view}.pt2"] = programs.program(model, view)
+            if onnx:
+                contents[f"view{view}.onnx"] = programs.onnx_program(model, view)
+        if onnx:
+            contents[files.ONNX_ENCODER] = programs.onnx_program(model)
         return write(Path(folder).expanduser(), self.config, contents, overwrite)
 
     def __repr__(self) -> str:
