@@ -2,8 +2,8 @@
 
     python benchmarks/suite.py [NAME ...] [--seed N]
 
-A name is a data set, a simulator, a stand-in scene, "tables" (the default) or "pixels". Every search runs on one core, in
-a folder under --out, so a pass that was stopped continues where it was.
+A name is a data set, a simulator, a stand-in scene, "tables" (the default) or "pixels". Every search runs on one
+core, in a folder under --out, so a pass that was stopped continues where it was.
 """
 
 import argparse

@@ -225,7 +225,7 @@ class Pair:
         return replace(declared, high=declared.high * data.features / USUAL_FEATURES)
 
     def alterations(self, data: Data) -> set[Alteration]:
-        """The banks that this pair's trials can ask for."""
+        """Return the altered images that this pair's trials can ask for."""
         if "images" not in data.traits or data.pixels:
             return set()
         start = f"{self.task.name}."

@@ -104,7 +104,7 @@ class Space:
                 f"{listing(dict.fromkeys(reasons), 4)}. `pairsmith list` shows what each part needs."
             )
         for pair in valid:
-            pair.alterations(data)  # refuses a level that has no bank
+            pair.alterations(data)  # refuses a level that is not stored
         return valid, [(pair, reason) for pair, reason in zip(pairs, reasons, strict=True) if reason]
 
     def _pair(self, task: Entry, terms: Entry, encoder: Encoder) -> Pair:

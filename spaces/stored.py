@@ -63,6 +63,11 @@ class DataCard(BaseModel):
         )
 
     @property
+    def other_columns(self) -> list[str]:
+        """The columns that are known to have had a role other than observation."""
+        return [*self.factors, *(self.source.keys if self.source else ())]
+
+    @property
     def name(self) -> str:
         return self.source.location.replace("\\", "/").rsplit("/", 1)[-1] if self.source else "arrays"
 

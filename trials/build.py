@@ -91,7 +91,7 @@ class Learner(nn.Module):
             card = self._card
             x = torch.from_numpy(
                 as_trained(
-                    x, shape.features, tuple(shape.frame), card.features, card.own_names, card.layer, card.factors
+                    x, shape.features, tuple(shape.frame), card.features, card.own_names, card.layer, card.other_columns
                 )
             )
         # The scaler narrows float64 once it has subtracted its offset.

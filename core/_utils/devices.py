@@ -34,7 +34,7 @@ def gpu_memories() -> list[int]:
 
 @contextmanager
 def features_on(device: str) -> Iterator[None]:
-    """Make backbones follow the choice of a device, wherever a reader or a bank calls on them."""
+    """Make backbones follow the choice of a device, wherever a reader or a search calls on them."""
     token = _FEATURES_ON.set(known_device(device))
     try:
         yield

@@ -51,10 +51,6 @@ class Images:
     altered: Mapping[Alteration, np.ndarray] = field(default_factory=dict)
 
     @property
-    def banks(self) -> Mapping[Alteration, np.ndarray]:
-        return self.altered
-
-    @property
     def identity(self) -> str:
         """A hash of the pixels and the backbone, since the features' last bits differ between devices."""
         return hashlib.sha256(self.card.fingerprint.encode() + self.digests.tobytes()).hexdigest()

@@ -98,9 +98,12 @@ class Scaler(nn.Module):
         return black, white
 
     def out_of_range(self, raw: Tensor) -> Tensor:
-        """Return which cells of `raw` lie so far outside the training range that they are bounded."""
+        """Return which cells of `raw` lie so far outside the training range that they are bounded.
+
+        A feature that was constant in training is never read, so it does not count.
+        """
         values = self.shifted(raw)
-        outside = (values < self.low) | (values > self.high)
+        outside = ((values < self.low) | (values > self.high)) & (self.low < self.high)
         return outside & own_columns(raw, self._views).bool() if self._views else outside
 
     def inverse(self, x: Tensor) -> Tensor:

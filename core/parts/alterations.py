@@ -21,7 +21,7 @@ def at_level(kind: str, level: float) -> Alteration:
 
 
 def neighbours(kind: str, level: float) -> tuple[float, float]:
-    """The banked levels just below and above `level`."""
+    """Return the stored levels just below and above `level`."""
     levels = LEVELS[kind]
     if level > levels[-1]:
         raise InputError(f"On images, {kind} goes up to {levels[-1]:g}, not {level:g}. Lower it.")
@@ -29,7 +29,7 @@ def neighbours(kind: str, level: float) -> tuple[float, float]:
 
 
 def covering(kind: str, setting: Setting) -> list[Alteration]:
-    """The banks that every value of `setting` can be mixed from."""
+    """Return the alterations that every value of `setting` can be mixed from."""
     if isinstance(setting, Interval):
         values: Sequence[object] = [setting.low, setting.high, *(each for each in LEVELS[kind] if each in setting)]
     else:

@@ -11,16 +11,16 @@ from pairsmith.core.data.images import CLEAN, Alteration
 from pairsmith.core.parts.alterations import AUGMENTATIONS, at_level, neighbours
 
 
-class Banks:
+class AlteredFeatures:
     """Scaled features `[rows, features]` of the training pictures, under each alteration."""
 
-    def __init__(self, banks: Mapping[Alteration, Tensor]) -> None:
-        self._index = {alteration: index for index, alteration in enumerate(banks)}
-        self.features = torch.stack(list(banks.values()))
+    def __init__(self, altered: Mapping[Alteration, Tensor]) -> None:
+        self._index = {alteration: index for index, alteration in enumerate(altered)}
+        self.features = torch.stack(list(altered.values()))
         self._tables: dict[tuple[object, ...], Tensor] = {}
 
     def table(self, options: Sequence[Alteration], augmented: bool) -> Tensor:
-        """Bank numbers, `[options, augmentations]`."""
+        """Return the place in `features` of each, `[options, augmentations]`."""
         key = (*options, augmented)
         if key not in self._tables:
             draws = range(1, AUGMENTATIONS + 1) if augmented else [0]
@@ -31,9 +31,9 @@ class Banks:
 
 @dataclass(frozen=True)
 class Originals:
-    """The pictures behind a batch: a row of the banks for each slot, and its augmentation, if any."""
+    """The pictures behind a batch: a row of the altered features for each slot, and its augmentation, if any."""
 
-    banks: Banks
+    altered: AlteredFeatures
     rows: Tensor
     draws: Tensor | None = None
 
@@ -43,11 +43,11 @@ class Originals:
 
     def under(self, options: Sequence[Alteration], chosen: Tensor) -> Tensor:
         """The features of each picture under the option that is `chosen` for it."""
-        table = self.banks.table(options, self.draws is not None)
-        return self.banks.features[table[chosen, 0 if self.draws is None else self.draws], self.rows]
+        table = self.altered.table(options, self.draws is not None)
+        return self.altered.features[table[chosen, 0 if self.draws is None else self.draws], self.rows]
 
     def at(self, kind: str, level: float) -> Tensor:
-        """Each picture at the banked level above or below, so often that `level` is the mean."""
+        """Each picture at the stored level above or below, so often that `level` is the mean."""
         low, high = neighbours(kind, level)
         above = torch.rand(self.rows.shape, device=self.rows.device) * (high - low) < level - low
         return self.under([at_level(kind, low), at_level(kind, high)], above.long())

@@ -70,7 +70,9 @@ def test_every_valid_pair_trains_what_it_should(on, task):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("part", [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder, PixelEncoder], ids=lambda part: part.name)
+@pytest.mark.parametrize(
+    "part", [*TASKS.values(), *CONSTRAINTS.values(), MLPEncoder, PixelEncoder], ids=lambda part: part.name
+)
 def test_every_part_saves_restores_and_exports(part):
     assert ps.check(part)
 

@@ -8,7 +8,7 @@ from passes import DATA
 import pairsmith as ps
 from pairsmith.core.model import decoders
 from pairsmith.spaces.catalog import TASKS
-from pairsmith.trials.checks.conformance import _as_images, _small_pixels, _with_banks
+from pairsmith.trials.checks.conformance import _as_images, _small_pixels, _with_altered
 from pairsmith.trials.checks.rehearsal import AsOnAGpu, MixedDevices, rehearse
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.optimizers import BASIS_EVERY
@@ -25,7 +25,7 @@ def test_every_pair_takes_a_step_without_mixing_devices():
     for data in DATA.values():
         cases = {pair.label: (pair, data) for pair in every.pairs(data)[0]} | cases
     images = _as_images(DATA["single"])
-    on_images = [(pair, _with_banks(images, pair)) for pair in plain.pairs(images)[0]]
+    on_images = [(pair, _with_altered(images, pair)) for pair in plain.pairs(images)[0]]
     pixels = _small_pixels()[0]
     on_images += [(pair, pixels) for pair in plain.pairs(pixels)[0]]
     for pair, data in [*cases.values(), *on_images]:

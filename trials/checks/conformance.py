@@ -195,12 +195,12 @@ def _check_export(trainer: Trainer, encoder: Encoder) -> None:
     _require(np.allclose(codes, encode(trainer.model, rows), atol=1e-5), "The exported encoder gives other codes.")
 
 
-def _with_banks(data: Data, pair: Pair) -> Data:
+def _with_altered(data: Data, pair: Pair) -> Data:
     """Unaltered features stand in for those of altered images."""
     if data.images is None or data.pixels:
         return data
-    banks = dict.fromkeys(pair.alterations(data), data.x[data.splits.train])
-    return replace(data, images=replace(data.images, banks=banks))
+    altered = dict.fromkeys(pair.alterations(data), data.x[data.splits.train])
+    return replace(data, images=replace(data.images, altered=altered))
 
 
 def _check_part(part: Part, own: Data | None, device: str) -> list[str]:
@@ -211,7 +211,7 @@ def _check_part(part: Part, own: Data | None, device: str) -> list[str]:
         if pair is None:
             reasons.append(_pairs(part, data)[-1].invalid(data))
             continue
-        training = TrainingData(_with_banks(data, pair))
+        training = TrainingData(_with_altered(data, pair))
         with _trying(part.name, f"on layout '{data.layout}'"):
             (_check_readout if isinstance(part, Readout) else _check_loss)(_trainer(pair, training), part)
         if not layouts:

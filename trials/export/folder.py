@@ -11,8 +11,6 @@ from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials.export.files import CONFIG, FILES, VIEW_ENCODER, WEIGHTS
-from pairsmith.trials.export.programs import image_program as image_program
-from pairsmith.trials.export.programs import program as program
 
 
 def read_config(location: str | os.PathLike[str]) -> StoredConfig:

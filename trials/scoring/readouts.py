@@ -59,7 +59,7 @@ def fit_maps(model: CodeCache, readouts: Readouts, rows: FittingRows, latent: in
     centred = model(rows.raw) - centre
     white = whitening(centred)
     z = (centred @ white).reshape(*rows.standardised.shape[:2], white.shape[1])
-    codes = Codes(z, rows.standardised, rows.domains, latent)
+    codes = Codes(z, rows.standardised, rows.domains, latent, rows.intervened)
     for kind, readout in readouts.items():
         if readout is not None:
             with suppress(np.linalg.LinAlgError):

@@ -14,7 +14,7 @@ from pairsmith.core.model.scaler_fitting import ScalerFitting
 from pairsmith.core.model.scaling import Scaler
 from pairsmith.core.parts.base import Task
 from pairsmith.core.parts.forward import Batch
-from pairsmith.core.parts.originals import Banks, Originals
+from pairsmith.core.parts.originals import AlteredFeatures, Originals
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.training.codes import encode
 from pairsmith.trials.training.randomness import one_thread_everywhere
@@ -90,10 +90,10 @@ class TrainingData:
         return self._tensor(self.data.x) if self._kept_raw else self._scaled(self.data.x[self.data.splits.train])
 
     @cached_property
-    def _altered(self) -> Banks:
+    def _altered(self) -> AlteredFeatures:
         assert self.data.images is not None
-        altered = {each: self._scaled(features).flatten(0, 1) for each, features in self.data.images.banks.items()}
-        return Banks({CLEAN: self._x.flatten(0, 1)} | altered)
+        altered = {each: self._scaled(features).flatten(0, 1) for each, features in self.data.images.altered.items()}
+        return AlteredFeatures({CLEAN: self._x.flatten(0, 1)} | altered)
 
     def _samples(self, chosen: Tensor) -> Tensor:
         """Return some training samples, scaled."""

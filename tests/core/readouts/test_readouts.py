@@ -44,7 +44,17 @@ def shares():
     return ps.Data.from_arrays(z @ MIXING, z), lambda rows: rows
 
 
+def changing_apart(known):
+    """Each pair has one Gaussian factor redrawn."""
+    random = np.random.default_rng(2)
+    targets = np.eye(3, dtype=bool)[random.integers(3, size=1000)]
+    z = np.stack([NOISE[:1000], np.where(targets, NOISE[1000:], NOISE[:1000])], axis=1)
+    return mixed(z, layout="views", intervened=targets if known else None)
+
+
 CASES = {
+    "independent-changes": changing_apart(known=False),
+    "intervention-targets": changing_apart(known=True),
     "ica": mixed(RANDOM.laplace(size=(2000, 3))),
     "leading-ica": weak_and_wild(),
     "promax": sparse(),
