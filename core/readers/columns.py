@@ -231,6 +231,3 @@ def cell_at(tables: Sequence[Table], row: int, name: str) -> str:
             return table.at(row, name)
         row -= len(table)
     return tables[-1].at(row, name)
-
-
-Columns = Table

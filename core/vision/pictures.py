@@ -48,9 +48,6 @@ class ImageSet:
     numbers: np.ndarray
 
 
-Album = ImageSet
-
-
 def array_digest(array: np.ndarray) -> bytes:
     return hashlib.sha256(f"{array.dtype.str}{array.shape}".encode() + array.tobytes()).digest()
 

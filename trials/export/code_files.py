@@ -18,7 +18,7 @@ from pairsmith.core.readers.matching import order_of
 from pairsmith.core.readers.registry import flags_name, format_of
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
-from pairsmith.core.vision.pictures import SUFFIXES, Album
+from pairsmith.core.vision.pictures import SUFFIXES, ImageSet
 from pairsmith.spaces.stored import DataCard
 from pairsmith.trials.export.images import refuse_ambiguous
 from pairsmith.trials.export.representation import Representation
@@ -108,7 +108,7 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
         raise InputError(f"{location} holds images, but this model was not trained on images.")
     if rows.pictures and rows.x.ndim == 1 and flags_name(location) != "columns" and not model.module.shape.pixels:
         refuse_ambiguous(card, read_rows(replace(rows.roles, layout="views"), []).x.shape)
-    x: Any = Album(rows.pictures, rows.x) if rows.pictures else rows.x
+    x: Any = ImageSet(rows.pictures, rows.x) if rows.pictures else rows.x
     names = rows.feature_names
     if card and names and (card.own_names or (rows.roles.observations and not rows.layer)):
         # Only columns that the user has chosen can stand in for others.
