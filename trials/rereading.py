@@ -14,7 +14,6 @@ from pairsmith.core.datasets.reading import is_built_in, read_data, read_source
 from pairsmith.core.readers.columns import UnknownColumn
 from pairsmith.core.readers.registry import flags_name
 from pairsmith.spaces.stored import DataCard, StoredConfig
-from pairsmith.trials.export.inputs import other_columns
 
 
 def _alike(first: str, second: str) -> bool:
@@ -71,7 +70,7 @@ def _with_same_columns(
     if named or not card.own_names or flags_name(os.fspath(location)) != "columns":
         return read_data(location, **roles)
     given = {name for role, names in changed.items() if role != "stratify" for name in split_names(names)}
-    places = positions(given, card.features, other_columns(card))
+    places = positions(given, card.features, card.other_columns)
     names = [name for name, place in zip(card.features, places, strict=True) if place is None]
     try:
         data = read_data(location, **roles | {"observations": names})

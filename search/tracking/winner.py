@@ -15,7 +15,6 @@ from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Metric
 from pairsmith.core.data import matching
 from pairsmith.search.tracking.runs import plain_key, readings
 from pairsmith.spaces.stored import StoredConfig
-from pairsmith.trials.export.inputs import other_columns
 
 KEY = "pairsmith.model"
 
@@ -42,7 +41,7 @@ def _save(config: StoredConfig, program: Path, scratch: Path) -> Path:
             "features": [] if card.backbone else card.features,
             "own_names": card.own_names,
             "layer": card.layer,
-            "reserved": other_columns(card),
+            "reserved": card.other_columns,
             "images": bool(card.backbone),
         },
         signature=False,

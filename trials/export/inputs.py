@@ -17,11 +17,6 @@ from pairsmith.spaces.stored import DataCard
 from pairsmith.trials.export.images import image_rows
 
 
-def other_columns(card: DataCard) -> list[str]:
-    """Return the columns of the training data that are known to have had a role other than observation."""
-    return [*card.factors, *(card.source.keys if card.source else ())]
-
-
 @dataclass(frozen=True)
 class Inputs:
     """What a model was trained to see."""
@@ -61,5 +56,5 @@ class Inputs:
             return x
         if card is None:
             return as_trained(x, shape.features, tuple(shape.frame), (), own_names=False)
-        frame, reserved = tuple(shape.frame), other_columns(card)
+        frame, reserved = tuple(shape.frame), card.other_columns
         return as_trained(x, shape.features, frame, card.features, card.own_names, card.layer, reserved)
