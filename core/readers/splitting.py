@@ -81,7 +81,7 @@ def _in_stretches(data: AnyData, order: np.ndarray, notes: list[str]) -> AnyData
     split, how = None, f"in {len(starts) + 1} unbroken stretches"
     if any(np.ptp(each) for each in classes):
         # A class or a domain may fill only a few stretches, and must not miss a split by chance.
-        split = splits.stratified(data.scorable.any(1), stretches, np.stack(classes, -1)[:, None] + 1)
+        split = splits.stratified(data.scorable.max(axis=1), stretches, np.stack(classes, -1)[:, None] + 1)
     elif not data.categorical and all(
         are_stretches_alike(each, stretches[scored]) for each in (x, np.hstack([factors, labels]))
     ):
@@ -122,5 +122,5 @@ def with_split(data: AnyData, rows: Rows, strata: np.ndarray | None, notes: list
             order = np.argsort(np.reshape(rows.order, (data.samples, -1))[:, 0], kind="stable")
         data = _in_stretches(data, order, notes)
     if strata is not None:
-        data = replace(data, split=splits.stratified(data.scorable.any(1), data.owners, strata))
+        data = replace(data, split=splits.stratified(data.scorable.max(axis=1), data.owners, strata))
     return data if rows.roles.group == "" else _with_copies_together(data, rows.split is not None, notes)

@@ -70,7 +70,7 @@ def _pixel_rows(image_set: ImageSet, card: BackboneCard, dtype: type) -> np.ndar
     advice = "Use --subset, or a smaller --image-size."
     limits.require_within(len(numbers) * width, limits.VALUES, "values", "The set of images", advice)
     order = np.argsort(numbers, kind="stable")
-    rows = np.empty((len(numbers), width), dtype)
+    rows: np.ndarray = np.empty((len(numbers), width), dtype)
     for row, picture in zip(order, image_set.pictures(numbers[order]), strict=True):
         image = _fitted(picture, card).ravel()
         if card.white == 255 and image.dtype.kind == "f":
