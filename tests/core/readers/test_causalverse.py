@@ -133,8 +133,8 @@ def test_mp4_frames_meet_their_own_factors(videos, tiny, tmp_path):
     first = sorted((folder / "video").iterdir())[0]
     greys = np.arange(0, 248, 8, dtype=np.uint8)[:, None, None, None] + np.zeros((32, 32, 3), np.uint8)
     arm.write_video(first, greys, 32)
-    album = ps.read_data(folder, view="front", **tiny).images.extractor.album
-    seen = [picture.pixels().mean() for picture in album.pictures(album.numbers[0])]
+    image_set = ps.read_data(folder, view="front", **tiny).images.extractor.image_set
+    seen = [picture.pixels().mean() for picture in image_set.pictures(image_set.numbers[0])]
     np.testing.assert_allclose(seen, np.arange(0, 248, 16), atol=3)
     first.write_bytes(first.read_bytes()[:400])
     with pytest.raises(ps.InputError, match=f"{first.name}' is truncated"):
@@ -198,7 +198,7 @@ def test_mp4_through_the_vae_gives_latent_frames_and_an_export_of_images(videos,
     from diffusers import AutoencoderKL
 
     data = ps.read_data(videos, view="frontview", **tiny_vae)
-    pixels = next(data.images.extractor.album.pictures(np.array([0]))).pixels()
+    pixels = next(data.images.extractor.image_set.pictures(np.array([0]))).pixels()
     image = torch.tensor(pixels).permute(2, 0, 1)[None] / 255
     expected = AutoencoderKL.from_pretrained(tiny_vae["weights"]).encode(2 * image - 1).latent_dist.mean * 0.18215
     assert data.frame == (4, 8, 8)
