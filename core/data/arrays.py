@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
-from pairsmith.core.data.categories import MOST_CLASSES, as_text, coded  # noqa: F401
+from pairsmith.core.data.categories import coded
 from pairsmith.core.data.holders import as_array, as_frame
 from pairsmith.core.data.images import is_latent
 from pairsmith.core.data.precision import is_blurred, narrowed
