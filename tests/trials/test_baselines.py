@@ -127,6 +127,6 @@ def test_a_baseline_that_is_ahead_is_named_and_exports_to_its_own_score(tmp_path
     for name, score in result.floors.items():
         alone = torch.export.load(result.baseline(name).export(tmp_path / name) / "encoder.pt2").module()
         found = ps.score(alone(torch.tensor(data.x[test, 0])), data.factors[test, 0]).mcc
-        assert found == pytest.approx(score, abs=0.3 if name == "untrained" else 1e-5)
+        assert found == pytest.approx(score, abs=0.3 if name.startswith("untrained") else 1e-5)
     with pytest.raises(ps.InputError, match="baseline, which is not trained"):
         ps.train(tmp_path / "ahead", data)

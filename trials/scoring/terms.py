@@ -28,6 +28,8 @@ class EncoderChoice:
         pinned = self.pair.pinned(training.data, {**self.params, "input.scaling": scaling, "model.spare": spare})
         with Randomness(seed, training.device).active():
             model = Model(pinned.plain_shape(training.data), pinned.encoder, training.scaler(scaling))
+        # Nothing changes a fitted scaler, and on wide data a copy of one is larger than the encoder.
+        model.scaler = training.scaler(scaling)
         return model.to(training.device)
 
     def differences_from(self, first: "EncoderChoice") -> Iterator[str]:

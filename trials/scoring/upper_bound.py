@@ -80,7 +80,7 @@ class ScaledExamples:
 @torch.no_grad()
 def _checkpoint(model: Model, examples: ScaledExamples, evaluator: Evaluator) -> Checkpoint:
     """Return a copy whose last layer is fitted by least squares, so that even a few steps give a bound."""
-    model = copy.deepcopy(model).eval()
+    model = copy.deepcopy(model, memo={id(model.scaler): model.scaler}).eval()
     numbers = some(len(examples.targets), HEAD_IMAGES if model.shape.pixels else HEAD_ROWS)
     batches = np.array_split(numbers, math.ceil(len(numbers) / BATCH_ROWS))
     features = torch.cat([model.posterior(examples.rows(batch))[0] for batch in batches])
