@@ -150,7 +150,7 @@ def give_places(pairs: list[PairRow]) -> None:
 def _references(measured: dict[str, Any], plan: Plan, shown: Measure) -> list[Reference]:
     found = []
 
-    def add(kind: Any, name: str, title: str, scores: dict[str, float | None]) -> None:
+    def add(kind: Any, name: str, title: str, scores: dict[str, Any]) -> None:
         if (score := scores.get(shown.key)) is not None:
             choice = measured.get("choices", {}).get(name) if kind == "baseline" else None
             found.append(Reference(kind=kind, name=name, title=title, scores=scores, score=score, choice=choice))
