@@ -27,7 +27,7 @@ def rates(scene: Path, scratch: Path) -> list[tuple[float, float]]:
     """Images a second: of the bare backbone on a tensor that is ready, and from PNG files into an empty cache."""
     images = ps.read_data(scene).images
     assert images and images.extractor
-    ready, found = torch.randn(images.extractor.album.numbers.size, 3, SIZE, SIZE), []
+    ready, found = torch.randn(images.extractor.image_set.numbers.size, 3, SIZE, SIZE), []
     for repeat in range(REPEATS):
         os.environ["PAIRSMITH_CACHE"] = str(scratch / f"cache{repeat}")
         began = time.perf_counter()
@@ -35,7 +35,7 @@ def rates(scene: Path, scratch: Path) -> list[tuple[float, float]]:
             for batch in ready.split(extraction.LARGEST_BATCH):
                 images.extractor.backbone.network(batch)
         between = time.perf_counter()
-        extraction.extract(images.extractor.album, images.extractor.backbone, progress=False)
+        extraction.extract(images.extractor.image_set, images.extractor.backbone, progress=False)
         found.append((len(ready) / (between - began), len(ready) / (time.perf_counter() - between)))
     return found
 

@@ -39,7 +39,7 @@ PICKED_ON_TEST = (
 
 
 def _added(parts: list[str], on_pixels: bool) -> Document:
-    owners = [*parts, *SHARED_PARTS, *(["decoder"] if on_pixels or "pixels" in parts else [])]
+    owners = [*parts, *SHARED_PARTS, *(["decoder"] if on_pixels else [])]
     return {key: value for key, value in ADDED.items() if key.partition(".")[0] in owners}
 
 
@@ -101,16 +101,17 @@ def _plan(plan: Document, version: int) -> Document:
     return plan
 
 
-def event(found: Document, version: int) -> Document:
-    """Upgrade one event of a record whose first line has `version`."""
+def event(found: Document, header: Document) -> Document:
+    """Upgrade one event of a record whose first line is `header`."""
+    version = header["format_version"]
     if version == FORMAT:
         return found
     if found["event"] == "search":
         return found | {"plan": _plan(found["plan"], version)}
     if found["event"] == "proposed":
-        return found | {"config": _with_added(found["config"], None)}
+        return found | {"config": _with_added(found["config"], header["plan"]["data"])}
     if found["event"] == "inherited":
-        return found | {"events": [event(each, version) for each in found["events"]]}
+        return found | {"events": [event(each, header) for each in found["events"]]}
     measured = found.get("test") or {}
     if "raw" in measured.get("floors", {}) and "choices" not in measured:
         return found | {"warning": PICKED_ON_TEST}

@@ -13,14 +13,11 @@ from pairsmith.core.model.scaling import KNOTS, Scaler
 
 #: A value is bounded once it lies this share of the training range beyond that range.
 MARGIN = 0.25
+#: The range of few rows falls short of the true one, so this over their number is added to the margin.
+FEW_ROWS = 20
 ROWS_FOR_SHAPE = 10_000
 PIXELS_FOR_SCALE = 2**23
 VALUES_PER_PIECE = 2**22
-
-
-def _widened(low: np.ndarray, high: np.ndarray) -> tuple[Tensor, Tensor]:
-    margin = MARGIN * (high - low)
-    return torch.tensor(low - margin), torch.tensor(high + margin)
 
 
 class ScalerFitting:
@@ -28,6 +25,7 @@ class ScalerFitting:
 
     def __init__(self, data: Data) -> None:
         self._data = data
+        self._margin = MARGIN + FEW_ROWS / (len(data.splits.train) * data.slots)
         #: A backbone's features share their statistics, as do the pixels of one channel. A unit that seldom fires, or
         #: a still background, has a tiny sd that would blow any change up into an outlier.
         self._pools = data.frame[0] if data.frame else 1 if data.images else data.features
@@ -40,8 +38,8 @@ class ScalerFitting:
             return scaler
         offset, low, high = self._range
         scaler.offset.copy_(torch.tensor(offset))
-        for buffer, values in zip((scaler.low, scaler.high), _widened(low, high), strict=True):
-            buffer.copy_(values)
+        scaler.low.copy_(torch.tensor(low - self._margin * (high - low)))
+        scaler.high.copy_(torch.tensor(high + self._margin * (high - low)))
         if kind == "quantile":
             self._fit_quantiles(scaler)
         mean, sd = self._moments(scaler.warped)
@@ -125,4 +123,4 @@ class ScalerFitting:
         kept = sizes > 1e-4 * sizes[0]
         scaler.axes[:, : kept.sum()] = torch.tensor(axes[kept].T)
         scaler.gains[: kept.sum()] = torch.tensor(np.sqrt(len(rows)) / sizes[kept])
-        scaler.reach.copy_((1 + 2 * MARGIN) * (rows @ scaler.axes * scaler.gains).abs().amax(0))
+        scaler.reach.copy_((1 + 2 * self._margin) * (rows @ scaler.axes * scaler.gains).abs().amax(0))

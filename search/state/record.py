@@ -69,11 +69,11 @@ class Record:
     def _take(self, event: Event) -> None:
         if not self._lines:
             require_version(event.get("format_version"), migration.FORMAT, self.path)
-            self._version = event["format_version"]
+            self._header = event
         check = event.pop("check")
         if check != _checksum(event, self._check):
             raise self._damaged()
-        event = migration.event(event, self._version)
+        event = migration.event(event, self._header)
         if self._lines:
             self.history.apply(event)
         else:

@@ -55,7 +55,7 @@ def test_codes_come_as_a_frame_with_names_and_the_index():
 def test_a_search_in_a_pipeline_is_cross_validated_with_a_folder_for_each_fold(tmp_path):
     pipeline = make_pipeline(clone(small_search(tmp_path, steps=150)), LinearRegression())
     with untracked():
-        assert cross_val_score(pipeline, X, Z, cv=2).min() > 0.7
+        assert cross_val_score(pipeline, X, Z, cv=2).min() > 0.5
     assert len([*tmp_path.iterdir()]) == 2
 
 

@@ -175,10 +175,10 @@ def test_each_part_is_rehearsed_exported_decoded_and_built_again(tmp_path, task,
 
 
 @pytest.mark.slow
-def test_keypoints_and_an_l1_contrast_find_a_dot_that_moves_one_way_at_a_time():
+def test_keypoints_and_an_l1_contrast_find_a_dot_that_moves_in_laplace_steps():
     random = np.random.default_rng(0)
     z = random.uniform(3, 13, (600, 1, 2)).repeat(2, axis=1)
-    z[np.arange(600), 1, random.integers(2, size=600)] = random.uniform(3, 13, 600)
+    z[:, 1] += random.laplace(0, 0.5, (600, 2))
     grid = np.stack(np.indices((16, 16)), axis=-1)
     images = (255 * np.exp(-np.square(grid - z[:, :, None, None]).sum(-1) / 4)).astype(np.uint8)[..., None]
     data = ps.Data.from_arrays(images, z, layout="views", backbone="none")
