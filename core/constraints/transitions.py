@@ -1,5 +1,7 @@
 """What the constraints with a learned transition prior share."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
@@ -18,7 +20,7 @@ DOMAIN_EMBEDDING = 4
 class TransitionConstraint(Constraint):
     """Ω = (β/γ) · L_init + L_future (eqs. 77–82), so λ = γ. The prior has one small MLP per dimension."""
 
-    needs = ("time",)
+    needs: ClassVar[tuple[str, ...]] = ("time",)
     reads = ("domains",)
     gives = ("prior",)
     steps = 8000

@@ -15,7 +15,8 @@ from pairsmith.core.model.scaling import KNOTS, Scaler
 MARGIN = 0.25
 #: The range of few rows falls short of the true one, so this over their number is added to the margin.
 FEW_ROWS = 20
-ROWS_FOR_SHAPE = 10_000
+#: Quantiles and principal directions come from at most this many rows, and from fewer of wide data.
+ROWS_FOR_SHAPE, VALUES_FOR_SHAPE, FEWEST_ROWS_FOR_SHAPE = 10_000, 2**23, 400
 PIXELS_FOR_SCALE = 2**23
 VALUES_PER_PIECE = 2**22
 
@@ -65,7 +66,8 @@ class ScalerFitting:
         """Random training rows."""
         data = self._data
         per_sample = 1 if data.views else data.slots
-        rows = np.random.RandomState(0).permutation(len(data.splits.train) * per_sample)[:ROWS_FOR_SHAPE]
+        most = min(ROWS_FOR_SHAPE, max(VALUES_FOR_SHAPE // data.features, FEWEST_ROWS_FOR_SHAPE))
+        rows = np.random.RandomState(0).permutation(len(data.splits.train) * per_sample)[:most]
         samples = data.splits.train[rows // per_sample]
         return torch.from_numpy(data.as_table(data.x[samples]) if data.views else data.x[samples, rows % per_sample])
 
@@ -118,7 +120,7 @@ class ScalerFitting:
     def _fit_whitening(self, scaler: Scaler) -> None:
         from sklearn.utils.extmath import randomized_svd  # a slow import, which a search need not wait for
 
-        rows = scaler.standardised(self._sample[: max(4 * VALUES_PER_PIECE // self._data.features, 500)])
+        rows = scaler.standardised(self._sample)
         _, sizes, axes = randomized_svd(rows.double().numpy(), len(scaler.gains), random_state=0)
         kept = sizes > 1e-4 * sizes[0]
         scaler.axes[:, : kept.sum()] = torch.tensor(axes[kept].T)

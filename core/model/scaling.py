@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from pairsmith.core.parts.blocks import confined, own_columns
 
-SCALINGS = ("standard", "quantile", "whitened", "log1p", "none")
+SCALINGS = ("standard", "quantile", "whitened", "log1p", "none", "sqrt")
 KNOTS = 128
 #: Beyond these, directions are mostly noise, which whitening would make as loud as the rest.
 WHITENED_DIRECTIONS = 32
@@ -81,6 +81,8 @@ class Scaler(nn.Module):
             return _interpolated(values, self.knots, self.levels)
         if self.kind == "log1p":
             return values.sign() * values.abs().log1p()
+        if self.kind == "sqrt":
+            return values.sign() * values.abs().sqrt()
         return values
 
     def standardised(self, raw: Tensor) -> Tensor:
@@ -115,4 +117,6 @@ class Scaler(nn.Module):
             values = _interpolated(values, self.levels, self.knots)
         if self.kind == "log1p":
             values = values.sign() * values.abs().expm1()
+        if self.kind == "sqrt":
+            values = values * values.abs()
         return values.double() + self.offset if self.offset.any() else values

@@ -26,16 +26,16 @@ class InputSettings(Part):
     scaling = Param(
         "standard",
         choice(*SCALINGS),
-        "log1p is tried on counts and pixels; a backbone's features keep standard; none only centres",
+        "log1p is tried on counts, and sqrt on pixels; a backbone's features keep standard; none only centres",
         options=SCALINGS,
     )
 
     def defaults_for(self, data: Data) -> Mapping[str, Setting | None]:
         if data.pixels:
-            return {"scaling": choice("standard", "log1p")}
+            return {"scaling": choice("standard", "sqrt")}
         if data.images or data.frame:
             return {"scaling": choice("standard")}
-        unsuited = {"log1p": not data.holds_counts, "whitened": bool(data.views)}
+        unsuited = {"log1p": not data.holds_counts, "whitened": bool(data.views), "sqrt": True}
         return {"scaling": choice(*(each for each in SCALINGS if not unsuited.get(each)))}
 
     def misfit(self, shape: Shape) -> str | None:

@@ -157,7 +157,7 @@ def test_lambda_follows_the_number_of_pixels_where_there_is_a_decoder():
     [
         ("reconstruction", "ada-gvae", {"pixels.kind": "keypoints", "decoder.likelihood": "bernoulli"}),
         ("cross-view", "jacobian-sparsity", {"pixels.kind": "thumbnail", "decoder.kind": "thumbnail"}),
-        ("lp-augmented", "kl", {"pixels.kind": "linear", "input.scaling": "log1p"}),
+        ("lp-augmented", "kl", {"pixels.kind": "linear", "input.scaling": "sqrt"}),
     ],
 )
 def test_each_part_is_rehearsed_exported_decoded_and_built_again(tmp_path, task, constraint, params):

@@ -31,6 +31,7 @@ def whitened(x):
         ("quantile", lambda x: standard(norm.ppf((rankdata(x, axis=0) - 0.5) / len(x)).clip(-2.66, 2.66)), 0.3),
         ("whitened", whitened, 1e-3),
         ("log1p", lambda x: standard(np.log(1 + x)), 1e-4),
+        ("sqrt", lambda x: standard(np.sqrt(x)), 1e-4),
         ("none", lambda x: x - x.mean(0), 1e-3),
     ],
 )
