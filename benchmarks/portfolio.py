@@ -112,7 +112,10 @@ def candidates_for(kind: str) -> list[Start]:
 
 
 def write(portfolio: dict[str, list[Start]]) -> None:
-    lines = {kind: ",\n".join(f"    {json.dumps(each.model_dump())}" for each in portfolio[kind]) for kind in portfolio}
+    lines = {
+        kind: ",\n".join(f"    {json.dumps(each.model_dump(exclude_defaults=True))}" for each in portfolio[kind])
+        for kind in portfolio
+    }
     FILE.write_text("{\n" + ",\n".join(f'  "{kind}": [\n{text}\n  ]' for kind, text in lines.items()) + "\n}\n")
 
 
@@ -137,7 +140,7 @@ def main() -> None:
         trial, [(options.out, name, start) for kind in DATA for start in candidates[kind] for name in DATA[kind]]
     )
     if options.write:
-        write({kind: chosen(options.out, list(DATA[kind]), candidates[kind]) for kind in DATA})
+        write(shipped() | {kind: chosen(options.out, list(DATA[kind]), candidates[kind]) for kind in DATA})
     if options.suite:
         compare(options.out, options.suite)
 

@@ -60,16 +60,16 @@ def drawn_values(pair: Pair, data: ps.Data, draw: random.Random) -> dict[str, Va
 
 
 def leaders(
-    config: ps.Config, training: TrainingData, kinds: list[str], looks: int
+    config: ps.Config, training: TrainingData, kinds: list[str], evaluations: int
 ) -> Iterator[tuple[int, float, ps.Config]]:
-    """At each look of a trial: its step, its best validation MCC so far, and the config that stops there."""
+    """Yield, at each evaluation of a trial, its step, its best validation MCC so far, and the config that stops there."""
     trainer, evaluator, score, best = Trainer(config, training), Evaluator(training.data), 0.0, config
     try:
-        for look in range(1, looks + 1):
-            trainer.advance(math.ceil(config.steps * look / looks))
-            if (reading := validate(trainer, evaluator, kinds)).score > score:
-                stopped = {"stop_step": trainer.step, "params": config.params | {READOUT: reading.kind}}
-                score, best = reading.score, config.model_copy(update=stopped)
+        for done in range(1, evaluations + 1):
+            trainer.advance(math.ceil(config.steps * done / evaluations))
+            if (readout := validate(trainer, evaluator, kinds)).score > score:
+                stopped = {"stop_step": trainer.step, "params": config.params | {READOUT: readout.kind}}
+                score, best = readout.score, config.model_copy(update=stopped)
             yield trainer.step, score, best
     except ps.SearchError:
         yield trainer.step, 0.0, config
@@ -83,7 +83,7 @@ def retrained(out: Path, name: str, config: ps.Config) -> float:
         trainer, evaluator = Trainer(config.model_copy(update={"seed": seed}), training), Evaluator(training.data)
         try:
             trainer.advance(config.last_step)
-            return evaluator.score(validate(trainer, evaluator).coders, "test")
+            return evaluator.score(validate(trainer, evaluator).models, "test")
         except ps.SearchError:
             return 0.0
 

@@ -6,6 +6,7 @@ Every search is a folder under --out, so a run that was stopped continues where 
 """
 
 import argparse
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,10 +18,6 @@ import pairsmith as ps
 from pairsmith import constraints as C
 from pairsmith.core.datasets import simulators
 from pairsmith.core.metrics import regression
-from pairsmith.search.results.summarising import summarise
-from pairsmith.search.results.summary import Summary
-from pairsmith.search.results.wording import baseline_title, span
-from pairsmith.search.state.record import Record
 
 
 @dataclass(frozen=True)
@@ -69,36 +66,32 @@ ROWS = {
 }
 
 
-def search(data: ps.Data, space: ps.Space, out: Path, **options: Any) -> Summary:
-    ps.tune(data, space, out=out, backend="local", progress=False, **options)
-    return summarise(Record(out).history)
+def search(data: ps.Data, space: ps.Space, out: Path, **options: Any) -> dict[str, Any]:
+    return json.loads(ps.tune(data, space, out=out, backend="local", progress=False, **options).table("json"))
 
 
 def line(name: str, out: Path, with_plain_kl: bool) -> str:
     row = ROWS[name]
     data = ps.read_data(row.data, score=row.score)
     found = search(data, row.space, out / name, metric=row.metric, **row.options)
-    best = found.best
-    assert best
+    best = found["best"]
 
     def shown(scores: dict[str, float]) -> str:
         return " / ".join(f"{scores[score]:.3f}" for score in row.shown)
 
-    baseline, its_scores = max(found.floor_scores.items(), key=lambda entry: entry[1][row.shown[0]])
+    baseline, its_scores = max(found["floor_scores"].items(), key=lambda entry: entry[1][row.shown[0]])
     cells = [
         f"`{row.data}`",
-        best.label,
+        f"{best['task']} × {best['constraint']}",
         " / ".join(row.shown),
-        f"**{shown(best.test_scores)}**" + (f" ({span(best.interval)})" if row.metric == "mcc" else ""),
-        f"{shown(its_scores)} ({baseline_title(baseline)})",
+        f"**{shown(best['test_scores'])}**",
+        f"{shown(its_scores)} ({baseline})",
     ]
     if with_plain_kl:
         # The same budget: the same steps, and as many trials as the winning pair had.
-        budget = {"allocation": found.allocation, "trials": best.trials, "steps": found.steps}
-        space = ps.Space(best.task, C.KL(capacity_max=0), params=row.model)
-        plain = search(data, space, out / f"{name}-kl", metric=row.metric, **budget).best
-        assert plain
-        cells.append(shown(plain.test_scores))
+        budget = {"allocation": found["allocation"], "trials": best["trials"], "steps": found["steps"]}
+        space = ps.Space(best["task"], C.KL(capacity_max=0), params=row.model)
+        cells.append(shown(search(data, space, out / f"{name}-kl", metric=row.metric, **budget)["best"]["test_scores"]))
     return f"| {' | '.join(cells)} |"
 
 

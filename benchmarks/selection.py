@@ -23,7 +23,7 @@ from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.search.state.planning import make_plan
 from pairsmith.trials.scoring.evaluator import Evaluator
-from pairsmith.trials.scoring.readouts import readings
+from pairsmith.trials.scoring.readouts import score_readouts
 from pairsmith.trials.training.ensemble import Ensemble
 
 DATA = ("sim:multiview", "sim:domains", "sim:interventions", "light_tunnel", *FILES)
@@ -37,7 +37,7 @@ Candidate = dict[str, Any]
 
 
 def _kept(evaluator: Evaluator) -> tuple[np.ndarray, ps.Truth]:
-    rows, truth = evaluator.rows("validation")
+    rows, truth = evaluator.rows.validation
     some = np.random.RandomState(0).permutation(len(rows))[:KEPT_ROWS]
     return rows[some], truth.taking(some)
 
@@ -62,12 +62,12 @@ def candidates(out: Path, name: str, number: int) -> list[Candidate]:
                     "readout": each.kind,
                     "stability": each.score,
                     **{
-                        split: fmean(evaluator.score([coder], split) for coder in each.coders)
+                        split: fmean(evaluator.score([model], split) for model in each.models)
                         for split in ("validation", "test")
                     },
-                    "codes": each.coders[0](_kept(evaluator)[0]).astype(float).round(3).tolist(),
+                    "codes": each.models[0](_kept(evaluator)[0]).astype(float).round(3).tolist(),
                 }
-                for each in readings(trainer.coders(), readouts, evaluator.by(scores.stability), latent, latent)
+                for each in score_readouts(trainer.coders(), readouts, evaluator.by(scores.stability), latent, latent)
             ]
         except ps.SearchError:
             return []

@@ -7,6 +7,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from pairsmith.core._utils.limits import require_within
+from pairsmith.core.metrics.scores import METRICS, SCORES
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -29,6 +30,7 @@ ADDED = {
     "decoder.likelihood": "gaussian",
 }
 KEYED_FILES = (".npz", ".h5", ".hdf5", ".h5ad", ".mat")
+FIRST_METRICS = ("mcc", "spearman", "r2", "nonlinear-r2", "block-gap", "stability")
 SHARED_PARTS = ("input", "readout", "model")
 OLD_STABILITY = "stability was not marked down for narrow codes"
 OLD_CATEGORIES = "a categorical factor was scored by its correlation ratio"
@@ -88,6 +90,12 @@ def config(document: Document) -> Document:
     return _with_added(document, document.get("data")) if document.get("versions") else document
 
 
+def _shadows_a_score(plan: Document, version: int) -> bool:
+    """Return whether the search had a user's metric with the name of a score that is now built in."""
+    own = "your metric" in plan.get("code", {}) if version == 3 else plan["metric"] not in FIRST_METRICS
+    return own and (plan["metric"] in METRICS or plan["metric"].replace("-", "_") in SCORES)
+
+
 def _plan(plan: Document, version: int) -> Document:
     plan = plan | {"data": _data_card(plan["data"], version), "pairs": [dict(pair) for pair in plan["pairs"]]}
     for pair in plan["pairs"]:
@@ -95,10 +103,18 @@ def _plan(plan: Document, version: int) -> Document:
         added = _added([task, *constraints.split("+"), pair["encoder"]], _holds_pixels(plan["data"]))
         pair["settings"] = {key: str(value) for key, value in added.items()} | pair["settings"]
     plan["intervals_cover_samples"] = False
+    if _shadows_a_score(plan, version):
+        plan["metric"] = f"own-{plan['metric']}"
     if version < 3:
         narrow = plan["metric"] == "stability" and plan["versions"]["pairsmith"].startswith("0.2.")
         plan["outdated"] = OLD_STABILITY if narrow else OLD_CATEGORIES
     return plan
+
+
+def _with_own_prefix(scores: Any, key: str) -> Any:
+    if not isinstance(scores, dict):
+        return scores
+    return {f"own_{key}" if name == key else name: _with_own_prefix(each, key) for name, each in scores.items()}
 
 
 def event(found: Document, header: Document) -> Document:
@@ -113,6 +129,8 @@ def event(found: Document, header: Document) -> Document:
     if found["event"] == "inherited":
         return found | {"events": [event(each, header) for each in found["events"]]}
     measured = found.get("test") or {}
+    if measured and _shadows_a_score(header["plan"], version):
+        found = found | {"test": _with_own_prefix(measured, header["plan"]["metric"].replace("-", "_"))}
     if "raw" in measured.get("floors", {}) and "choices" not in measured:
         return found | {"warning": PICKED_ON_TEST}
     return found

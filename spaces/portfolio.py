@@ -1,4 +1,4 @@
-"""The first trials of a default search, for each kind of data. `benchmarks/portfolio.py` makes the list."""
+"""The first trials of a default search, for each kind of data. `benchmarks/portfolio.py` orders those of tables."""
 
 from collections.abc import Sequence
 from functools import cache
