@@ -73,7 +73,7 @@ def _introduce(display: Display, history: History, budget: Budget, earlier: Reco
         f"Searching {pairs} on {plan.data.name}: {wording.counted(budget.trials, 'trial')} of up to "
         f"{plan.steps:,} steps, {plan.allocation} allocation, maximising validation {plan.measure.title}."
     )
-    for warning in (*plan.cautions, *history.edits):
+    for warning in (*plan.warnings, *history.edits):
         display.warn(warning)
     if earlier:
         kept, among = len(history.trials), wording.counted(len(earlier.history.trials), "trial")

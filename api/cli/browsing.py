@@ -66,18 +66,20 @@ def export(
     top: Annotated[int | None, o.text("Export the best K pairs, each to a folder inside --to.", "K")] = None,
     baseline: Annotated[str | None, o.text("Export this baseline, such as pca or fastica.")] = None,
     overwrite: o.Overwrite = False,
+    onnx: Annotated[bool, typer.Option("--onnx", help="Add encoder.onnx. This needs the extra onnx.")] = False,
 ) -> None:
     """Write the best model's config, weights and a torch-only encoder."""
     result = ps.Result(folder)
     if sum(each is not None for each in (pair, top, baseline)) > 1:
         raise ps.InputError("Give one of --pair, --top and --baseline.")
     if top is not None:
-        exports = list(zip(result.pairs, result.export_top(top, to, overwrite=overwrite), strict=False))
-    elif baseline is not None:
-        exports = [(chosen := result.baseline(baseline), chosen.export(to, overwrite=overwrite))]
+        exports = list(zip(result.pairs, result.export_top(top, to, overwrite=overwrite, onnx=onnx), strict=False))
     else:
-        chosen = result.best if pair is None else result.pair(*pair.partition(":")[::2])
-        exports = [(chosen, chosen.export(to, overwrite=overwrite))]
+        if baseline is not None:
+            chosen = result.baseline(baseline)
+        else:
+            chosen = result.best if pair is None else result.pair(*pair.partition(":")[::2])
+        exports = [(chosen, chosen.export(to, overwrite=overwrite, onnx=onnx))]
     for chosen, path in exports:
         what = printable(f"{chosen.config and chosen.config.label} ({chosen.status})")
         typer.echo(f"Exported {what} to {path}. Its README shows how to use it.")

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Need:
     met: Callable[[Truth], object]
 
 
-FACTORS = Need("true factors", lambda truth: truth.names)
+FACTORS = Need("true factors", attrgetter("names"))
 LABELS = Need("labels", lambda truth: truth.labels is not None)
 FACTORS_OR_LABELS = Need("true factors or labels", lambda truth: truth.names or truth.labels is not None)
 NOTHING = Need("nothing", lambda truth: True)

@@ -22,16 +22,23 @@ BLOCKS = Need("two or more blocks of factors", lambda truth: truth.blocks is not
 NUISANCE = Need("nuisance variables", lambda truth: truth.nuisance is not None)
 
 
-def declare(measure: Measure) -> Measure:
-    SCORES[measure.key] = measure
-    return measure
+class Declared(Measure):
+    """A score of this module. Like a function, it is pickled by its name here, which is its key."""
+
+    def __reduce__(self) -> str:
+        return self.key
+
+
+def declare(key: str, title: str, **about: Any) -> Measure:
+    SCORES[key] = Declared(key, title, **about)
+    return SCORES[key]
 
 
 def score(title: str, **about: Any) -> Callable[[Callable[[Scored], float | None]], Measure]:
     """Declare a function as a score, under the function's name. See `Measure` for what it can say of itself."""
 
     def declared(function: Callable[[Scored], float | None]) -> Measure:
-        return declare(Measure(function.__name__, title, function, about=inspect.getdoc(function) or "", **about))
+        return declare(function.__name__, title, function=function, about=inspect.getdoc(function) or "", **about)
 
     return declared
 
@@ -138,20 +145,18 @@ def linear_probe(scored: Scored) -> float | None:
     return scored.probe.score(scored.codes[known], labels[known]) if known.any() else None
 
 
-published_mcc = declare(Measure("published_mcc", "CV MCC", column=True))
-published_r2 = declare(Measure("published_r2", "CV R²", bounds=LIKE_R2, column=True))
-published_dci = declare(Measure("published_dci", "lib DCI", column=True))
-published_mig = declare(Measure("published_mig", "lib MIG", column=True))
-published_sap = declare(Measure("published_sap", "lib SAP", column=True))
+published_mcc = declare("published_mcc", "CV MCC", column=True)
+published_r2 = declare("published_r2", "CV R²", bounds=LIKE_R2, column=True)
+published_dci = declare("published_dci", "lib DCI", column=True)
+published_mig = declare("published_mig", "lib MIG", column=True)
+published_sap = declare("published_sap", "lib SAP", column=True)
 stability = declare(
-    Measure(
-        "stability",
-        "stability",
-        name="stability",
-        about="Agreement of the codes of three seeds, after UDR. It needs no factors, at three times the cost.",
-        needs=NOTHING,
-        draws=10,
-    )
+    "stability",
+    "stability",
+    name="stability",
+    about="Agreement of the codes of three seeds, after UDR. It needs no factors, at three times the cost.",
+    needs=NOTHING,
+    draws=10,
 )
 METRICS = {measure.name: measure for measure in SCORES.values() if measure.name}
 

@@ -11,7 +11,7 @@ from pairsmith.search.results.report.codes import describe_codes
 from pairsmith.search.results.report.page import write_report
 from pairsmith.search.results.result import Result
 from pairsmith.search.results.standings import winning_run
-from pairsmith.search.state.folder import REPORT, portrait_path, program_path
+from pairsmith.search.state.folder import REPORT, description_path, program_path
 from pairsmith.search.state.history import History
 from pairsmith.trials.export import programs
 
@@ -44,7 +44,7 @@ def publish(
     if run := winning_run(history):
         # A user's encoder may be beyond torch.export.
         _keep(program_path(folder, run.name), program, "The winner cannot be exported, so MLflow gets no model", warn)
-        if data and not (path := portrait_path(folder, run.name)).exists():
+        if data and not (path := description_path(folder, run.name)).exists():
             loss, changed = "The report cannot show what the winner's codes mean", math.inf
             _keep(path, lambda: describe_codes(winner(), data).model_dump_json().encode(), loss, warn)
     if not (folder / REPORT).exists() or (folder / REPORT).stat().st_mtime < changed:

@@ -68,13 +68,15 @@ class PairResult:
             raise InputError(f"{pair_label(self.task, self.constraint)} has no model: none of its runs ended well.")
         return restore(self.config, self._weights, backbone_path(self._weights.parents[1]), self._parts)
 
-    def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+    def export(self, folder: str | os.PathLike[str], *, overwrite: bool = False, onnx: bool = False) -> Path:
         """Write the config, the weights and an encoder that needs only torch into `folder`, and return its path.
+
+        With `onnx`, the folder also gets `encoder.onnx`. That needs the extra `onnx`.
 
         Raises:
             InputError: As `load` does; or if `folder` holds other files, or another export without `overwrite`.
         """
-        return self.load().export(folder, overwrite=overwrite)
+        return self.load().export(folder, overwrite=overwrite, onnx=onnx)
 
 
 class Result:
@@ -176,7 +178,9 @@ class Result:
             test_metric=scores.get(plan.measure.key),
         )
 
-    def export_top(self, count: int, folder: str | os.PathLike[str], *, overwrite: bool = False) -> list[Path]:
+    def export_top(
+        self, count: int, folder: str | os.PathLike[str], *, overwrite: bool = False, onnx: bool = False
+    ) -> list[Path]:
         """Export the best `count` pairs, each to `<rank>-<task>-<constraint>` inside `folder`, and return those paths.
 
         Raises:
@@ -188,7 +192,9 @@ class Result:
         paths = []
         for row in ranked[:count]:
             name = re.sub(r"[^\w+.-]", "_", f"{row.rank}-{row.task}-{row.constraint}")
-            paths.append(self.pair(row.task, row.constraint).export(Path(folder) / name, overwrite=overwrite))
+            paths.append(
+                self.pair(row.task, row.constraint).export(Path(folder) / name, overwrite=overwrite, onnx=onnx)
+            )
         return paths
 
     def table(self, format: str = "table") -> str:

@@ -186,7 +186,7 @@ def summarise(history: History, folder: str = "DIR") -> Summary:
             if run.state in ("diverged", "failed")
         ],
         confirmed_after=confirmation.trials if confirmation else 0,
-        warnings=[*plan.cautions, *history.edits],
+        warnings=[*plan.warnings, *history.edits],
         trials=[_trial(run) for run in history.trials if run.state != "running"],
         inherited=history.inherited or 0,
         plan=plan,

@@ -33,7 +33,7 @@ def program_path(folder: Path, run: str) -> Path:
     return weights_path(folder, run).with_suffix(".pt2")
 
 
-def portrait_path(folder: Path, run: str) -> Path:
+def description_path(folder: Path, run: str) -> Path:
     return weights_path(folder, run).with_suffix(".json")
 
 

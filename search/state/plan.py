@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.measure import Measure
@@ -66,7 +66,7 @@ class SkippedPair(NamedPair):
     reason: str
 
 
-class Plan(BaseModel):
+class Plan(BaseModel, validate_by_name=True, serialize_by_alias=True):
     id: str
     data: DataCard
     pairs: list[PlannedPair]
@@ -81,7 +81,7 @@ class Plan(BaseModel):
     first_rungs: list[int]
     reduction_factor: int = REDUCTION_FACTOR
     #: Warnings about the data.
-    cautions: list[str]
+    warnings: list[str] = Field(validation_alias="cautions", serialization_alias="cautions")
     versions: dict[str, str]
     preset: str | None = None
     #: Which of "tasks" and "constraints" the user listed. The others came from the preset.

@@ -87,7 +87,7 @@ def make_plan(
         steps=steps,
         steps_stated=steps_stated,
         first_rungs=[max(1, step) for step in first_rungs],
-        cautions=data_warnings(data),
+        warnings=data_warnings(data),
         versions=versions("ray", "optuna"),
         preset=space.preset,
         stated=space.stated,

@@ -12,7 +12,10 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import standardise
 from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.matching import match
+from pairsmith.core.metrics.resampling import some
 from pairsmith.core.metrics.scored import Scored
+from pairsmith.search.results.report import pictures
+from pairsmith.search.results.report.pictures import STOPS, Strip
 
 if TYPE_CHECKING:
     from pairsmith.trials.export.representation import Representation
@@ -22,8 +25,9 @@ MOST_PANELS = 12
 MOST_FEATURES = 16
 MOST_SHUFFLED = 256
 LINES = 3
-STOPS = 7
 FRAME_SIDE = 32
+#: The images among which those along a code are picked.
+IMAGES = 1000
 
 
 class Scatter(BaseModel):
@@ -47,6 +51,9 @@ class CodeDescription(BaseModel):
     #: By feature, how far it moves each code.
     reliance: dict[str, list[float]] = {}
     traversals: list[Traversal] = []
+    #: For each code, real images from its low to its high values.
+    images: list[Strip] = []
+    keypoints: Strip | None = None
 
 
 def _encode(model: "Representation", rows: np.ndarray) -> np.ndarray:
@@ -104,14 +111,6 @@ def _reliance(
     return {names[feature]: _plain(moves[feature]) for feature in kept}
 
 
-def _pictures(decoded: np.ndarray, rows: np.ndarray, frame: tuple[int, ...]) -> np.ndarray:
-    """Return pictures of the first three channels, or of the only one in grey, over the range that the data has."""
-    stride, (low, high) = math.ceil(max(frame[1:]) / FRAME_SIDE), np.quantile(rows[:20], [0.001, 0.999])
-    channels = np.minimum(range(3), frame[0] - 1)
-    pixels = decoded.reshape(-1, *frame)[:, channels, ::stride, ::stride].transpose(0, 2, 3, 1)
-    return np.interp(pixels, [low, high], [0, 255]).astype(int)
-
-
 def _traversals(model: "Representation", data: Data, rows: np.ndarray, codes: np.ndarray) -> Iterator[Traversal]:
     typical = codes[np.square(standardise(codes)).sum(1).argmin()]
     table = data.as_table(rows.reshape(-1, len(data.views) or 1, data.features))
@@ -125,12 +124,21 @@ def _traversals(model: "Representation", data: Data, rows: np.ndarray, codes: np
             return  # There is no decoder.
         found = Traversal(code=code, code_values=_plain(path[:, code]))
         if data.frame:
-            found.frames = _pictures(decoded, rows, data.frame).tolist()
+            stride = math.ceil(max(data.frame[1:]) / FRAME_SIDE)
+            found.frames = pictures.as_pictures(decoded, data)[:, ::stride, ::stride].tolist()
         else:
             change = (decoded - decoded[STOPS // 2]) / _spread(table[:, : decoded.shape[1]])
             moved = np.argsort(-np.ptp(change, axis=0))[:LINES]
             found.features = {data.feature_names[each]: _plain(change[:, each]) for each in moved}
         yield found
+
+
+def _images(model: "Representation", data: Data) -> list[Strip]:
+    validation = data.splits.validation
+    index, slots = np.divmod(some(len(validation) * data.slots, IMAGES), data.slots)
+    codes = _encode(model, data.x[validation[index], slots])
+    shown = range(min(codes.shape[1], MOST_PANELS))
+    return [pictures.ordered_images(data, validation[index], slots, codes, code) for code in shown]
 
 
 def describe_codes(model: "Representation", data: Data) -> CodeDescription:
@@ -146,4 +154,6 @@ def describe_codes(model: "Representation", data: Data) -> CodeDescription:
         scatters=_scatters(model, data),
         reliance=_reliance(model, data.feature_names, rows, codes) if named else {},
         traversals=list(_traversals(model, data, rows, codes)) if named or data.frame else [],
+        images=[] if named else _images(model, data),
+        keypoints=pictures.keypoints_on_frames(model, data, rows),
     )

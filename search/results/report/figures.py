@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
@@ -150,6 +151,44 @@ def curves(subject: Subject) -> Figure | None:
     return figure
 
 
+def _show_pictures(axes: Axes, strip: np.ndarray) -> None:
+    """Draw square pictures that stand side by side, with a line between them."""
+    axes.imshow(strip, interpolation="none")
+    axes.set(xticks=[], yticks=[], frame_on=False)
+    for edge in range(len(strip), strip.shape[1], len(strip)):
+        axes.axvline(edge - 0.5, color="white", linewidth=1.5)
+
+
+def _strips(subject: Subject, strips: list[np.ndarray]) -> Figure:
+    """Return a row of pictures for each code, named also by the factor that it is matched with."""
+    factors = {each.code: f"\n{short(each.factor, 12)}" for each in subject.codes.scatters}
+    figure, panels = small_multiples(len(strips), 1, 0.58)
+    for code, (axes, strip) in enumerate(zip(panels, strips, strict=True)):
+        _show_pictures(axes, strip)
+        axes.set_ylabel(f"code {code}{factors.get(code, '')}", rotation=0, ha="right", va="center", fontsize=8.5)
+    return figure
+
+
+@shown(
+    "Real images along each code",
+    "Validation images from the winner's lowest values of a code to its highest. Of each seventh, this is the image "
+    "whose other codes are most typical.",
+)
+def images(subject: Subject) -> Figure | None:
+    return _strips(subject, [each.pixels() for each in subject.codes.images]) if subject.codes.images else None
+
+
+@shown("Where the winner looks", "The encoder's keypoints on validation images. A keypoint keeps its colour.")
+def keypoints(subject: Subject) -> Figure | None:
+    if not (strip := subject.codes.keypoints):
+        return None
+    axes = (figure := canvas(1.2)).subplots()
+    _show_pictures(axes, strip.pixels())
+    for rows, columns in np.array(strip.keypoints).transpose(0, 2, 1):
+        axes.scatter(columns, rows, 14, range(len(rows)), cmap="tab20", edgecolors="white", linewidths=0.4)
+    return figure
+
+
 @shown(
     "The winner's codes and the factors",
     "Absolute correlations on test data, for the exported seed. Codes are ordered by their matched factor.",
@@ -203,17 +242,13 @@ def features(subject: Subject) -> Figure | None:
 @shown(
     "What each code does to the output",
     "One code goes from its 5th to its 95th percentile while the others stay at a typical row's, and the decoder "
-    "turns it into observations. Lines are the features that change most.",
+    "turns it into observations. Of a table, the features that change most are shown.",
 )
 def traversals(subject: Subject) -> Figure | None:
     if not (every := subject.codes.traversals):
         return None
     if every[0].frames:
-        figure, panels = small_multiples(len(every), 1, 0.65)
-        for axes, each in zip(panels, every, strict=True):
-            axes.imshow(np.concatenate(np.array(each.frames, np.uint8), axis=1), interpolation="none")
-            axes.set(xticks=[], yticks=[], ylabel=f"code {each.code}")
-        return figure
+        return _strips(subject, [np.hstack(list(np.array(each.frames, np.uint8))) for each in every])
     figure, panels = small_multiples(len(every), 2, 1.8, sharey=True)
     for axes, each in zip(panels, every, strict=True):
         for (name, change), colour in zip(each.features.items(), COLOURS, strict=False):

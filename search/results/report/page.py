@@ -15,12 +15,12 @@ from pairsmith.search.results.report.codes import CodeDescription
 from pairsmith.search.results.report.figures import SECTIONS, Subject, draw_all
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import Summary
-from pairsmith.search.state.folder import FIGURES, REPORT, portrait_path, require_self_contained
+from pairsmith.search.state.folder import FIGURES, REPORT, description_path, require_self_contained
 from pairsmith.search.state.history import History
 
 
 def _stored_codes(summary: Summary, folder: Path) -> CodeDescription:
-    if summary.best and summary.best.run and (path := portrait_path(folder, summary.best.run)).is_file():
+    if summary.best and summary.best.run and (path := description_path(folder, summary.best.run)).is_file():
         with suppress(OSError, ValidationError):
             return CodeDescription.model_validate_json(path.read_bytes())
     return CodeDescription()

@@ -6,8 +6,9 @@ from helpers import PLAIN
 from passes import DATA
 
 import pairsmith as ps
-from pairsmith.search.results.report.codes import describe_codes
+from pairsmith.search.results.report.codes import CodeDescription, describe_codes
 from pairsmith.search.results.report.figures import SECTIONS, Subject
+from pairsmith.search.results.report.pictures import SIDE
 
 pytestmark = pytest.mark.slow
 Z = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
@@ -58,3 +59,35 @@ def test_latent_frames_and_pixels_are_traversed_as_pictures(pixels):
     described = describe_codes(ps.train(ps.Config(task="reconstruction", steps=1), data), data)
     assert np.shape([each.frames for each in described.traversals]) == (2, 7, 16, 16, 3)
     assert drawn(described) == [True, False, True]
+
+
+@pytest.mark.parametrize("backbone", ["none", "frozen"])
+def test_real_images_are_ordered_along_a_code_for_a_pair_without_a_decoder(backbone, tiny):
+    brightness = np.linspace(0, 255, 120).astype(np.uint8)
+    x = np.broadcast_to(brightness[:, None, None, None], (120, 16, 16, 3)).copy()
+    data = ps.Data.from_arrays(x, brightness[:, None] / 255, **tiny if backbone == "frozen" else {"backbone": "none"})
+    model = ps.train(ps.Config(task="neighbours", steps=1), data)
+    described = CodeDescription.model_validate_json(describe_codes(model, data).model_dump_json())
+    shown = described.images[0].pixels()[0, ::SIDE, 0]
+    if backbone == "none":
+        shown = np.interp(shown, [0, 255], np.quantile(data.x[data.splits.validation[:20]], [0.001, 0.999]))
+    codes = model.encode(x[np.abs(brightness[:, None] - 1.0 * shown).argmin(0)])[:, 0]
+    assert len(codes) == 7 and (np.diff(codes) >= 0).all() and np.ptp(codes) > 0
+    assert SECTIONS["images"].draw(Subject(None, None, described)) and not described.traversals
+
+
+def test_a_keypoint_is_drawn_on_the_dot_that_it_follows():
+    places = np.random.default_rng(0).integers(0, 8, (80, 2))
+    x = np.zeros((80, 16, 16, 1), np.uint8)
+    for image, (row, column) in zip(x, 2 * places, strict=True):
+        image[row : row + 2, column : column + 2] = 255
+    data = ps.Data.from_arrays(x, places, backbone="none")
+    model = ps.train(
+        ps.Config(task="reconstruction", encoder="pixels", params={"pixels.kind": "keypoints"}, steps=1), data
+    )
+    network = model.module.encoder.network
+    network.edges.weight.data.zero_()[..., 1:3, 1:3] = 10
+    network.maps.weight.data.fill_(1)
+    strip = describe_codes(model, data).keypoints
+    for row, column in np.array(strip.keypoints)[:, 0].round().astype(int):
+        assert strip.pixels()[row, column, 0] == 255
