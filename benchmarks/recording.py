@@ -62,7 +62,7 @@ def drawn_values(pair: Pair, data: ps.Data, draw: random.Random) -> dict[str, Va
 def leaders(
     config: ps.Config, training: TrainingData, kinds: list[str], evaluations: int
 ) -> Iterator[tuple[int, float, ps.Config]]:
-    """Yield, at each evaluation of a trial, its step, its best validation MCC so far, and the config that stops there."""
+    """Yield, at each evaluation of a trial, its step, its best validation MCC so far, and that config."""
     trainer, evaluator, score, best = Trainer(config, training), Evaluator(training.data), 0.0, config
     try:
         for done in range(1, evaluations + 1):
