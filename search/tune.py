@@ -124,7 +124,7 @@ def _publish(record: Record, pairs: list[Pair], data: Data, display: Display) ->
 
     display.writing_the_report()
     result = _result(record, pairs)
-    publish(record.history, record.path.parent, result, display.warn, data)
+    publish(record.history, record.path.parent, lambda: result.best.load(), display.warn, data)
     return result
 
 

@@ -2,16 +2,18 @@
 
 import csv
 import io
+import json
 import re
 import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pairsmith.core._utils.errors import printable
+from pairsmith.core._utils.errors import printable, unknown
 from pairsmith.search.results.latex import escaped
 
 Rows = list[list[str]]
+FORMATS = ("table", "json", "csv", "markdown", "latex")
 WIDTH = 100
 #: A longer line would stretch the table above it.
 FOOTNOTE_WIDTH = 80
@@ -93,3 +95,33 @@ def delimited(records: Sequence[Mapping[str, Any]]) -> str:
     lines: list[list[Any]] = [keys, *([record.get(key) for key in keys] for record in records)]
     csv.writer(file, lineterminator="\n").writerows(map(_no_formula, line) for line in lines)
     return file.getvalue().rstrip("\n")
+
+
+@dataclass
+class Document:
+    """A table with the sentences around it for people, and its values for programs."""
+
+    table: Table
+    records: list[dict[str, Any]]
+    before: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+    #: What JSON holds, if more than the records.
+    nested: dict[str, Any] | None = None
+
+    def render(self, format: str) -> str:
+        table = self.table
+        if format == "json":
+            return json.dumps(self.nested or self.records, indent=2, allow_nan=False)
+        if format == "csv":
+            return delimited(self.records)
+        if format == "latex":
+            return table.latex([*self.before, *self.after])
+        if format == "markdown":
+            blocks = [*map(markdown_text, self.before), table.markdown(), *map(markdown_text, self.after)]
+        elif format == "table":
+            rows = [*table.marked(str, "{} *"), *table.references]
+            grid = aligned([table.header, *rows]) if rows else ""
+            blocks = [wrapped(self.before), grid, wrapped([*table.footnotes, *self.after])]
+        else:
+            raise unknown("format", format, FORMATS)
+        return "\n\n".join(filter(None, blocks))

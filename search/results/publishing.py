@@ -9,11 +9,11 @@ from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.dataset import Data
 from pairsmith.search.results.report.codes import describe_codes
 from pairsmith.search.results.report.page import write_report
-from pairsmith.search.results.result import Result
-from pairsmith.search.results.standings import winning_run
+from pairsmith.search.results.summarising import summarise
 from pairsmith.search.state.folder import REPORT, description_path, program_path
 from pairsmith.search.state.history import History
 from pairsmith.trials.export import programs
+from pairsmith.trials.export.representation import Representation
 
 
 def _keep(path: Path, make: Callable[[], bytes], loss: str, warn: Callable[[str], None]) -> None:
@@ -30,21 +30,20 @@ def _keep(path: Path, make: Callable[[], bytes], loss: str, warn: Callable[[str]
     write_whole(path, content)
 
 
+def _program(model: Representation) -> bytes:
+    return programs.image_program(model.module, model.backbone) if model.backbone else programs.program(model.module)
+
+
 def publish(
-    history: History, folder: Path, result: Result, warn: Callable[[str], None], data: Data | None = None
+    history: History, folder: Path, load: Callable[[], Representation], warn: Callable[[str], None], data: Data
 ) -> None:
-    winner, changed = cache(lambda: result.best.load()), history.updated + 0.01
-
-    def program() -> bytes:
-        model = winner()
-        if model.backbone:
-            return programs.image_program(model.module, model.backbone)
-        return programs.program(model.module)
-
-    if run := winning_run(history):
+    """Write whatever the folder lacks or has from an earlier result. `load` returns the winner's model."""
+    winner, changed, best = cache(load), history.updated + 0.01, summarise(history).best
+    if best and best.run:
         # A user's encoder may be beyond torch.export.
-        _keep(program_path(folder, run.name), program, "The winner cannot be exported, so MLflow gets no model", warn)
-        if data and not (path := description_path(folder, run.name)).exists():
+        loss = "The winner cannot be exported, so MLflow gets no model"
+        _keep(program_path(folder, best.run), lambda: _program(winner()), loss, warn)
+        if not (path := description_path(folder, best.run)).exists():
             loss, changed = "The report cannot show what the winner's codes mean", math.inf
             _keep(path, lambda: describe_codes(winner(), data).model_dump_json().encode(), loss, warn)
     if not (folder / REPORT).exists() or (folder / REPORT).stat().st_mtime < changed:

@@ -244,5 +244,8 @@ class Result:
 
         return render(self._history, self._as_given, whole_page=False)[0]
 
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
     def __repr__(self) -> str:
         return f"<Result of {self.folder}. {wording.answer(self._summary)[0]}>"

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from pairsmith.search.state.confirmed import Confirmed as Confirmed
+from pairsmith.search.state.confirmed import Confirmed
 from pairsmith.search.state.history import History, Run
 from pairsmith.search.state.plan import PlannedPair
 
@@ -63,8 +63,3 @@ def standings(history: History) -> list[Standing]:
         shared = next((each for each in own if each.trial.is_default and history.plan.shared_setting), None)
         rows.append(Standing(pair, states[pair.label], leaders.get(pair.label), best, shared))
     return sorted(rows, key=lambda row: row.order)
-
-
-def winning_run(history: History) -> Run | None:
-    first = standings(history)[0]
-    return None if first.pair.supervised else first.exported

@@ -7,8 +7,9 @@ from typing import Any
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.metrics.scores import SCORES
 from pairsmith.search.results.estimate import Estimate
-from pairsmith.search.results.standings import Confirmed, Standing, standings
+from pairsmith.search.results.standings import Standing, standings
 from pairsmith.search.results.summary import LostSeed, PairRow, Reference, Scores, Seed, Shared, Summary, TrialRow
+from pairsmith.search.state.confirmed import Confirmed
 from pairsmith.search.state.history import BASELINES, History, Run
 from pairsmith.search.state.plan import Plan
 from pairsmith.spaces.stored import StoredConfig

@@ -21,7 +21,7 @@ def earlier_search(location: str | os.PathLike[str] | None, folder: Path) -> Rec
     if location is None:
         return None
     if not isinstance(location, str | os.PathLike):
-        raise InputError(f"start_from must be a search folder, such as result.folder, not {type(location).__name__}.")
+        raise InputError(f"start_from must be a search folder, or a Result, not {type(location).__name__}.")
     own = Record(folder).history if (folder / RECORD).is_file() else None
     if own and ((own.inherited is None and own.runs) or Path(location).expanduser().resolve() == folder.resolve()):
         raise InputError(f"--start-from begins a new search, but '{folder}' already holds one. Choose a new --out.")

@@ -1,7 +1,6 @@
 """Copying a search's history into MLflow. Doing it again changes nothing."""
 
 import json
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -44,20 +43,20 @@ class Copier:
     def _mark(self, progress: str) -> str:
         return f"{digest(sorted(self._history.tags.items()))} {progress}"
 
-    def sync(self, alive: bool, after_each: Callable[[], None] = lambda: None) -> None:
+    def sync(self, alive: bool) -> None:
         """Copy what is new. Unless the search is `alive`, nothing is left marked as running."""
         history, summary = self._history, summarise(self._history)
         open_state = "running" if alive else "interrupted"
         state = "complete" if history.finished else open_state
         if (alive and not history.finished) or not self._runs.id(PARENT):
             self._copy_search(summary, "running")
-        self._copy_runs(open_state, after_each)
+        self._copy_runs(open_state)
         # Only now, as a search still writes its report after the record's last line.
         if not alive:
             self._copy_search(summary, state)
-        self._copy_results(summary, state, after_each)
+        self._copy_results(summary, state)
 
-    def _copy_results(self, summary: Summary, state: str, after_each: Callable[[], None]) -> None:
+    def _copy_results(self, summary: Summary, state: str) -> None:
         rows = {each.label: contents.of_reference(self._history, each) for each in summary.references}
         for row in summary.pairs:
             seeds = {
@@ -72,9 +71,8 @@ class Copier:
             held = content.tags, content.params, content.note, [value[:2] for value in content.metrics]
             if self._runs.due(name, mark := self._mark(f"{content.state} {digest(held)}")):
                 self._runs.write(name, mark, self._tagged(content))
-                after_each()
 
-    def _copy_runs(self, open_state: str, after_each: Callable[[], None]) -> None:
+    def _copy_runs(self, open_state: str) -> None:
         parent = {"mlflow.parentRunId": found} if (found := self._runs.id(PARENT)) else {}
         for run in self._history.runs.values():
             if run.kind == "baselines" or (run.state == "running" and not run.curve):
@@ -82,7 +80,6 @@ class Copier:
             state = open_state if run.state == "running" else run.state
             if self._runs.due(run.name, mark := self._mark(f"{state} {run.step}")):
                 self._runs.write(run.name, mark, self._tagged(contents.of_run(self._history, run, state), **parent))
-                after_each()
 
     def _copy_search(self, summary: Summary, state: str) -> None:
         written = " with a report" if (self._folder / REPORT).exists() else ""

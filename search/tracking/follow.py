@@ -8,7 +8,6 @@ import os
 import sys
 import threading
 import time
-from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -24,12 +23,6 @@ from pairsmith.search.tracking.store import artifact_root, open_store
 SECONDS_BETWEEN_COPIES = 3.0
 SECONDS_BETWEEN_ATTEMPTS = 30.0
 SECONDS_TO_GIVE_UP = 120.0
-
-
-def beat() -> None:
-    """Tell the search that copying goes on. It may be dead, or its disk full."""
-    with suppress(OSError):
-        os.write(sys.stdout.fileno(), b"\n")
 
 
 def _wait_when_asked_to() -> None:
@@ -49,7 +42,6 @@ def _wait_when_asked_to() -> None:
 def follow(folder: Path, server: str, experiment: str, ended: threading.Event) -> str:
     """Copy until `ended`, then return the experiment's id. A server that fails is tried again."""
     record, copier = Record(folder), None
-    beat()
     while True:
         last = ended.is_set()
         try:
@@ -58,8 +50,7 @@ def follow(folder: Path, server: str, experiment: str, ended: threading.Event) -
             copier = copier or Copier(
                 record.history, folder, server or open_store(folder, name), artifact_root(folder, server), name
             )
-            copier.sync(alive=not last, after_each=beat)
-            beat()
+            copier.sync(alive=not last)
         except Exception:
             if last:
                 raise
@@ -74,13 +65,11 @@ def main() -> None:
     ended = threading.Event()
 
     def wait_for_end() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        search_was_killed = not os.read(sys.stdin.fileno(), 1)
         ended.set()
-        since = time.time()
-        # A database server that hangs has no time limit of its own, and the search may not be there to end this.
-        while server and time.time() - max(since, os.fstat(sys.stdout.fileno()).st_mtime) < SECONDS_TO_GIVE_UP:
-            time.sleep(1)
-        if server:
+        # A database server that hangs has no time limit of its own, and nobody is left to end this.
+        if server and search_was_killed:
+            time.sleep(SECONDS_TO_GIVE_UP)
             os._exit(1)
 
     threading.Thread(target=wait_for_end, daemon=True).start()

@@ -3,21 +3,17 @@
 In a process of its own, MLflow cannot slow or stop a search, or touch the user's own runs and settings.
 """
 
-import math
 import os
 import re
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from shlex import quote
 from urllib.parse import quote as quote_url
 from urllib.parse import unquote
-
-import psutil
 
 from pairsmith.core._utils.errors import InputError, SearchError
 from pairsmith.search.execution.environment import QUIET_MLFLOW
@@ -34,9 +30,7 @@ SILENT = {
 }
 # MLflow's own retries hold on to a dead server for minutes.
 IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
-# A server is waited for while it takes runs, but no longer than this.
 SECONDS_FOR_A_SERVER = 60.0
-SECONDS_OF_SILENCE = 8.0
 SECONDS_AFTER_A_STOP = 10.0
 
 
@@ -62,7 +56,7 @@ class Follower:
     """Copies a search into its folder's store, or to `server`; by default in the experiment that it names."""
 
     def __init__(self, folder: Path, server: str = "", experiment: str = "") -> None:
-        self.server = server
+        self.server, where = server, {DESTINATION: server, OTHER_EXPERIMENT: experiment}
         self._output = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._process = subprocess.Popen(
             # -P keeps the user's own modules in the working directory from shadowing any import.
@@ -70,39 +64,9 @@ class Follower:
             stdin=subprocess.PIPE,
             stdout=self._output,
             stderr=subprocess.STDOUT,
-            env={
-                **os.environ,
-                **QUIET_MLFLOW,
-                **IMPATIENT,
-                **SILENT,
-                DESTINATION: server,
-                OTHER_EXPERIMENT: experiment,
-            },
+            env={**os.environ, **QUIET_MLFLOW, **IMPATIENT, **SILENT, **where},
             start_new_session=True,
         )
-
-    def _cpu_seconds(self) -> float:
-        with suppress(psutil.Error):
-            return sum(psutil.Process(self._process.pid).cpu_times()[:2])
-        return 0.0
-
-    def _wait(self, seconds: float | None) -> bool:
-        """Return whether the follower ends within `seconds`. An idle one whose server is silent will not.
-
-        It prints a line when it is ready, and whenever the server has answered.
-        """
-        deadline, busy = time.monotonic() + (seconds or math.inf), 0.0
-        while time.monotonic() < deadline:
-            used = self._cpu_seconds()
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(1)
-                return True
-            busy = time.time() if self._cpu_seconds() > used + 0.1 else busy
-            written = os.fstat(self._output.fileno())
-            silent = written.st_size and time.time() - max(busy, written.st_mtime) > SECONDS_OF_SILENCE
-            if self.server and seconds and silent:
-                break
-        return False
 
     def finish(self, seconds: float | None = None) -> str:
         """Wait for the last copy, and return the experiment's id."""
@@ -113,8 +77,9 @@ class Follower:
                 # A byte as well as the close: a process forked meanwhile may hold the pipe open too.
                 with suppress(BrokenPipeError), self._process.stdin as pipe:
                     pipe.write(b"\n")
-                if not self._wait(seconds):
-                    raise SearchError(f"Could not log everything to {where}, which is slow or does not answer.")
+                self._process.wait(seconds)
+            except subprocess.TimeoutExpired:
+                raise SearchError(f"Could not log everything to {where}, which is slow or does not answer.") from None
             finally:
                 self._process.kill()
                 self._process.wait()

@@ -5,19 +5,21 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pairsmith.core._utils.errors import InputError, listing, unknown
+from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import write_whole
 from pairsmith.search.results.comparing import formats
 from pairsmith.search.results.comparing.rows import Searches, pair_rows
-from pairsmith.search.results.result import Result
+from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import Summary
-from pairsmith.search.state.folder import distinct_names
+from pairsmith.search.state.folder import distinct_names, search_folder
 from pairsmith.search.state.plan import METRIC_CODE
+from pairsmith.search.state.record import Record
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Search = Result | str | os.PathLike[str]
+#: A folder, or a `Result`, which stands for its folder.
+Search = str | os.PathLike[str]
 FIGURE_FORMATS = ("pdf", "svg", "png")
 
 
@@ -29,9 +31,7 @@ class Comparison:
 
     def table(self, format: str = "table") -> str:
         """Return it as "table", "json", "csv", "markdown" or "latex". Another format raises InputError."""
-        if format not in formats.FORMATS:
-            raise unknown("format", format, formats.FORMATS)
-        return formats.FORMATS[format](self._searches, self._rows)
+        return formats.render(self._searches, self._rows, format)
 
     def figure(self, to: str | os.PathLike[str]) -> Path:
         """Draw it into a .pdf, .svg or .png file, and return that path. Another ending raises InputError."""
@@ -56,10 +56,10 @@ class Comparison:
         return self.table("markdown")
 
 
-def _opened(search: object) -> Result:
-    if not isinstance(search, Result | str | os.PathLike):
+def _opened(search: object) -> Summary:
+    if not isinstance(search, str | os.PathLike):
         raise InputError(f"A search to compare is a folder or a Result, not {type(search).__name__}.")
-    return Result(search.folder if isinstance(search, Result) else search)
+    return summarise(Record(search_folder(search)).history, os.fspath(search))
 
 
 def _protocol(summary: Summary) -> str:
@@ -103,17 +103,17 @@ def compare(
     Raises:
         InputError: If the searches differ in metric or protocol, one has no test scores, or a label names nothing.
     """
-    given = [searches] if isinstance(searches, Result | str | os.PathLike) else searches
-    results = [_opened(each) for each in (given.values() if isinstance(given, Mapping) else given)]
-    if not results or len({each.folder.resolve() for each in results}) < len(results):
+    given = [searches] if isinstance(searches, str | os.PathLike) else searches
+    summaries = [_opened(each) for each in (given.values() if isinstance(given, Mapping) else given)]
+    folders = [Path(each.folder).expanduser().resolve() for each in summaries]
+    if not folders or len(set(folders)) < len(folders):
         raise InputError("Give one or more searches to compare, each of them once.")
-    summaries = [each._summary for each in results]
     if isinstance(given, Mapping):
         names = [str(name) for name in given]
     else:
         names = [each.plan.data.name for each in summaries if each.plan.data.source]
-    if len(set(names)) < len(results):
-        names = distinct_names([each.folder for each in results])
+    if len(set(names)) < len(folders):
+        names = distinct_names(folders)
     by_name = dict(zip(names, summaries, strict=True))
     _require_comparable(by_name)
     return Comparison(by_name, {str(key): str(text) for key, text in (labels or {}).items()})

@@ -1,7 +1,5 @@
 """A comparison as text."""
 
-import json
-from collections.abc import Callable
 from typing import Any
 
 from pairsmith.core._utils.errors import listing
@@ -64,7 +62,7 @@ def key(searches: Searches) -> list[str]:
     return [*sentences, wording.NOT_RECOVERY] if first.plan.metric == "stability" else sentences
 
 
-def _table(searches: Searches, rows: list[Row], mark: str = "Bold") -> markup.Table:
+def _table(searches: Searches, rows: list[Row], mark: str) -> markup.Table:
     table = markup.Table(["Pair", *searches, "Mean rank"], [], footnotes=key(searches))
     table.footnotes.append(f"{mark}: each search's winner, and any pair that is not clearly behind it.")
     table.footnotes.append("The winner and the ranks are by validation data, not by these test scores.")
@@ -85,16 +83,6 @@ def _table(searches: Searches, rows: list[Row], mark: str = "Bold") -> markup.Ta
         scores = [f"{found[search].score:.3f}" if search in found else ABSENT for search in searches]
         table.references.append([label, *scores, ""])
     return table
-
-
-def terminal(searches: Searches, rows: list[Row]) -> str:
-    table = _table(searches, rows, "*")
-    lines = [table.header, *table.marked(str, "{} *"), *table.references]
-    return f"{markup.aligned(lines)}\n\n{markup.wrapped(table.footnotes + _notes(searches, rows))}"
-
-
-def markdown(searches: Searches, rows: list[Row]) -> str:
-    return "\n\n".join([_table(searches, rows).markdown(), *map(markup.markdown_text, _notes(searches, rows))])
 
 
 def records(searches: Searches, rows: list[Row]) -> list[dict[str, Any]]:
@@ -137,10 +125,6 @@ def document(searches: Searches, rows: list[Row]) -> dict[str, Any]:
     return scores | {"searches": columns, "pairs": pairs, "notes": _notes(searches, rows)}
 
 
-FORMATS: dict[str, Callable[[Searches, list[Row]], str]] = {
-    "table": terminal,
-    "json": lambda searches, rows: json.dumps(document(searches, rows), indent=2),
-    "csv": lambda searches, rows: markup.delimited(records(searches, rows)),
-    "markdown": markdown,
-    "latex": lambda searches, rows: _table(searches, rows).latex(_notes(searches, rows)),
-}
+def render(searches: Searches, rows: list[Row], format: str) -> str:
+    table, notes = _table(searches, rows, "*" if format == "table" else "Bold"), _notes(searches, rows)
+    return markup.Document(table, records(searches, rows), after=notes, nested=document(searches, rows)).render(format)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.parts.ranges import Interval
+from pairsmith.search.results.commands import Changes, run_command
 from pairsmith.search.results.report import analysis
-from pairsmith.search.results.report.commands import Changes, run_command
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.wording import shell_path
 from pairsmith.search.state.history import History

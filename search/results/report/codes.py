@@ -1,11 +1,9 @@
-"""What a model's codes mean. It takes validation data to find out, so a search stores this for later reports."""
+"""Finding out from validation data what a model's codes mean."""
 
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
-from pydantic import BaseModel
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.dataset import Data
@@ -14,11 +12,11 @@ from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.matching import match
 from pairsmith.core.metrics.resampling import some
 from pairsmith.core.metrics.scored import Scored
+from pairsmith.search.results.description import CodeDescription, Scatter, Strip, Traversal
 from pairsmith.search.results.report import pictures
-from pairsmith.search.results.report.pictures import STOPS, Strip
-
-if TYPE_CHECKING:
-    from pairsmith.trials.export.representation import Representation
+from pairsmith.search.results.report.pictures import STOPS
+from pairsmith.trials.export.representation import Representation
+from pairsmith.trials.training.codes import encode
 
 ROWS = 200
 MOST_PANELS = 12
@@ -28,38 +26,6 @@ LINES = 3
 FRAME_SIDE = 32
 #: The images among which those along a code are picked.
 IMAGES = 1000
-
-
-class Scatter(BaseModel):
-    factor: str
-    code: int
-    factor_values: list[float]
-    code_values: list[float]
-
-
-class Traversal(BaseModel):
-    code: int
-    code_values: list[float]
-    #: At each of those, the change of a feature in its standard deviations.
-    features: dict[str, list[float]] = {}
-    #: Or, where observations are frames, a picture `[height, width, RGB]` from 0 to 255.
-    frames: list[list[list[list[int]]]] = []
-
-
-class CodeDescription(BaseModel):
-    scatters: list[Scatter] = []
-    #: By feature, how far it moves each code.
-    reliance: dict[str, list[float]] = {}
-    traversals: list[Traversal] = []
-    #: For each code, real images from its low to its high values.
-    images: list[Strip] = []
-    keypoints: Strip | None = None
-
-
-def _encode(model: "Representation", rows: np.ndarray) -> np.ndarray:
-    from pairsmith.trials.training.codes import encode  # brings in torch, which a later report does without
-
-    return encode(model.module, rows)
 
 
 def _some(count: int) -> np.ndarray:
@@ -75,11 +41,11 @@ def _spread(values: np.ndarray) -> np.ndarray:
     return np.where((sds := values.std(0, dtype=np.float64)) > 0, sds, np.inf)
 
 
-def _scatters(model: "Representation", data: Data) -> list[Scatter]:
+def _scatters(model: Representation, data: Data) -> list[Scatter]:
     rows, truth = scored_rows(data, data.splits.validation)
     if not truth.names:
         return []
-    codes, shown = _encode(model, rows), _some(len(rows))
+    codes, shown = encode(model.module, rows), _some(len(rows))
     matched = [(factor, code) for factor, code in enumerate(match(Scored(codes, truth).strengths.table)) if code >= 0]
     return [
         Scatter(
@@ -93,7 +59,7 @@ def _scatters(model: "Representation", data: Data) -> list[Scatter]:
 
 
 def _reliance(
-    model: "Representation", names: tuple[str, ...], rows: np.ndarray, codes: np.ndarray
+    model: Representation, names: tuple[str, ...], rows: np.ndarray, codes: np.ndarray
 ) -> dict[str, list[float]]:
     """Return how far the strongest features move each code. On wide data, only the best correlated are tried."""
     tried = np.argsort(-np.abs(standardise(rows).T @ standardise(codes)).max(1))[:MOST_SHUFFLED]
@@ -103,7 +69,7 @@ def _reliance(
     for feature in tried:
         shuffled = rows.copy()
         shuffled[:, feature] = np.roll(rows[:, feature], turn)
-        change = np.sqrt(np.square(_encode(model, shuffled) - codes).mean(0) * turn)
+        change = np.sqrt(np.square(encode(model.module, shuffled) - codes).mean(0) * turn)
         moves[feature] = change / (math.sqrt(2) * _spread(codes))
     # Each code's strongest feature comes before any code's second.
     places = np.argsort(np.argsort(-np.array(list(moves.values())), axis=0), axis=0).min(1)
@@ -111,7 +77,7 @@ def _reliance(
     return {names[feature]: _plain(moves[feature]) for feature in kept}
 
 
-def _traversals(model: "Representation", data: Data, rows: np.ndarray, codes: np.ndarray) -> Iterator[Traversal]:
+def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.ndarray) -> Iterator[Traversal]:
     typical = codes[np.square(standardise(codes)).sum(1).argmin()]
     table = data.as_table(rows.reshape(-1, len(data.views) or 1, data.features))
     for code in range(min(len(typical), MOST_PANELS)):
@@ -133,21 +99,21 @@ def _traversals(model: "Representation", data: Data, rows: np.ndarray, codes: np
         yield found
 
 
-def _images(model: "Representation", data: Data) -> list[Strip]:
+def _images(model: Representation, data: Data) -> list[Strip]:
     validation = data.splits.validation
     index, slots = np.divmod(some(len(validation) * data.slots, IMAGES), data.slots)
-    codes = _encode(model, data.x[validation[index], slots])
+    codes = encode(model.module, data.x[validation[index], slots])
     shown = range(min(codes.shape[1], MOST_PANELS))
     return [pictures.ordered_images(data, validation[index], slots, codes, code) for code in shown]
 
 
-def describe_codes(model: "Representation", data: Data) -> CodeDescription:
+def describe_codes(model: Representation, data: Data) -> CodeDescription:
     samples = data.splits.validation
     slots = np.random.RandomState(0).randint(data.slots, size=min(len(samples), ROWS))
     rows = data.x[samples[_some(len(samples))], slots]
     if data.views:
         rows = data.x[samples[_some(len(samples))]].reshape(-1, data.features)
-    codes = _encode(model, rows)
+    codes = encode(model.module, rows)
     # A backbone's features mean nothing to a reader.
     named = data.images is None and not data.frame
     return CodeDescription(

@@ -26,21 +26,12 @@ from pairsmith.search.results.drawing import (
     styled,
 )
 from pairsmith.search.results.report import analysis
-from pairsmith.search.results.report.codes import CodeDescription
+from pairsmith.search.results.subject import Subject
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.symbols import SYMBOLS
-from pairsmith.search.state.history import History, Run
+from pairsmith.search.state.history import Run
 
 MOST_CURVES = 300
-
-
-@dataclass(frozen=True)
-class Subject:
-    """All that a figure can draw on."""
-
-    history: History
-    summary: Summary
-    codes: CodeDescription
 
 
 #: A function that draws a figure, or returns None if there is nothing to draw.

@@ -1,29 +1,19 @@
 """The report as HTML, which holds its figures and runs no script."""
 
 import base64
-from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
-from pydantic import ValidationError
 
 from pairsmith.core._utils.files import write_whole
 from pairsmith.search.results import wording
 from pairsmith.search.results.report import advice, analysis
-from pairsmith.search.results.report.codes import CodeDescription
-from pairsmith.search.results.report.figures import SECTIONS, Subject, draw_all
-from pairsmith.search.results.summarising import summarise
+from pairsmith.search.results.report.figures import SECTIONS, draw_all
+from pairsmith.search.results.subject import Subject
 from pairsmith.search.results.summary import Summary
-from pairsmith.search.state.folder import FIGURES, REPORT, description_path, require_self_contained
+from pairsmith.search.state.folder import FIGURES, REPORT, require_self_contained
 from pairsmith.search.state.history import History
-
-
-def _stored_codes(summary: Summary, folder: Path) -> CodeDescription:
-    if summary.best and summary.best.run and (path := description_path(folder, summary.best.run)).is_file():
-        with suppress(OSError, ValidationError):
-            return CodeDescription.model_validate_json(path.read_bytes())
-    return CodeDescription()
 
 
 def _shades(summary: Summary) -> dict[str, float]:
@@ -36,8 +26,8 @@ def _shades(summary: Summary) -> dict[str, float]:
 
 def render(history: History, folder: Path, *, whole_page: bool = True) -> tuple[str, dict[str, bytes]]:
     """Return the HTML, and its figures by name. Suggested commands name `folder` as it is given here."""
-    summary = summarise(history, str(folder))
-    drawn = draw_all(Subject(history, summary, _stored_codes(summary, folder)))
+    subject = Subject.of(history, folder)
+    summary, drawn = subject.summary, draw_all(subject)
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     jinja.filters |= {"score": "{:.3f}".format, "signed": "{:+.3f}".format}
     html = jinja.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(

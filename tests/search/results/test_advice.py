@@ -11,8 +11,8 @@ import pytest
 from helpers import PLAIN, Crash, cli, events, search_here, shown, untracked, views_arrays
 
 import pairsmith as ps
+from pairsmith.search.results.commands import run_command
 from pairsmith.search.results.report import advice, analysis
-from pairsmith.search.results.report.commands import run_command
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.state.planning import make_plan
 from pairsmith.search.state.record import Record

@@ -28,7 +28,7 @@ def searched(tmp_path_factory):
     data = ps.Data.from_arrays(*views_arrays(), layout="views", factor_names=["</p><u>", "$x^$", "色"])
     space = ps.Space(["masked", "contrastive"], ["kl", Awkward, "jacobian-sparsity"], params=SMALL)
     history = search_here(folder, data, space, trials=10, seeds=2, allocation="equal").history
-    publish(history, folder, ps.Result(folder, parts=[Awkward]), pytest.fail, data)
+    publish(history, folder, ps.Result(folder, parts=[Awkward]).best.load, pytest.fail, data)
     return folder
 
 

@@ -27,8 +27,7 @@ def test_mlflow_starts_once_and_its_failure_to_start_is_only_a_warning(tmp_path,
 
 @pytest.mark.slow
 @pytest.mark.parametrize("hangs", [False, True])
-def test_a_server_that_fails_costs_a_warning_without_its_password(tmp_path, data, space, hangs, monkeypatch):
-    monkeypatch.setattr(process, "SECONDS_OF_SILENCE", 2)
+def test_a_server_that_fails_costs_a_warning_without_its_password(tmp_path, data, space, hangs):
     search_here(tmp_path, data, space, trials=1, seeds=0)
     with socket.socket() as server:
         server.bind(("127.0.0.1", 0))
@@ -36,7 +35,7 @@ def test_a_server_that_fails_costs_a_warning_without_its_password(tmp_path, data
             server.listen()
         follower = process.Follower(tmp_path, f"http://ada:hunter2@127.0.0.1:{server.getsockname()[1]}")
         with pytest.raises(ps.SearchError, match="does not answer" if hangs else "Could not log") as raised:
-            follower.finish(process.SECONDS_FOR_A_SERVER)
+            follower.finish(3 if hangs else process.SECONDS_FOR_A_SERVER)
     assert "hunter2" not in str(raised.value)
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]
 

@@ -132,7 +132,7 @@ def test_an_extended_search_keeps_its_earlier_model_and_the_users_notes(sent, da
     for run in before.values():
         client.set_tag(run.info.run_id, "mlflow.note.content", "mine")
     history = search_here(sent, data, ps.Space({TASK: "masked"}, "kl,l1", params=SMALL), trials=7, seeds=2).history
-    publish(history, sent, result := ps.Result(sent), pytest.fail)
+    publish(history, sent, (result := ps.Result(sent)).best.load, pytest.fail, data)
     copied(sent)
     after = mlflow_runs(sent, kinds=["pair"])[1]
     assert {run.info.run_id for run in after.values()} != {run.info.run_id for run in before.values()}

@@ -1,0 +1,44 @@
+"""What a search stores of the meaning of its winner's codes, so that a later report needs no data."""
+
+import io
+
+import numpy as np
+from PIL import Image
+from pydantic import BaseModel
+
+
+class Strip(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
+    """Square pictures side by side."""
+
+    png: bytes
+    #: Places on it, `[picture][keypoint][row, column]`, in its pixels.
+    keypoints: list[list[list[float]]] = []
+
+    def pixels(self) -> np.ndarray:
+        return np.asarray(Image.open(io.BytesIO(self.png), formats=["PNG"]))
+
+
+class Scatter(BaseModel):
+    factor: str
+    code: int
+    factor_values: list[float]
+    code_values: list[float]
+
+
+class Traversal(BaseModel):
+    code: int
+    code_values: list[float]
+    #: At each of those, the change of a feature in its standard deviations.
+    features: dict[str, list[float]] = {}
+    #: Or, where observations are frames, a picture `[height, width, RGB]` from 0 to 255.
+    frames: list[list[list[list[int]]]] = []
+
+
+class CodeDescription(BaseModel):
+    scatters: list[Scatter] = []
+    #: By feature, how far it moves each code.
+    reliance: dict[str, list[float]] = {}
+    traversals: list[Traversal] = []
+    #: For each code, real images from its low to its high values.
+    images: list[Strip] = []
+    keypoints: Strip | None = None
