@@ -24,12 +24,12 @@ from pairsmith.core.metrics.measure import Metric
 from pairsmith.core.model.objective import Objective
 from pairsmith.core.parts.base import Encoder
 from pairsmith.core.parts.forward import Batch
-from pairsmith.core.readers.matching import as_trained
 from pairsmith.spaces.catalog import OwnParts, of_kind
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import DataCard, StoredConfig
 from pairsmith.trials.export.adapter import Adapter, adapted
+from pairsmith.trials.export.inputs import Inputs
 from pairsmith.trials.export.known_rows import KnownRows
 from pairsmith.trials.export.representation import Representation, load
 from pairsmith.trials.rereading import data_for
@@ -88,12 +88,7 @@ class Learner(nn.Module):
         """Return `x` as a tensor on the module's device. A tensor keeps its gradient."""
         shape, like = self.objective.model.shape, next(self.objective.model.parameters())
         if not isinstance(x, Tensor) or x.is_complex():
-            card = self._card
-            x = torch.from_numpy(
-                as_trained(
-                    x, shape.features, tuple(shape.frame), card.features, card.own_names, card.layer, card.other_columns
-                )
-            )
+            x = torch.from_numpy(Inputs(self._card, shape).matched(x))
         # The scaler narrows float64 once it has subtracted its offset.
         x = x.to_dense().to(like.device, x.dtype if x.dtype == torch.float64 else like.dtype)
         x = x.flatten(-3) if shape.frame and x.shape[-3:] == tuple(shape.frame) else x

@@ -1,6 +1,6 @@
 """Train, validation and test samples."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,8 @@ HELD_OUT_SHARE = 0.15
 HELD_OUT_SHARE_OF_LABELLED = 0.4
 # Fixed, so that a test sample of one search is never a validation sample of another on the same data.
 SPLIT_SEED = 0
-SPELLINGS = {"train": 0, "val": 1, "validation": 1, "test": 2}
+#: A value that more than one sample in this many holds is a common outcome of discrete data, and no copy.
+COMMON = 40
 
 
 class Splits(NamedTuple):
@@ -44,17 +45,6 @@ def in_order(stretches: np.ndarray) -> np.ndarray:
     count = stretches.max() + 1
     held = int(HELD_OUT_SHARE * count)
     return np.digitize(stretches, [count - 2 * held, count - held])
-
-
-def split_numbers(codes: np.ndarray, words: Sequence[str], place: Callable[[int], str]) -> np.ndarray:
-    """Return each row's split as its place in `Splits`, from the number of its word among `words`."""
-    numbers = np.array([SPELLINGS.get(word.strip().lower(), -1) for word in words])[codes]
-    for row in np.flatnonzero(numbers < 0).tolist():
-        raise InputError(
-            f"{place(row)}: '{words[codes[row]]}' is no split. Write train, val or validation, or test; "
-            "or give --split '' to draw a random split."
-        )
-    return numbers
 
 
 def require_whole(split: np.ndarray, groups: np.ndarray, names: Sequence[str]) -> None:
@@ -108,3 +98,24 @@ def stratified(labelled: np.ndarray, groups: np.ndarray, strata: np.ndarray) -> 
         split[group] = (filled[:, values[own]] @ shares[own] / targets).argmin()
         filled[split[group], values[own]] += shares[own]
     return split[groups]
+
+
+def originals(samples: np.ndarray) -> np.ndarray:
+    """Return, for each sample, the number of the first one that it is an exact copy of, or else its own."""
+    bits = np.ascontiguousarray(samples).reshape(len(samples), -1).view(f"u{min(samples.itemsize, 8)}")
+    # Hashing is slow, and only samples whose bits have the same sum can be equal.
+    _, codes, counts = np.unique(bits.sum(1, dtype=np.uint64), return_inverse=True, return_counts=True)
+    suspects, original = np.flatnonzero(counts[codes] > 1), np.arange(len(samples))
+    keys = [hash(bits[suspect].tobytes()) for suspect in suspects]
+    _, firsts, codes, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    is_rare = counts[codes] <= max(2, len(samples) / COMMON)
+    original[suspects[is_rare]] = suspects[firsts[codes[is_rare]]]
+    return original
+
+
+def joined(groups: np.ndarray, original: np.ndarray) -> np.ndarray:
+    """Return `groups`, with those that hold copies of one sample made one."""
+    from scipy.sparse import coo_array, csgraph  # a slow import, which most data never needs
+
+    links = coo_array((np.ones(len(groups)), (groups, groups[original])), shape=(groups.max() + 1,) * 2)
+    return csgraph.connected_components(links, directed=False)[1].astype(np.int64)[groups]

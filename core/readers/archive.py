@@ -28,6 +28,8 @@ class Archive:
         #: Each key, and where it is stored.
         self.path, self.members = path, members
         self.unread = set(members)
+        #: Whether each column of a matrix is a sample.
+        self.is_turned = False
         self._bytes: dict[str, int] = {}
 
     def form(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
@@ -52,21 +54,25 @@ class Archive:
         return self.members[key]
 
     def shape(self, key: str) -> tuple[int, ...]:
-        return self.form(key)[0]
+        shape = self.form(key)[0]
+        if self.is_turned and len(shape) > 2 and key != "graph":
+            raise InputError(f"--transpose turns matrices, but '{key}' of {self.path} has {len(shape)} axes.")
+        return shape[::-1] if self.is_turned and key != "graph" else shape
 
     def array(self, key: str) -> np.ndarray:
-        shape, dtype = self.form(key)
+        shape, dtype = self.shape(key), self.form(key)[1]
         what = f"'{key}' of {self.path}"
         limits.require_few_values(math.prod(shape), what)
         self._bytes[key] = math.prod(shape) * dtype.itemsize
         if len(self._bytes) > 1:
             what += ", unpacked with the arrays before it,"
         limits.require_few_bytes(sum(self._bytes.values()), what)
-        return as_array(f"'{key}'", self.load(key))
+        values = as_array(f"'{key}'", self.load(key))
+        return values.T if self.is_turned and key != "graph" else values
 
     def images(self, key: str, slotted: bool, banded: bool) -> tuple[np.ndarray, pictures.Pictures | None]:
         """Return an array of pictures, or their numbers if they can stay on disk. `banded` ones have any channels."""
-        shape, dtype = self.form(key)
+        shape, dtype = self.shape(key), self.form(key)[1]
         if _has_samples_last(shape) and not slotted:
             return np.moveaxis(self.array(key), -1, 0), None
         leading = pictures.leading_axes(shape, slotted, banded)
@@ -98,19 +104,6 @@ class Archive:
         ]
         return np.concatenate(arrays, axis=-1), names
 
-
-class Turned(Archive):
-    """Another archive, in whose matrices each column is a sample."""
-
-    def __init__(self, archive: Archive) -> None:
-        super().__init__(archive.path, archive.members)
-        self._archive, self.unread = archive, archive.unread
-
-    def form(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
-        shape, dtype = self._archive.form(key)
-        if len(shape) > 2 and key != "graph":
-            raise InputError(f"--transpose turns matrices, but '{key}' of {self.path} has {len(shape)} axes.")
-        return shape if key == "graph" else shape[::-1], dtype
-
-    def load(self, key: str) -> Any:
-        return self._archive.load(key) if key == "graph" else self._archive.load(key).T
+    def together(self, keys: tuple[str, ...]) -> np.ndarray:
+        """Return one key's array as it is, or several side by side."""
+        return self.joined(keys)[0] if keys[1:] else self.array(*keys)

@@ -6,7 +6,7 @@ from typing import Any
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.source import NO_BACKBONE, Source
-from pairsmith.core.readers.archive import Archive, Turned
+from pairsmith.core.readers.archive import Archive
 from pairsmith.core.readers.disentanglement import read_published
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.views import View, read_views
@@ -51,7 +51,7 @@ def _observed(archive: Archive, source: Source, usual: str) -> Rows:
 
 
 def read_archive(archive: Archive, source: Source, notes: list[str]) -> Rows:
-    archive, present = Turned(archive) if source.transpose else archive, archive.members
+    archive.is_turned, present = bool(source.transpose), archive.members
     source = _spelt_out(source, list(present))
     source.check_roles()
     if published := read_published(archive, source, notes):
@@ -65,9 +65,7 @@ def read_archive(archive: Archive, source: Source, notes: list[str]) -> Rows:
         factors, names = archive.joined(source.factors)
         rows = replace(rows, factors=factors, factor_names=names)
     if source.label:
-        rows = replace(
-            rows, labels=archive.joined(source.label)[0] if source.label[1:] else archive.array(*source.label)
-        )
+        rows = replace(rows, labels=archive.together(source.label))
     named = {"domains": source.domain, "id": source.id, "slot": source.view or source.time}
     named |= {"groups": source.group, "split": source.split}
     named = {role: key for role, key in named.items() if key is not None}
@@ -76,9 +74,7 @@ def read_archive(archive: Archive, source: Source, notes: list[str]) -> Rows:
     keys = {role: key for role, key in (keys | named).items() if key}
     found: dict[str, Any] = {role: archive.array(key) for role, key in keys.items()}
     if source.stratify and all(key in present or key.endswith(".npy") for key in source.stratify):
-        found["stratify"] = (
-            archive.joined(source.stratify)[0] if source.stratify[1:] else archive.array(*source.stratify)
-        )
+        found["stratify"] = archive.together(source.stratify)
     if "layout" in present:
         found["layout"] = "".join(archive.array("layout").astype(str).ravel())
     elif sequences and rows.x.ndim >= (2 if rows.pictures else 3):

@@ -3,15 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError
-from pairsmith.core.data import arrays, dataset, labelling, splits
-from pairsmith.core.data.holders import as_array, as_frame, require_aligned
+from pairsmith.core.data import arrays, dataset
+from pairsmith.core.data.holders import as_frame, require_aligned
 from pairsmith.core.data.images import Images
 from pairsmith.core.data.outliers import described, wild_places
 from pairsmith.core.data.source import NO_BACKBONE, Source
@@ -19,7 +18,7 @@ from pairsmith.core.readers import grouping, windows
 from pairsmith.core.readers.giveaways import without_giveaways
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.side_information import with_factors, with_side_information
-from pairsmith.core.readers.splitting import given_strata, with_given_split, with_split
+from pairsmith.core.readers.splitting import given_strata, with_given_split, with_split, with_split_numbers
 from pairsmith.core.readers.views import given_views, with_views
 from pairsmith.core.vision.pictures import ImageSet, image_set_of
 
@@ -152,16 +151,6 @@ def _given(options: dict[str, Any], groups: Any, stratify: Any, **values: Any) -
 
 def _as_samples(rows: Rows, notes: list[str]) -> Rows:
     source = rows.roles
-    if rows.split is not None:
-        if source.stratify or rows.stratify is not None:
-            raise InputError("Give split or stratify, not both: a given split leaves nothing to stratify.")
-        codes, words = labelling.per_sample("split", rows.split, len(np.atleast_1d(as_array("split", rows.split))))
-        rows = replace(
-            rows, split=splits.split_numbers(codes, words, partial(rows.place, slot=0, column=source.split or "split"))
-        )
-    if rows.groups is not None and source.location:
-        # Before any row moves, so that the message has the file's own row.
-        labelling.per_sample("groups", rows.groups, len(np.atleast_1d(rows.groups)))
     if source.window or (source.time and not source.id):
         rows = windows.cut(rows, notes)
     elif rows.id is not None:
@@ -202,7 +191,7 @@ def _observed(x: Any, rows: Rows, slots_are: str | None) -> Data:
 def assemble(rows: Rows, notes: list[str]) -> Data:
     """Return `rows` as checked and split data. `notes` gains a sentence for each thing that was decided."""
     require_aligned(**rows.per_row())
-    rows, source = _as_samples(rows, notes), rows.roles
+    rows, source = _as_samples(with_split_numbers(rows), notes), rows.roles
     layout = source.layout or rows.layout
     image_set = _image_set(rows, slotted=layout in ("views", "time"))
     if image_set is None:

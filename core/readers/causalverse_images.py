@@ -70,7 +70,7 @@ def read_images(tables: Sequence[Table], source: Source, notes: list[str]) -> Ro
     taken = {*NOT_FACTORS, *(plain(name) for name in roles if name)}
     source = replace(
         source,
-        images=source.images or next(iter(first.embedded), "render_path"),
+        images=source.images or next(iter(first.images), "render_path"),
         factors=source.factors or tuple(name for name in first.names if plain(name) not in taken),
     )
     if has_own_factors and first.has("domain") and not (first.has("id") or source.categorical or source.periodic):

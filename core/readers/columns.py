@@ -68,10 +68,6 @@ class Table:
         """The columns that have a name. pandas writes its index without one, and reads it back as "Unnamed: 0"."""
         return [name for name in self.header if name and not name.startswith("Unnamed: ")]
 
-    @property
-    def embedded(self) -> list[str]:
-        return list(self.images)
-
     def has(self, name: str) -> bool:
         return bool(self._lookup.find(name))
 
@@ -113,10 +109,6 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         return self._dtypes[self.index(name)].kind in "biuf"
-
-    def is_declared_categorical(self, name: str) -> bool:
-        dtype = self._dtypes[self.index(name)]
-        return dtype.name == "category" or dtype.name.startswith("dictionary")
 
     def holds_words(self, name: str) -> bool:
         """Return whether a column holds words alone. One with any number in it is taken as numbers with a fault."""
@@ -211,6 +203,10 @@ class Table:
         values = frame.iloc[:, samples].T.set_axis(_as_text(frame.iloc[:, 0]), axis=1).reset_index(drop=True)
         turned = Table(values, self.origin, self.folder, place, self.has_decimal_commas, self.notes)
         return turned
+
+
+def is_declared_categorical(tables: Sequence[Table], name: str) -> bool:
+    return any(table.column(name).dtype.name.startswith(("category", "dictionary")) for table in tables)
 
 
 def cells_of(tables: Sequence[Table], name: str) -> list[str]:

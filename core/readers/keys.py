@@ -9,7 +9,7 @@ import numpy as np
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.matching import plain
 from pairsmith.core.data.spelling import MISSING, MISSING_KEYS, NUMBER
-from pairsmith.core.readers.columns import Table, cell_at, cells_of, numbers_of
+from pairsmith.core.readers.columns import Table, cell_at, cells_of, is_declared_categorical, numbers_of
 
 # Beyond this, distinct ids would round to one float.
 MOST_DIGITS = 15
@@ -29,7 +29,7 @@ def read_keys(
     With more than `most_names` different numbers, the column holds measurements. Otherwise it holds names, so that
     1.1 and 1.10 differ.
     """
-    is_declared = any(table.is_declared_categorical(name) for table in tables)
+    is_declared = is_declared_categorical(tables, name)
     for table in () if optional else tables:
         for row, cell in enumerate(table.cells(name)):
             if not cell or (cell.lower() in MISSING_KEYS and not is_declared):

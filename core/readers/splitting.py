@@ -1,27 +1,58 @@
 """Which samples stay together, and how they are split: as the user says, and else as the values show."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core.data import copies, labelling, splits
+from pairsmith.core.data import arrays, splits
 from pairsmith.core.data.categories import coded
 from pairsmith.core.data.dataset import AnyData, Data
+from pairsmith.core.data.holders import as_array
 from pairsmith.core.data.matching import Names
 from pairsmith.core.data.neighbours import COLUMNS_SCREENED, are_stretches_alike, crossed, stretch_starts
 from pairsmith.core.readers.rows import Rows
 
 OVERRIDE = """--group '' (groups="" for arrays)"""
+SPELLINGS = {"train": 0, "val": 1, "validation": 1, "test": 2}
+
+
+def _per_sample(name: str, values: Any) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Return a number from 0 for each sample, and the names that the numbers stand for."""
+    array = as_array(name, values)
+    if array.shape[1:] not in ((), (1,)) or not array.ndim:
+        raise InputError(f"{name} must hold one number or name for each sample, not {array.shape}.")
+    codes, texts = arrays.named_categories(name, array, (len(array), 1))
+    return codes[:, 0], texts
+
+
+def with_split_numbers(rows: Rows) -> Rows:
+    """Return `rows` with any given split as numbers. It is checked before a row moves, so messages have its place."""
+    if rows.groups is not None:
+        _per_sample("groups", rows.groups)
+    if rows.split is None:
+        return rows
+    if rows.roles.stratify or rows.stratify is not None:
+        raise InputError("Give split or stratify, not both: a given split leaves nothing to stratify.")
+    codes, words = _per_sample("split", rows.split)
+    numbers = np.array([SPELLINGS.get(word.strip().lower(), -1) for word in words])[codes]
+    for row in np.flatnonzero(numbers < 0).tolist():
+        raise InputError(
+            f"{rows.place(row, 0, rows.roles.split or 'split')}: '{words[codes[row]]}' is no split. Write train, val "
+            "or validation, or test; or give --split '' to draw a random split."
+        )
+    return replace(rows, split=numbers)
 
 
 def with_given_split(data: AnyData, rows: Rows) -> AnyData:
     """Return `data` with the groups and the split that came with it."""
-    groups, names = (None, ()) if rows.groups is None else labelling.per_sample("groups", rows.groups, data.samples)
+    groups, names = (None, ()) if rows.groups is None else _per_sample("groups", rows.groups)
+    for name, values in (("groups", groups), ("split", rows.split)):
+        if values is not None and len(values) != data.samples:
+            raise InputError(f"{name} has {len(values):,} samples but x has {data.samples:,}. They must match.")
     data = replace(data, groups=groups, split=rows.split)
     if rows.split is not None:
-        if len(rows.split) != data.samples:
-            raise InputError(f"split has {len(rows.split):,} samples but x has {data.samples:,}. They must match.")
         splits.require_whole(rows.split, data.owners, names)
     return data
 
@@ -46,7 +77,11 @@ def given_strata(data: Data, rows: Rows) -> np.ndarray | None:
         return None
     if values is None:
         values = np.stack([_stratum(data, name) for name in names], -1)
-    strata = labelling.strata(values, data.x.shape[:2])
+    array = np.atleast_1d(as_array("stratify", values))
+    array = array[..., None] if array.shape[1:] == (data.slots,) else arrays.per_slot_columns("stratify", array)
+    # Having no value is one more stratum.
+    columns = [coded(column)[0] + 1 for column in np.moveaxis(array, -1, 0)]
+    strata = arrays.spread("stratify", np.stack(columns, axis=-1), data.x.shape[:2])
     for number, column in enumerate(np.moveaxis(strata, -1, 0)):
         splits.require_classes(column, f"'{names[number]}'" if len(names) == strata.shape[-1] else "what was given")
     return strata
@@ -94,14 +129,14 @@ def _in_stretches(data: AnyData, order: np.ndarray, notes: list[str]) -> AnyData
 
 
 def _with_copies_together(data: AnyData, split_is_given: bool, notes: list[str]) -> AnyData:
-    original = copies.originals(data.images.digests if data.images and not data.pixels else data.x)
+    original = splits.originals(data.images.digests if data.images and not data.pixels else data.x)
     if (original == np.arange(data.samples)).all():
         return data
     place = np.zeros(data.samples, np.int64)
     place[data.splits.validation], place[data.splits.test] = 1, 2
     if not (apart := int((place != place[original]).sum())):
         return data
-    owners = copies.joined(data.owners, original)
+    owners = splits.joined(data.owners, original)
     # A value that recurs by chance, such as a blank frame, would chain most groups into one.
     is_chained = data.owners.max() + 1 < data.samples and 2 * owners.max() < data.owners.max()
     if split_is_given or is_chained:

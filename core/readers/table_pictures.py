@@ -15,7 +15,7 @@ from pairsmith.core.vision.pictures import Picture, Pictures
 def image_column(table: Table, taken: set[str]) -> str | None:
     """Return the one column without a role that holds images or their paths, if there is one."""
     texts = [name for name in table.names if name not in taken and not table.is_numeric(name)]
-    found = table.embedded or [name for name in texts if table.cells(name, 1)[0].lower().endswith(pictures.SUFFIXES)]
+    found = [*table.images] or [name for name in texts if table.cells(name, 1)[0].lower().endswith(pictures.SUFFIXES)]
     if len(found) > 1:
         raise InputError(f"{table.origin} has several columns of images: {listing(found)}. Choose one with --images.")
     return found[0] if found else None
@@ -40,13 +40,13 @@ def _paths(table: Table, name: str) -> list[Path]:
 
 
 def _of_table(table: Table, name: str) -> Pictures:
-    found = Names(table.embedded).find(name)
+    found = Names(table.images).find(name)
     if not found:
         paths = _paths(table, name)
         return lambda rows: (pictures.from_file(paths[row], f"{table.at(row, name)}: '{paths[row]}'") for row in rows)
 
     def held(rows: np.ndarray) -> Iterator[Picture]:
-        for row, content in zip(rows, table.images[table.embedded[found[0]]](rows), strict=True):
+        for row, content in zip(rows, [*table.images.values()][found[0]](rows), strict=True):
             if not content:
                 raise InputError(f"{table.at(row, name)}: the cell holds no image. Fill it in or remove the row.")
             yield pictures.from_bytes(content, f"{table.at(row, name)}: the image")

@@ -14,15 +14,11 @@ from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
 from pairsmith.core.data.spelling import MISSING_KEYS, numbered_names
 from pairsmith.core.readers import bookkeeping
-from pairsmith.core.readers.columns import Table, cell_at, cells_of, numbers_of
+from pairsmith.core.readers.columns import Table, cell_at, cells_of, is_declared_categorical, numbers_of
 from pairsmith.core.readers.keys import NO_NUMBER, read_keys
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_pictures import image_column, table_pictures
 from pairsmith.core.readers.views import read_views
-
-
-def _is_declared_categorical(tables: Sequence[Table], name: str) -> bool:
-    return any(table.is_declared_categorical(name) for table in tables)
 
 
 def _factor(tables: Sequence[Table], name: str, is_categorical: bool, notes: list[str]) -> np.ndarray:
@@ -41,7 +37,7 @@ def _with_factors(rows: Rows, tables: Sequence[Table], names: tuple[str, ...], n
     # A row that says NA for every factor has none. Beside other values, NA is a category's name.
     unlabelled = np.ones(len(rows), bool)
     for column, name in enumerate(names):
-        is_declared = _is_declared_categorical(tables, name) and column not in periods
+        is_declared = is_declared_categorical(tables, name) and column not in periods
         values = _factor(tables, name, is_declared or column in categorical, notes)
         if values.dtype.kind == "U":
             lowered = np.char.lower(values)
@@ -68,7 +64,7 @@ def _require_whole_rows(tables: Sequence[Table], names: tuple[str, ...], values:
 
 
 def _labels(tables: Sequence[Table], names: tuple[str, ...], notes: list[str]) -> np.ndarray:
-    declared_classes = [name for name in names if _is_declared_categorical(tables, name)]
+    declared_classes = [name for name in names if is_declared_categorical(tables, name)]
     if len(names) > 1:
         if declared_classes:
             raise InputError(f"Several labels must all be values, but '{declared_classes[0]}' holds classes. Give one.")

@@ -1,6 +1,7 @@
 """Codes for the rows of a file, written to another."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ import pandas as pd
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import visible_entries, whole_file
+from pairsmith.core.data.holders import as_input_error
+from pairsmith.core.data.matching import positions
 from pairsmith.core.data.source import NO_BACKBONE, Source
 from pairsmith.core.data.spelling import NUMBER
 from pairsmith.core.datasets.reading import read_rows, read_source
 from pairsmith.core.readers.columns import UnknownColumn
-from pairsmith.core.readers.matching import order_of
 from pairsmith.core.readers.registry import flags_name, format_of
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
@@ -68,6 +70,18 @@ def _rows(source: Source, card: DataCard | None, notes: list[str]) -> Rows:
         return _read(source, card, notes)
 
 
+def _order_of(given: Sequence[str], names: Sequence[str]) -> list[int]:
+    """Return where each of `names` is among columns that a user chose for them. New names stand in by position."""
+    with as_input_error():
+        places = positions(given, names)
+    if None not in places:
+        return [place for place in places if place is not None]
+    for number, (name, place) in enumerate(zip(names, places, strict=True)):
+        if place not in (None, number):
+            raise InputError(f"Column '{name}' was number {number + 1} in training. Name them as in {listing(names)}.")
+    return list(range(len(given)))
+
+
 def _view_codes(model: Representation, card: DataCard, source: Source, notes: list[str]) -> tuple[np.ndarray, Ids]:
     """Return the codes of the one view that --view names, or else of them all."""
     views = [source.view] if source.view else [*card.views]
@@ -83,7 +97,7 @@ def _view_codes(model: Representation, card: DataCard, source: Source, notes: li
         rows = _read(replace(source, view=None, observations=observations), card, notes)
         x, names = rows.x, rows.feature_names
         if names and source.observations and len(names) == len(columns):
-            x = x[..., order_of(names, columns)]
+            x = x[..., _order_of(names, columns)]
         elif names and x.ndim == 2:
             x = pd.DataFrame(x, columns=names)
         codes.append(model.encode(x, view=view))
@@ -113,7 +127,7 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
     if card and names and (card.own_names or (rows.roles.observations and not rows.layer)):
         # Only columns that the user has chosen can stand in for others.
         if len(names) == len(card.features) and (source.observations or x.ndim > 2 or not card.own_names):
-            x = x[..., order_of(names, card.features)]
+            x = x[..., _order_of(names, card.features)]
         elif card.own_names and x.ndim == 2:
             x = pd.DataFrame(x, columns=names)
     return model.encode(x), dict(rows.written)

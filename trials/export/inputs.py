@@ -1,6 +1,6 @@
 """New observations as the rows that a trained model takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,13 +8,38 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data import arrays
-from pairsmith.core.data.matching import is_anndata, matrix_key, matrix_keys
+from pairsmith.core.data.holders import as_array, as_input_error
+from pairsmith.core.data.matching import in_training_order, is_anndata, matrix_key, matrix_keys
 from pairsmith.core.parts.shape import Shape
-from pairsmith.core.readers.matching import as_trained
+from pairsmith.core.readers.columns import Table
 from pairsmith.core.readers.views import in_block
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.spaces.stored import DataCard
 from pairsmith.trials.export.images import image_rows
+
+
+def _as_trained(
+    x: Any,
+    features: int,
+    frame: tuple[int, ...],
+    names: Sequence[str],
+    own_names: bool,
+    layer: str | None = None,
+    reserved: Collection[str] = (),
+) -> np.ndarray:
+    """Return `x` as unrounded floats `[..., features]`. `in_training_order` explains the last four arguments."""
+    if names:
+        with as_input_error():
+            x = in_training_order(x, names, own_names, layer, reserved)
+    if hasattr(x, "columns") and hasattr(x, "iloc") and len(x) and x.shape[1] == len(names):
+        x = Table(x.set_axis(names, axis=1).reset_index(drop=True)).numbers(names)
+    x = as_array("x", x)
+    rows = arrays.numbers("x", x, dtype=np.float32 if x.dtype == np.float32 else np.float64)
+    if frame and rows.shape[-3:] == frame:
+        rows = rows.reshape(*rows.shape[:-3], features)
+    if rows.shape[-1] != features:
+        raise InputError(f"This encoder takes {features} features, but x has shape {rows.shape}.")
+    return rows
 
 
 @dataclass(frozen=True)
@@ -48,13 +73,18 @@ class Inputs:
             own_names = arrays.are_own(names, stem="x") and arrays.are_own(names, stem="")
             # A view of an AnnData is one of its matrices, or else some of the variables of X.
             layer = matrix_key([*card.views][number], matrix_keys(x)) if card and is_anndata(x) else None
-            return in_block(as_trained(x, shape.views[number], (), names, own_names, layer), shape.views, number)
+            return in_block(_as_trained(x, shape.views[number], (), names, own_names, layer), shape.views, number)
         if shape.views and getattr(x, "shape", ())[-1:] != (shape.features,):
             raise InputError(f"Say which view x is of, with view=: {listing(card.views if card else ())}.")
         x = image_rows(x, card, shape, backbone)
         if shape.pixels and isinstance(x, np.ndarray) and x.dtype == np.uint8 and x.shape[-1:] == (shape.features,):
             return x
+        return self.matched(x)
+
+    def matched(self, x: Any) -> np.ndarray:
+        """Return whole rows that are no images as floats `[..., features]`."""
+        card, shape = self.card, self.shape
         if card is None:
-            return as_trained(x, shape.features, tuple(shape.frame), (), own_names=False)
+            return _as_trained(x, shape.features, tuple(shape.frame), (), own_names=False)
         frame, reserved = tuple(shape.frame), card.other_columns
-        return as_trained(x, shape.features, frame, card.features, card.own_names, card.layer, reserved)
+        return _as_trained(x, shape.features, frame, card.features, card.own_names, card.layer, reserved)

@@ -5,8 +5,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
-
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.source import Source
@@ -24,28 +22,23 @@ def _require_small(element: Any) -> None:
         element.visititems(lambda _, each: arrays.append(each) if hasattr(each, "dtype") else None)
     what = f"'{element.name[1:]}' of {element.file.filename}"
     limits.require_few_values(sum(math.prod(array.shape) for array in arrays), what)
-    size = sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays)
-    limits.require_within(size, limits.ARRAY_BYTES, "bytes", what, "Save fewer or smaller values.")
-
-
-def _values(dataset: Any) -> np.ndarray:
-    _require_small(dataset)
-    return values_of(dataset)
+    limits.require_few_bytes(sum(math.prod(array.shape) * array.dtype.itemsize for array in arrays), what)
 
 
 def _column(element: Any) -> Any:
     import pandas as pd
 
     if "categories" in element.attrs:  # as anndata 0.7 wrote them
-        return pd.Categorical.from_codes(_values(element), _values(element.file[element.attrs["categories"]]))
+        return pd.Categorical.from_codes(values_of(element), values_of(element.file[element.attrs["categories"]]))
     if hasattr(element, "dtype"):
-        return _values(element)
+        return values_of(element)
     if "codes" in element:
-        return pd.Categorical.from_codes(_values(element["codes"]), _column(element["categories"]))
-    return pd.Series(pd.array(_values(element["values"]))).mask(_values(element["mask"])).array
+        return pd.Categorical.from_codes(values_of(element["codes"]), _column(element["categories"]))
+    return pd.Series(pd.array(values_of(element["values"]))).mask(values_of(element["mask"])).array
 
 
 def _index(table: Any) -> Any:
+    _require_small(table[table.attrs["_index"]])
     return _column(table[table.attrs["_index"]])
 
 
@@ -68,11 +61,11 @@ def _matrix(file: Any, key: str, cells: int) -> Matrix:
     if shape[:1] != (cells,) or (names is not None and shape[1:] != (len(names),)):
         raise InputError(f"'{key}' of {file.filename} has the shape {shape}, which obs and var do not. Write it again.")
     if hasattr(element, "dtype"):
-        return _values(element), names
+        return values_of(element), names
     if names is None:
         limits.require_few_values(math.prod(shape), f"'{key}' of {file.filename}")
     kind = {"csr_matrix": sparse.csr_array, "csc_matrix": sparse.csc_array}[element.attrs["encoding-type"]]
-    matrix = kind(tuple(_values(element[part]) for part in ("data", "indices", "indptr")), shape)
+    matrix = kind(tuple(values_of(element[part]) for part in ("data", "indices", "indptr")), shape)
     matrix.check_format()
     return matrix, names
 

@@ -142,7 +142,7 @@ class _Version73(Archive):
     def load(self, key: str) -> Any:
         from scipy.sparse import csc_array
 
-        shape = self.shape(key)
+        shape = self.form(key)[0]
         with opened(self.path) as file:
             stored = file[self.member(key)]
             if "MATLAB_sparse" in stored.attrs:

@@ -27,12 +27,20 @@ CAMERAS = {
 }
 CLIP_FRAMES = 16
 STRIDE = 30
+DAMAGED = (pickle.UnpicklingError, RuntimeError, EOFError, OSError, LookupError, TypeError, AttributeError, ValueError)
 
 
 class Clip(NamedTuple):
     uuid: str
     camera: str
     path: Path
+
+
+class Frames(NamedTuple):
+    x: np.ndarray
+    pictures: Pictures | None
+    #: Each frame's number within its episode, `[clips, frames]`.
+    numbers: np.ndarray
 
 
 def robotics_root(path: Path) -> Path | None:
@@ -91,16 +99,7 @@ def _latent_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
         latents, frames = saved["latents"].detach().float().numpy(), np.asarray(saved["frame_numbers"], np.int64)
     except InputError:
         raise
-    except (
-        pickle.UnpicklingError,
-        RuntimeError,
-        EOFError,
-        OSError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ValueError,
-    ):
+    except DAMAGED:
         raise InputError(
             f"'{path}' is damaged, or is more than a dict of the tensor 'latents' and its 'frame_numbers'. "
             "Pickled code is never run. Save it again, or remove it."
@@ -115,7 +114,7 @@ def _latent_file(path: Path) -> tuple[np.ndarray, np.ndarray]:
     return latents, frames
 
 
-def _read_latents(clips: list[Clip]) -> tuple[np.ndarray, Pictures | None, np.ndarray]:
+def _read_latents(clips: list[Clip]) -> Frames:
     shape = _latent_file(clips[0].path)[0].shape
     count = len(clips) * int(np.prod(shape))
     limits.require_within(count, limits.VALUES, "values", "The set of latents", "Use --subset, or one --view.")
@@ -125,19 +124,18 @@ def _read_latents(clips: list[Clip]) -> tuple[np.ndarray, Pictures | None, np.nd
         if latents.shape != shape:
             raise InputError(f"'{clip.path}' has latents {latents.shape}, but the first clip has {shape}. Remove it.")
         x[row], frames[row] = latents, numbers
-    return x, None, frames
+    return Frames(x, None, frames)
 
 
-def read_videos(videos: video.Videos, count: int) -> tuple[np.ndarray, Pictures | None, np.ndarray]:
+def read_videos(videos: video.Videos, count: int) -> Frames:
     frames = np.stack([clip_frames(video.frame_count(each)) for each in videos(np.arange(count))])
-    return np.arange(frames.size).reshape(frames.shape), video.clip_pictures(videos, frames), frames
-
-
-def _read_videos(clips: list[Clip]) -> tuple[np.ndarray, Pictures | None, np.ndarray]:
-    return read_videos(lambda numbers: (video.from_file(clips[number].path) for number in numbers), len(clips))
+    return Frames(np.arange(frames.size).reshape(frames.shape), video.clip_pictures(videos, frames), frames)
 
 
 def chosen(clips: list[Clip], path: Path, source: Source, notes: list[str]) -> list[Clip]:
+    """Return the clips of the cameras and episodes that `source` asks for."""
+    source.refuse("Robotics video", "observations", "images", "factors", "label", "domain", "id", "time", "window")
+    source.refuse("Robotics video, which is split by episode,", "group", "split", "views")
     if source.view:
         wanted = [_camera(name) for name in source.view.split(",")]
         clips = [clip for clip in clips if clip.camera in wanted]
@@ -152,26 +150,16 @@ def chosen(clips: list[Clip], path: Path, source: Source, notes: list[str]) -> l
     return clips
 
 
-def refuse_roles(source: Source) -> None:
-    source.refuse("Robotics video", "observations", "images", "factors", "label", "domain", "id", "time", "window")
-    source.refuse("Robotics video, which is split by episode,", "group", "split", "views")
-
-
 def rows_of(
-    source: Source,
-    clips: list[Clip],
-    x: np.ndarray,
-    pictures: Pictures | None,
-    categories: np.ndarray,
-    states: list[np.ndarray],
+    source: Source, clips: list[Clip], frames: Frames, categories: np.ndarray, states: list[np.ndarray]
 ) -> Rows:
     """Return a sample for each clip, with its camera as the domain."""
     uuids = np.array([clip.uuid for clip in clips])
     return Rows(
         source,
-        x,
-        pictures,
-        factors=np.concatenate([categories[:, None].repeat(x.shape[1], axis=1), states], axis=-1),
+        frames.x,
+        frames.pictures,
+        factors=np.concatenate([categories[:, None].repeat(frames.x.shape[1], axis=1), states], axis=-1),
         factor_names=robotics_factors.NAMES,
         categories=dict.fromkeys(range(robotics_factors.OBJECTS), ()),
         domains=np.array([clip.camera for clip in clips]),
@@ -182,23 +170,6 @@ def rows_of(
     )
 
 
-def _read(path: Path, root: Path, source: Source, notes: list[str]) -> Rows:
-    refuse_roles(source)
-    path = path.absolute()
-    pixels_wanted = source.backbone or source.weights or source.image_size
-    latents = [] if path == root and pixels_wanted else _latents(root, path)
-    if latents and path == root and (root / "video").is_dir():
-        notes.append(f"The latents in latent/ are read. For the mp4 files, give '{root / 'video'}'.")
-    from_video = not latents and path in (root, root / "video")
-    clips = chosen(_videos(root) if from_video else latents, path, source, notes)
-    categories = robotics_factors.categories(root, [clip.uuid for clip in clips], notes)
-    x, pictures, frames = _read_videos(clips) if from_video else _read_latents(clips)
-    states = [
-        robotics_factors.states(root / "meta" / f"{clip.uuid}.npz", frames[row]) for row, clip in enumerate(clips)
-    ]
-    return rows_of(source, clips, x, pictures, categories, states)
-
-
 class Robotics(Format):
     flags_name = "nothing"
     rank = 0
@@ -207,4 +178,19 @@ class Robotics(Format):
         return robotics_root(path) is not None
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
-        return _read(path, robotics_root(path) or path, source, notes)
+        path = path.absolute()
+        root = robotics_root(path) or path
+        pixels_wanted = source.backbone or source.weights or source.image_size
+        latents = [] if path == root and pixels_wanted else _latents(root, path)
+        if latents and path == root and (root / "video").is_dir():
+            notes.append(f"The latents in latent/ are read. For the mp4 files, give '{root / 'video'}'.")
+        from_video = not latents and path in (root, root / "video")
+        clips = chosen(_videos(root) if from_video else latents, path, source, notes)
+        objects = [robotics_factors.objects(root / "meta", clip.uuid) for clip in clips]
+        if from_video:
+            frames = read_videos(lambda numbers: (video.from_file(clips[each].path) for each in numbers), len(clips))
+        else:
+            frames = _read_latents(clips)
+        paths = [root / "meta" / f"{clip.uuid}.npz" for clip in clips]
+        states = list(map(robotics_factors.states, paths, frames.numbers))
+        return rows_of(source, clips, frames, robotics_factors.numbered(objects, root, notes), states)

@@ -24,7 +24,7 @@ NAMES = (
 )
 
 
-def _objects(meta: Path, uuid: str) -> list[str]:
+def objects(meta: Path, uuid: str) -> list[str]:
     path = next((path for path in (meta / f"{uuid}.json", meta / f"{uuid}_meta.json") if path.exists()), None)
     if path is None:
         raise InputError(f"'{meta}' has no {uuid}.json. Add it, or remove that episode's clips.")
@@ -37,10 +37,6 @@ def objects_in(text: str, where: str) -> list[str]:
         return [thing["path"].replace("\\", "/").rstrip("/").rpartition("/")[2] for thing in things]
     except (ValueError, KeyError, TypeError, AttributeError):
         raise InputError(f"{where} is damaged, or has no Global.Object[i].path. Fetch it again.") from None
-
-
-def categories(root: Path, uuids: Sequence[str], notes: list[str]) -> np.ndarray:
-    return numbered([_objects(root / "meta", uuid) for uuid in uuids], root, notes)
 
 
 def numbered(objects: Sequence[list[str]], root: Path, notes: list[str]) -> np.ndarray:

@@ -39,13 +39,6 @@ def _shards(path: Path) -> list[Path]:
     return [path] if path.suffix.lower() == ".parquet" else [] if path.exists() else shards_of(path)
 
 
-def _parsed(text: Any, where: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, TypeError, RecursionError):
-        raise InputError(f"{where}: not JSON. Fetch the shard again.") from None
-
-
 def _episodes(shards: Sequence[Path]) -> dict[str, Episode]:
     """By uuid."""
     episodes: dict[str, Episode] = {}
@@ -76,20 +69,18 @@ def _by_name(record: Any) -> dict[str, Any]:
     return found
 
 
-def _array(entry: Any) -> np.ndarray:
-    if not isinstance(entry, dict):
-        return np.array(entry, np.float64)
-    values = np.array(entry["data"], np.float64)
-    return values.reshape(entry.get("shape", values.shape))
-
-
 def _states(text: Any, where: str) -> dict[str, np.ndarray]:
-    found, arrays = _by_name(_parsed(text, where)), {}
+    try:
+        found, arrays = _by_name(json.loads(text)), {}
+    except (ValueError, TypeError, RecursionError):
+        raise InputError(f"{where}: not JSON. Fetch the shard again.") from None
     if missing := [key for key in robotics_factors.KEYS if key not in found]:
         raise InputError(f"{where} lacks {listing(missing)}. It has: {listing(found, 40) or 'no named arrays'}.")
     for key in robotics_factors.KEYS:
+        entry = found[key] if isinstance(found[key], dict) else {"data": found[key]}
         try:
-            arrays[key] = _array(found[key])
+            values = np.array(entry["data"], np.float64)
+            arrays[key] = values.reshape(entry.get("shape", values.shape))
         except (ValueError, TypeError, KeyError):
             raise InputError(f"{where}: '{key}' is no array of numbers, but {str(found[key])[:60]}.") from None
     return arrays
@@ -116,7 +107,6 @@ class RoboticsShards(Format):
         return False
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
-        robotics.refuse_roles(source)
         check_shards(shards := _shards(path), notes)
         episodes = _episodes(shards)
         every = [robotics.Clip(uuid, camera, each.path) for uuid, each in episodes.items() for camera in CAMERAS]
@@ -132,12 +122,12 @@ class RoboticsShards(Format):
             for episode, texts, own in per_clip(numbers.tolist(), "videos"):
                 yield from (_video(episode, texts, clips[number].camera) for number in own)
 
-        x, pictures, frames = robotics.read_videos(videos, len(clips))
+        frames = robotics.read_videos(videos, len(clips))
         states = []
         for episode, text, own in per_clip(range(len(clips)), "npz_data"):
             arrays = _states(text, where := episode.at("npz_data"))
-            states += [robotics_factors.states_at(arrays, frames[number], where) for number in own]
+            states += [robotics_factors.states_at(arrays, frames.numbers[number], where) for number in own]
         home = shards[0].parent
         objects = [episodes[clip.uuid].objects for clip in clips]
         categories = robotics_factors.numbered(objects, home.parent if home.name == "data" else home, notes)
-        return robotics.rows_of(source, clips, x, pictures, categories, states)
+        return robotics.rows_of(source, clips, frames, categories, states)

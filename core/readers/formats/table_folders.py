@@ -30,28 +30,19 @@ def _holder(folder: Path) -> Path:
 
 
 class TableFolder(Format):
+    """`FOLDER/slope` also stands for `FOLDER/slope-00000-of-00012.parquet` and the rest."""
+
     rank = 2
     takes = LAYOUT_OPTIONS
 
     def recognises(self, path: Path) -> bool:
-        return path.is_dir()
+        return path.is_dir() or (not path.exists() and bool(shards_of(path)))
 
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
+        if not path.is_dir():
+            return read_files(shards_of(path), source, notes)
         folder = _holder(path)
         files = table_files(folder, asides=True)
         if copies := sorted(file.name for file in folder_ranks(folder).keys() - files):
             notes.append(f"The {files[0].suffix} files are read, and not {listing(copies, 3)}.")
         return read_files(files, source, notes)
-
-
-class Shards(Format):
-    """`FOLDER/slope` stands for `FOLDER/slope-00000-of-00012.parquet` and the rest."""
-
-    rank = 2
-    takes = LAYOUT_OPTIONS
-
-    def recognises(self, path: Path) -> bool:
-        return not path.exists() and bool(shards_of(path))
-
-    def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
-        return read_files(shards_of(path), source, notes)

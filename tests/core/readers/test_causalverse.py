@@ -107,7 +107,8 @@ def test_the_57_factors_by_column(tmp_path):
     (tmp_path / "meta").mkdir()
     shutil.copy(shared("causalverse/kitchen_record.json"), tmp_path / "meta" / "u.json")
     shutil.copy(shared("causalverse/object_categories.txt"), tmp_path)
-    assert robotics_factors.categories(tmp_path, ["u"], []).tolist() == [[0, 18 / 49, 26 / 49, -1]]
+    objects = robotics_factors.objects(tmp_path / "meta", "u")
+    assert robotics_factors.numbered([objects], tmp_path, []).tolist() == [[0, 18 / 49, 26 / 49, -1]]
     steps = np.arange(5.0)[:, None] * 100 + np.arange(57)
     spans = {"joint_pos": (4, 11), "joint_vel": (11, 18), "eef_pos": (18, 21), "eef_quat": (21, 25)}
     spans |= {"gripper_qpos": (25, 27), "gripper_qvel": (27, 29)}

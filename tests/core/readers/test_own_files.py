@@ -124,7 +124,7 @@ def test_oversized_files_are_refused_unread(tmp_path):
     np.lib.format.write_array_header_1_0(header, {"descr": "<f4", "fortran_order": False, "shape": (10**6, 10**6)})
     with zipfile.ZipFile(tmp_path / "big.npz", "w") as archive:
         archive.writestr("x.npy", header.getvalue())
-    with pytest.raises(ps.InputError, match="too large: 1,000,000,000,000 values"):
+    with pytest.raises(ps.InputError, match="too large for its file"):
         ps.read_data(tmp_path / "big.npz")
 
 
