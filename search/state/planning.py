@@ -22,8 +22,12 @@ MOST_PASSES = 100
 
 def default_steps(pair: Pair, data: Data) -> int:
     """Return what the slowest part needs; less on small data, of which further passes teach nothing new."""
+    needed = max(part.steps for part in pair.parts(data))
+    if data.pixels:
+        # A step on pixels sees many images' worth of signal, and costs as much more.
+        needed = max(needed // 2, Part.steps)
     passes = MOST_PASSES * len(data.splits.train) / int(pair.defaults(data)["optimizer.batch_size"])
-    return min(max(part.steps for part in pair.parts(data)), max(Part.steps, int(round(passes, -2))))
+    return min(needed, max(Part.steps, int(round(passes, -2))))
 
 
 def default_trials(plan: Plan, inherited: int = 0) -> int:
