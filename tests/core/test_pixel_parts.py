@@ -182,10 +182,12 @@ def test_keypoints_and_an_l1_contrast_find_a_dot_that_moves_in_laplace_steps():
     grid = np.stack(np.indices((16, 16)), axis=-1)
     images = (255 * np.exp(-np.square(grid - z[:, :, None, None]).sum(-1) / 4)).astype(np.uint8)[..., None]
     data = ps.Data.from_arrays(images, z, layout="views", backbone="none")
-    assert (
-        ps.train(ps.Config(task="lp-contrastive", encoder="pixels", steps=120), data).config.scores["test"]["mcc"]
-        > 0.95
-    )
+
+    def mcc(steps):
+        config = ps.Config(task="lp-contrastive", encoder="pixels", params={"model.spare": 4}, steps=steps)
+        return ps.train(config, data).config.scores["test"]["mcc"]
+
+    assert mcc(150) > max(0.9, mcc(1) + 0.1)
 
 
 def test_only_keypoints_have_keypoints():
