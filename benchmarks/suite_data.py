@@ -8,12 +8,13 @@ from pairsmith.core.datasets.scenes.writing import write_scene
 
 FOLDER = Path(os.environ.get("PAIRSMITH_DATA", "data"))
 FILES = ("icebeem_tcl_l4", "gas_drift", "samson", "sarcos", "pendulum", "imu_orientation", "rat_place")
-SUITE = ("light_tunnel", *FILES)
+SUITE = ("light_tunnel", *FILES, "ble")
 TUNNEL = {
     "observations": "current,ir_1,ir_2,ir_3,vis_1,vis_2,vis_3,angle_1,angle_2",
     "factors": "red,green,blue,pol_1,pol_2",
     "domain": "@file",
 }
+BLE = {"observations": "rssi_*", "factors": "x,y", "time": "ts", "window": 4}
 SPRITES = {"periodic": "3=1", "categorical": "5"}
 PIXELS = {
     "sprites": SPRITES,
@@ -36,7 +37,7 @@ def read_scene(name: str, **options: str) -> ps.Data:
 
 
 def read(name: str, folder: Path) -> ps.Data:
-    """Return a simulator, a scene, or a data set in `folder`, which holds light_tunnel/, suite/ and pixels/."""
+    """Return a simulator, a scene, or a data set in `folder`, which holds light_tunnel/, ble/, suite/ and pixels/."""
     if name.startswith("sim:"):
         return ps.read_data(name)
     if name in SCENES:
@@ -45,4 +46,6 @@ def read(name: str, folder: Path) -> ps.Data:
         return ps.read_data(folder / "pixels" / f"{name}.npz", backbone="none", **PIXELS[name])
     if name == "light_tunnel":
         return ps.read_data(folder / name, **TUNNEL)
+    if name == "ble":
+        return ps.read_data(folder / name / "calibration.csv", **BLE)
     return ps.read_data(folder / "suite" / f"{name}.npz")

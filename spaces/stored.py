@@ -41,6 +41,10 @@ class DataCard(BaseModel):
     views: dict[str, int] = Field(default_factory=dict)
     #: The matrix of an AnnData that was observed, unless it is X.
     layer: str | None = None
+    #: Whether the data had missing cells, so that its models take NaN.
+    missing: bool = False
+    #: Where each domain has its own channels, their places among `features`.
+    domain_columns: dict[str, list[int]] = Field(default_factory=dict)
 
     @classmethod
     def of(cls, data: "Data") -> "DataCard":
@@ -60,6 +64,8 @@ class DataCard(BaseModel):
             own_names=data.own_names,
             views=dict(data.views),
             layer=data.layer,
+            missing=data.has_missing,
+            domain_columns={name: columns.tolist() for name, columns in data.domain_columns.items()},
         )
 
     @property

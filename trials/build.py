@@ -104,7 +104,8 @@ class Learner(nn.Module):
     def _batch(self, x: Any, domains: Any, labels: Any, intervened: Any) -> Batch:
         require_aligned(x=x, domains=domains, labels=labels, intervened=intervened)
         shape, x = self.objective.model.shape, self._observations(x)
-        x = self.objective.model.scaler(x[:, None] if x.dim() == 2 else x)
+        scaler, raw = self.objective.model.scaler, x[:, None] if x.dim() == 2 else x
+        x = scaler(raw)
         if x.dim() != 3 or (x.shape[1] > 1) != (shape.slots > 1):
             raise InputError(f"x must be [samples, {shape.slots}, {shape.features}], not {list(x.shape)}.")
         if domains is None and self._views_are_domains:
@@ -127,7 +128,8 @@ class Learner(nn.Module):
             domains = _numbered("domains", domains, x, range(shape.domains))
         if intervened is not None:
             intervened = torch.tensor(unchanged(arrays.numbers("intervened", intervened) != 0, self._graph))
-        return Batch(x, domains, labels, None if intervened is None else intervened.to(x.device))
+            intervened = intervened.to(x.device)
+        return Batch(x, domains, labels, intervened, missing=scaler.missing(raw))
 
     def loss(
         self,
@@ -270,6 +272,8 @@ def _take_weights(objective: Objective, tensors: Mapping[str, Tensor]) -> list[s
     own = objective.state_dict()
     fitting = {name: tensors[name] for name in own if name in tensors and tensors[name].shape == own[name].shape}
     left: list[str] = objective.load_state_dict(fitting, strict=False).missing_keys
+    if "model.of_missing" in left:
+        raise InputError("These weights were trained on complete data, but this has missing cells. Train afresh.")
     if wrong := [name for name in left if name.startswith("model.")]:
         raise InputError(f"This data gives the encoder another shape ({listing(wrong, 3)}). Use data of the same kind.")
     return left

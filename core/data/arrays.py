@@ -11,6 +11,7 @@ from pairsmith.core.data.categories import coded
 from pairsmith.core.data.holders import as_array, as_frame
 from pairsmith.core.data.images import is_latent
 from pairsmith.core.data.precision import is_blurred, narrowed
+from pairsmith.core.data.statistics import has_nan
 
 Grid = tuple[int, ...]
 
@@ -35,21 +36,22 @@ def numbers(name: str, values: Any, *, allow_nan: bool = False, dtype: type = np
     if bad.any():
         first = tuple(np.argwhere(bad)[0].tolist())
         what = "NaN, missing or masked" if missing[first] else "infinite or too large for float32"
-        raise InputError(
-            f"{name}{list(first)} is {what} ({bad.sum():,} such in all). Remove those samples or fill them in."
-        )
+        fix = "Correct them, or make them NaN." if allow_nan else "Remove those samples or fill them in."
+        raise InputError(f"{name}{list(first)} is {what} ({bad.sum():,} such in all). {fix}")
     result[missing] = np.nan
     return result
 
 
 def precise_numbers(name: str, values: Any) -> np.ndarray:
-    """Return `numbers` in float32, or in float64 where float32 would blur a column, as it does 1e9 ± 1."""
+    """Return `numbers` in float32, or in float64 where float32 would blur a column, as it does 1e9 ± 1. NaN stays."""
     array = as_array(name, values)
-    array = numbers(name, array, dtype=np.float64) if array.dtype.kind not in "biuf" else array
+    if array.dtype.kind in "biuf" and not is_blurred(array):
+        return numbers(name, array, allow_nan=True)
+    array = numbers(name, array, allow_nan=True, dtype=np.float64)
     if not is_blurred(array):
-        return numbers(name, array)
-    array = numbers(name, array, dtype=np.float64)
-    spans = np.ptp(array.reshape(-1, array.shape[-1]), axis=0)
+        return numbers(name, array, allow_nan=True)
+    rows = array.reshape(-1, array.shape[-1])
+    spans = np.fmax.reduce(rows) - np.fmin.reduce(rows)
     for column in np.flatnonzero((spans > 0) & (spans < np.finfo(np.float32).tiny)):
         raise InputError(
             f"Column {column} of {name} spans only {spans[column]:g}, which is too small. Change its unit."
@@ -61,7 +63,10 @@ def observations(x: Any) -> tuple[np.ndarray, tuple[int, ...]]:
     """Return `[samples, slots, features]`, and the shape of a frame where the features are latent frames."""
     array = precise_numbers("x", x)
     frame = array.shape[-3:] if array.ndim in (4, 5) and is_latent(array.shape[-3:], array.dtype) else ()
-    array = array.reshape(*array.shape[:-3], math.prod(frame)) if frame else array
+    if frame:
+        # A frame has no missing cells.
+        array = numbers("x", array, dtype=array.dtype.type) if has_nan(array) else array
+        array = array.reshape(*array.shape[:-3], math.prod(frame))
     if array.ndim not in (2, 3) or 0 in array.shape:
         raise InputError(
             f"x must be [samples, features] or [samples, slots, features], but its shape is {array.shape}."

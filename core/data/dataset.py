@@ -14,7 +14,7 @@ from pairsmith.core.data.patterns import spelt_out
 from pairsmith.core.data.precision import as_hashed
 from pairsmith.core.data.source import NO_BACKBONE, Source
 from pairsmith.core.data.splits import Splits, split_groups
-from pairsmith.core.data.statistics import gives_away
+from pairsmith.core.data.statistics import gives_away, has_nan
 
 Layout = Literal["single", "views", "time"]
 AnyData = TypeVar("AnyData", bound="Data")
@@ -23,11 +23,11 @@ HASHED = ("x", "factors", "domains", "labels", "intervened", "graph", "blocks", 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Data:
-    """Observations and what is known about them. Build one with `from_arrays`, `from_views` or `read_data`.
+    """Observations and what is known about them. Build one with `read_data`, or with a `from_` method.
 
     Attributes:
         x: `[samples, slots, features]`, where a slot is a view or a time step. It is float32, but for uint8
-            pixels, and float64 where float32 would blur a column.
+            pixels, and float64 where float32 would blur a column. NaN is a missing cell.
         layout: "single", "views" or "time".
         factors: `[samples, slots, factors]`, with NaN in the rows that have none.
         domains: Numbers from 0, `[samples, slots]`.
@@ -72,6 +72,8 @@ class Data:
     #: Where views differ in their features, how many each has. A row of `x` holds its own view's in that view's
     #: block of columns, and zeros in the others. Then come flags, one for each view, that say whose row it is.
     views: Mapping[str, int] = field(default_factory=dict)
+    #: Which views each sample lacks, `[samples, slots]`, if any does. Their observations are all NaN.
+    absent: np.ndarray | None = None
 
     def for_training(
         self, alterations: Collection[Alteration], progress: bool = True, between: Callable[[], None] = lambda: None
@@ -121,6 +123,32 @@ class Data:
         """Return samples of `x` as `[rows, features]`. Different views stand side by side."""
         return x.sum(1) if self.views else x.reshape(-1, self.features)
 
+    def stand_ins(self, samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return an index of every slot of `samples`, in which a view that a sample has stands in for one it lacks."""
+        present = self.present[samples]
+        return samples[:, None], np.where(present, np.arange(self.slots), present.argmax(1)[:, None])
+
+    @cached_property
+    def present(self) -> np.ndarray:
+        """Which rows were observed at all, `[samples, slots]`."""
+        return np.ones(self.x.shape[:2], bool) if self.absent is None else ~self.absent
+
+    @cached_property
+    def has_missing(self) -> bool:
+        """Whether any cell of `x` is missing."""
+        return has_nan(self.x)
+
+    @cached_property
+    def domain_columns(self) -> dict[str, np.ndarray]:
+        """The columns of each domain, where no two domains share one, as for sessions with other channels."""
+        if self.domains is None or self.domain_count < 2 or self.views or not self.has_missing:
+            return {}
+        known = ~np.isnan(self.x)
+        seen = np.array([known[self.domains == domain].any(0) for domain in range(self.domain_count)])
+        if (seen.sum(0) > 1).any():
+            return {}
+        return dict(zip(self.value_names["domains"], map(np.flatnonzero, seen), strict=True))
+
     @cached_property
     def domain_count(self) -> int:
         return 0 if self.domains is None else int(self.domains.max()) + 1
@@ -134,21 +162,21 @@ class Data:
         """Which rows have factors, `[samples, slots]`."""
         if self.factors is None:
             return np.zeros(self.x.shape[:2], dtype=bool)
-        return ~np.isnan(self.factors[..., 0])
+        return ~np.isnan(self.factors[..., 0]) & self.present
 
     @cached_property
     def has_label(self) -> np.ndarray:
         """Which rows have a label, `[samples, slots]`. The others hold the class -1, or NaN."""
         if self.labels is None:
             return np.zeros(self.x.shape[:2], dtype=bool)
-        return self.labels >= 0 if self.labels.ndim == 2 else ~np.isnan(self.labels[..., 0])
+        return (self.labels >= 0 if self.labels.ndim == 2 else ~np.isnan(self.labels[..., 0])) & self.present
 
     @cached_property
     def holds_counts(self) -> bool:
         """Whether the training split is whole numbers from 0, and more than flags."""
         largest = 0
         for samples in np.array_split(self.splits.train, len(self.splits.train) // 1000 + 1):
-            x = self.x[samples]
+            x = np.nan_to_num(self.x[samples], copy=False) if self.has_missing else self.x[samples]
             if x.min() < 0 or (x % 1).any():
                 return False
             largest = max(largest, x.max())

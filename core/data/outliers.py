@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from pairsmith.core.data.statistics import mean_filled
+
 GLANCED_ROWS = 500
 # How many times further from the median than the next cell a wild one lies: at the least; whatever the column's
 # tail; and where most cells are equal, as in counts and pixels.
@@ -17,17 +19,18 @@ MOST_SHOWN = 3
 
 def _wild_rows(column: np.ndarray, columns: int) -> np.ndarray:
     """Return the rows beyond a gap in the distances from the median that the column's own tail does not explain."""
-    distances = np.abs(column - np.median(column))
+    count_known = np.count_nonzero(~np.isnan(column))
+    distances = np.abs(column - np.nanmedian(column))
     descending = np.sort(distances[distances > 0])[::-1]
-    most = max(0, min(len(column) // 10, len(descending) - FEWEST_ORDINARY))
+    most = max(0, min(count_known // 10, len(descending) - FEWEST_ORDINARY))
     logs = np.log(descending[: most + 1 + TAIL_CELLS])
     gaps = -np.diff(logs)[:most]
     for count in np.flatnonzero(gaps >= np.log(LEAST_GAP))[::-1] + 1:
         rows = np.flatnonzero(distances > descending[count])
         # Many different values are a cluster, but one value many times is a code for "missing".
-        if count > max(5, len(column) // 100) and np.ptp(column[rows]) > 0:
+        if count > max(5, count_known // 100) and np.ptp(column[rows]) > 0:
             continue
-        if 2 * len(descending) < len(column):
+        if 2 * len(descending) < count_known:
             needed = np.log(SPARSE_GAP)
         else:
             # Hill's estimate: in a Pareto tail, each gap times its rank is exponential with this mean.
@@ -41,10 +44,10 @@ def _wild_rows(column: np.ndarray, columns: int) -> np.ndarray:
 
 def wild_cells(rows: np.ndarray) -> dict[int, np.ndarray]:
     """Return, for each column of `[rows, columns]` that has wild cells, their rows. The wildest come first."""
-    glance = rows[np.random.RandomState(0).permutation(len(rows))[:GLANCED_ROWS]].astype(np.float64)
+    glance = mean_filled(rows[np.random.RandomState(0).permutation(len(rows))[:GLANCED_ROWS]].astype(np.float64))
     middle = np.median(glance, axis=0)
     usual = np.quantile(np.abs(glance - middle), 0.85, axis=0)
-    reach = np.maximum(rows.max(0) - middle, middle - rows.min(0))
+    reach = np.maximum(np.fmax.reduce(rows) - middle, middle - np.fmin.reduce(rows))
     suspects = np.flatnonzero(reach > LEAST_GAP * usual)
     suspects = suspects[np.argsort(usual[suspects] / reach[suspects], kind="stable")]
     found = {column: _wild_rows(rows[:, column].astype(np.float64), rows.shape[1]) for column in suspects.tolist()}
@@ -53,7 +56,7 @@ def wild_cells(rows: np.ndarray) -> dict[int, np.ndarray]:
 
 def wild_places(values: np.ndarray) -> np.ndarray:
     """Return the sample, slot and column of each wild cell of `[samples, slots, columns]`. Rows of NaN have none."""
-    known = ~np.isnan(values[..., :1]).any(-1)
+    known = ~np.isnan(np.fmax.reduce(values, axis=-1, initial=np.nan))
     rows = values.reshape(known.size, values.shape[-1]) if known.all() else values[known]
     found, places = wild_cells(rows) if rows.size else {}, np.argwhere(known)
     cells = [(*place, column) for column, wild in found.items() for place in places[wild]]

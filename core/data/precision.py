@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from pairsmith.core.data.statistics import mean_filled
+
 # Rounding by this share of a column's range moves a correlation by about 1e-5.
 TOLERATED = 1e-3
 SAFE_TO_SQUARE = 1e15
@@ -14,9 +16,10 @@ def is_blurred(values: np.ndarray) -> bool:
         return False
     rows = np.atleast_1d(values).reshape(-1, np.atleast_1d(values).shape[-1])
     some = rows[:: -(-len(rows) // ROWS_LOOKED_AT)].astype(np.float64)
-    some = np.sort(some[~np.isnan(some).any(1)], axis=0)
+    some = some[np.isfinite(some).any(1)]
     if not len(some):
         return False
+    some = np.sort(mean_filled(np.where(np.isinf(some), np.nan, some)), axis=0)
     # The range of the ordinary cells, where they have one, so that a wild cell hides nothing.
     tail = len(some) // 20
     with np.errstate(over="ignore", invalid="ignore"):

@@ -10,6 +10,8 @@ from pairsmith.core._utils.errors import InputError, listing
 HELD_OUT_SHARE = 0.15
 # When few samples have factors, most of them go where they can be scored.
 HELD_OUT_SHARE_OF_LABELLED = 0.4
+#: From this many groups on, each held-out split gets two.
+FEWEST_GROUPS = 14
 # Fixed, so that a test sample of one search is never a validation sample of another on the same data.
 SPLIT_SEED = 0
 #: A value that more than one sample in this many holds is a common outcome of discrete data, and no copy.

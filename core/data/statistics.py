@@ -10,7 +10,22 @@ DEAD_DIRECTION = 1e-7
 
 
 def varies(columns: np.ndarray) -> np.ndarray:
-    return np.ptp(columns, axis=0) > 0
+    """Return which columns hold two different values. NaN is no value."""
+    return np.fmax.reduce(columns) > np.fmin.reduce(columns)
+
+
+def has_nan(values: np.ndarray) -> bool:
+    return values.dtype.kind == "f" and bool(np.isnan(values.max(initial=0)))
+
+
+def mean_filled(columns: np.ndarray) -> np.ndarray:
+    """Return `[rows, columns]` with each NaN replaced by its column's mean, for a rough look. No model sees this."""
+    if not has_nan(columns):
+        return columns
+    known = ~np.isnan(columns)
+    # Sums are taken from the least value, so that a constant column stays constant.
+    least = np.nan_to_num(np.fmin.reduce(columns))
+    return np.where(known, columns, least + np.nansum(columns - least, 0) / known.sum(0, columns.dtype).clip(1))
 
 
 def standardise(columns: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
@@ -27,6 +42,14 @@ def correlations(codes: np.ndarray, factors: np.ndarray, *, ranks: bool = False)
 
         codes, factors = rankdata(codes, axis=0), rankdata(factors, axis=0)
     return np.minimum(np.abs(standardise(factors).T @ standardise(codes)) / len(codes), 1.0)
+
+
+def observed_correlations(x: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """Return signed correlations `[factors, columns]`, each over the rows in which that column of `x` is not NaN."""
+    known, factors = (~np.isnan(x)).astype(np.float64), standardise(factors)
+    centred = standardise(mean_filled(x.astype(np.float64))) * known
+    squares = (factors**2).T @ known - (factors.T @ known) ** 2 / known.sum(0).clip(1)
+    return factors.T @ centred / np.sqrt(squares.clip(0) * (centred**2).sum(0)).clip(1e-9)
 
 
 def near_copies(factors: np.ndarray) -> dict[int, int]:

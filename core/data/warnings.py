@@ -9,7 +9,7 @@ from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.categories import as_text
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.splits import Splits
-from pairsmith.core.data.statistics import SAME_QUANTITY, correlations, near_copies, varies
+from pairsmith.core.data.statistics import SAME_QUANTITY, near_copies, observed_correlations, varies
 from pairsmith.core.data.truth import truth_of
 
 FEWEST_LABELLED = 40
@@ -174,7 +174,7 @@ def data_warnings(data: Data) -> list[str]:
     if not varying.all() and not data.images:
         warnings.append(f"Constant observations carry nothing: {listing(names[~varying])}.")
     warnings += [*_size_warnings(data), *_split_warnings(data)]
-    if data.labels is not None and (without := int((~data.has_label).sum())):
+    if data.labels is not None and (without := int((data.present & ~data.has_label).sum())):
         warnings.append(f"{without:,} rows have no label. They train without one.")
     truth = "label" if data.factors is None else "factor"
     warnings += [
@@ -187,7 +187,7 @@ def data_warnings(data: Data) -> list[str]:
             instead = "The score is the linear probe: how well a linear model predicts the label from the codes."
         return [*warnings, f"There are no factors, so there is no MCC. {instead}"]
 
-    if unlabelled := int((~data.has_factors).sum()):
+    if unlabelled := int((data.present & ~data.has_factors).sum()):
         warnings.append(f"{unlabelled:,} rows have no factors. They train and are not scored.")
     factors, scored = data.factors[data.has_factors], list(data.scored)
     warnings += factor_warnings(factors[:, scored], [data.factor_names[column] for column in scored])
@@ -202,7 +202,8 @@ def data_warnings(data: Data) -> list[str]:
     sample = slice(None, None, max(1, len(factors) // min(ROWS_LOOKED_AT, VALUES_LOOKED_AT // data.features + 100)))
     samples, slots = (each[sample] for each in np.nonzero(data.has_factors))
     rows = data.as_table(data.x[samples]) if data.views else data.x[samples, slots]
-    leaks = np.argwhere(correlations(rows, factors[sample]) >= SAME_QUANTITY)
+    is_filled = (~np.isnan(rows)).sum(0) >= min(FEWEST_LABELLED, len(rows))
+    leaks = np.argwhere((np.abs(observed_correlations(rows, factors[sample])) >= SAME_QUANTITY) & is_filled)
     if len(leaks):
         pairs = listing(f"'{names[feature]}' of '{data.factor_names[factor]}'" for factor, feature in leaks)
         warnings.append(f"Some observations are copies of a factor, which gives the answer away: {pairs}.")

@@ -39,29 +39,39 @@ class Model(nn.Module):
     def __init__(self, shape: Shape, encoder: Encoder, scaler: Scaler | None = None) -> None:
         super().__init__()
         self.shape = shape
-        self.scaler = copy.deepcopy(scaler) or Scaler(shape.features, shape.scaling, shape.views, shape.pixels)
+        self.scaler = copy.deepcopy(scaler) or Scaler(
+            shape.features, shape.scaling, shape.views, shape.pixels, shape.missing
+        )
         encoder.build(shape)
         self.encoder = encoder
         self.heads = nn.Linear(shape.width, 2 * shape.code)
         self.readout = LinearReadout(shape.read, shape.latent)
+        #: What each missing cell adds to the features h, which tells any encoder what is missing.
+        self.of_missing = nn.Parameter(torch.zeros(shape.features, shape.width)) if shape.missing else None
 
     @property
     def device(self) -> torch.device:
         return self.scaler.device
 
-    def posterior(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def posterior(self, x: Tensor, missing: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """Return the features h, the mean and the log-variance for scaled rows `[rows, features]`."""
         features = self.encoder(x.unflatten(1, tuple(self.shape.frame)) if self.shape.pixels else x)
+        if missing is not None and self.of_missing is not None:
+            features = features + missing.to(features.dtype) @ self.of_missing
         mean, log_variance = self.heads(self.encoder.activated(features)).chunk(2, dim=-1)
         return features, mean, (log_variance + FIRST_LOG_VARIANCE).clamp(*LOG_VARIANCE_LIMITS)
 
+    def raw_posterior(self, raw: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Return `posterior` for raw rows."""
+        return self.posterior(self.scaler(raw), self.scaler.missing(raw))
+
     def as_trained(self, raw: Tensor) -> Tensor:
         """Return the codes before the readout, `[rows, latent + spare]`."""
-        return self.posterior(self.scaler(raw))[1][:, : self.shape.read]
+        return self.raw_posterior(raw)[1][:, : self.shape.read]
 
     def variance(self, raw: Tensor) -> Tensor:
         """Return the posterior variance of each code before the readout."""
-        return self.posterior(self.scaler(raw))[2][:, : self.shape.read].exp()
+        return self.raw_posterior(raw)[2][:, : self.shape.read].exp()
 
     def forward(self, raw: Tensor) -> Tensor:
         """Return the codes that are scored and exported, `[rows, latent]`, for raw rows `[rows, features]`."""

@@ -64,10 +64,13 @@ class Objective(nn.Module):
         if shape.pixels:
             images = batch.x.unflatten(-1, tuple(shape.frame))
             batch = replace(batch, originals=Pixels(images, *self.model.scaler.black_and_white(shape.frame[0])))
+        if batch.missing is not None and batch.x.shape[1] > 1 and not shape.lag:
+            batch = batch.with_present_views(shape.views)
         batch = self.task.view(batch if self.augment is None else self.augment(batch))
         shown = batch.x if batch.shown is None else confined(batch.shown, batch.x, shape.views)
+        missing = None if batch.missing is None else batch.missing.flatten(0, 1)
         features, mean, log_variance = (
-            rows.unflatten(0, shown.shape[:2]) for rows in self.model.posterior(shown.flatten(0, 1))
+            rows.unflatten(0, shown.shape[:2]) for rows in self.model.posterior(shown.flatten(0, 1), missing)
         )
         for constraint in self.constraints:
             mean, log_variance = constraint.posterior(mean, log_variance)

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.outliers import wild_cells
+from pairsmith.core.model.alignment import shared_sources
+from pairsmith.core.model.imputation import RANK, Imputer
 from pairsmith.core.model.scaling import KNOTS, Scaler
 
 #: A value is bounded once it lies this share of the training range beyond that range.
@@ -17,6 +19,7 @@ MARGIN = 0.25
 FEW_ROWS = 20
 #: Quantiles and principal directions come from at most this many rows, and from fewer of wide data.
 ROWS_FOR_SHAPE, VALUES_FOR_SHAPE, FEWEST_ROWS_FOR_SHAPE = 10_000, 2**23, 400
+ROWS_FOR_IMPUTER, VALUES_FOR_IMPUTER = 2_000, 2**20
 PIXELS_FOR_SCALE = 2**23
 VALUES_PER_PIECE = 2**22
 
@@ -33,7 +36,7 @@ class ScalerFitting:
 
     def fitted(self, kind: str) -> Scaler:
         data = self._data
-        scaler = Scaler(data.features, kind, [*data.views.values()], data.pixels)
+        scaler = Scaler(data.features, kind, [*data.views.values()], data.pixels, data.has_missing)
         if data.pixels:
             self._fit_channels(scaler)
             return scaler
@@ -49,6 +52,8 @@ class ScalerFitting:
             sd = np.sqrt(self._pooled(sd**2, np.mean))
             # Training learns nothing of a constant feature, so whatever it holds later counts as 0.
             scaler.spread.copy_(torch.tensor(np.where(sd > 0, sd, np.inf)))
+        if scaler.imputer is not None:
+            self._fit_imputer(scaler, scaler.imputer)
         if kind == "whitened":
             self._fit_whitening(scaler)
         return scaler
@@ -78,21 +83,28 @@ class ScalerFitting:
         for rows in self._pieces():
             if self._pools == self._data.features:
                 for column, wild in wild_cells(rows).items():
-                    rows[wild, column] = np.median(rows[:, column])
-            lows.append(rows.min(0))
-            highs.append(rows.max(0))
-        low, high = self._pooled(np.array(lows).min(0), np.min), self._pooled(np.array(highs).max(0), np.max)
+                    rows[wild, column] = np.nanmedian(rows[:, column])
+            lows.append(np.fmin.reduce(rows))
+            highs.append(np.fmax.reduce(rows))
+        # A feature without any value in training counts as constant.
+        low = self._pooled(np.nan_to_num(np.fmin.reduce(lows)), np.min)
+        high = self._pooled(np.nan_to_num(np.fmax.reduce(highs)), np.max)
         # Data stays in float64 only where float32 would blur a column, as it does 1e9 ± 1.
         offset = low.astype(np.float32) if low.dtype == np.float64 else np.zeros_like(low)
         return offset, low - offset, high - offset
 
     def _moments(self, through: Callable[[Tensor], Tensor]) -> tuple[np.ndarray, np.ndarray]:
         """Return each feature's mean and sd. Sums are taken from the first row, so a constant's sd is exactly 0."""
-        first = through(self._sample[:1]).double()
-        count, total, squares = 0, torch.zeros_like(first[0]), torch.zeros_like(first[0])
+        offset, low, _ = self._range
+        first = through(torch.where(self._sample[:1].isnan(), torch.tensor(offset + low), self._sample[:1])).double()
+        count, total, squares = torch.zeros(3, first.shape[1], dtype=first.dtype)
         for rows in self._pieces():
             values = through(torch.from_numpy(rows)) - first
-            count, total, squares = count + len(rows), total + values.sum(0), squares + values.square_().sum(0)
+            count = count + len(rows)
+            if self._data.has_missing:
+                count, values = count - values.isnan().sum(0), values.nan_to_num_()
+            total, squares = total + values.sum(0), squares + values.square_().sum(0)
+        count = count.clamp(min=1)
         mean = total / count
         return (first[0] + mean).numpy(), (squares / count - mean**2).clamp(min=0).sqrt().numpy()
 
@@ -110,17 +122,42 @@ class ScalerFitting:
 
     def _fit_quantiles(self, scaler: Scaler) -> None:
         """Each knot goes to the value that a normal variable has at the same rank."""
-        rows = np.sort(scaler.bounded(self._sample).numpy(), axis=0)
+        rows = torch.from_numpy(np.sort(scaler.bounded(self._sample).numpy(), axis=0))
         shares = (torch.arange(KNOTS) + 0.5) / KNOTS
-        scaler.knots.copy_(torch.from_numpy(rows)[(shares * len(rows)).long()].T)
+        # Missing cells are sorted last.
+        ranks = (shares[:, None] * (~rows.isnan()).sum(0)).long()
+        scaler.knots.copy_(rows.gather(0, ranks).nan_to_num().T)
         # Equal knots, as of a count that is often 0, share their middle rank.
         first, beyond = (torch.searchsorted(scaler.knots, scaler.knots, right=side) for side in (False, True))
         scaler.levels.copy_(torch.special.ndtri((first + beyond) / (2 * KNOTS)))
 
+    def _fit_imputer(self, scaler: Scaler, imputer: Imputer) -> None:
+        most = min(ROWS_FOR_IMPUTER, max(VALUES_FOR_IMPUTER // self._data.features, FEWEST_ROWS_FOR_SHAPE))
+        if not (self._data.domain_columns and self._align(scaler, imputer)):
+            imputer.fit(scaler.standardised(self._sample[:most]))
+
+    def _align(self, scaler: Scaler, imputer: Imputer) -> bool:
+        """Let each domain fill in the others' channels, so that all look alike. Return whether that is possible."""
+        data, recordings = self._data, []
+        assert data.domains is not None
+        for number, columns in enumerate(data.domain_columns.values()):
+            samples, slots = np.nonzero(data.domains[data.splits.train] == number)
+            some = np.random.RandomState(0).permutation(len(samples))[: len(self._sample)]
+            rows = scaler.standardised(torch.from_numpy(data.x[data.splits.train[samples[some]], slots[some]]))
+            recordings.append(rows[:, columns].nan_to_num().double().numpy())
+        count = len(data.factor_names) + len(data.periods) or RANK
+        if (matched := shared_sources(recordings, min(count, RANK))) is None:
+            return False
+        loadings, variance = np.zeros((data.features, matched[0].shape[1])), np.zeros(data.features)
+        for columns, rows, sources in zip(data.domain_columns.values(), recordings, matched, strict=True):
+            loadings[columns], variance[columns] = rows.T @ sources / len(rows), rows.var(0)
+        imputer.take(*map(torch.from_numpy, (loadings, variance - (loadings**2).sum(1), variance)))
+        return True
+
     def _fit_whitening(self, scaler: Scaler) -> None:
         from sklearn.utils.extmath import randomized_svd  # a slow import, which a search need not wait for
 
-        rows = scaler.standardised(self._sample)
+        rows = scaler.filled(self._sample)
         _, sizes, axes = randomized_svd(rows.double().numpy(), len(scaler.gains), random_state=0)
         kept = sizes > 1e-4 * sizes[0]
         scaler.axes[:, : kept.sum()] = torch.tensor(axes[kept].T)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from pairsmith.core.model.imputation import Imputer
 from pairsmith.core.parts.blocks import confined, own_columns
 
 SCALINGS = ("standard", "quantile", "whitened", "log1p", "none", "sqrt")
@@ -29,7 +30,8 @@ class Scaler(nn.Module):
     """Maps raw observations `[..., features]` to those that the encoder sees.
 
     It subtracts `offset` in the input's own precision, bounds the result by `low` and `high`, warps it if its kind
-    has a warp, and applies (x − `centre`) / `spread`. The kind "whitened" then evens out the principal directions.
+    has a warp, and applies (x − `centre`) / `spread`. If the data has `missing` cells, it fills each NaN from the
+    rest of its row. The kind "whitened" then evens out the principal directions.
     """
 
     offset: Tensor
@@ -44,8 +46,11 @@ class Scaler(nn.Module):
     #: The bound on each whitened direction, in which one bad cell can be louder than in its own column.
     reach: Tensor
 
-    def __init__(self, features: int, kind: str, views: Sequence[int] = (), pixels: bool = False) -> None:
+    def __init__(
+        self, features: int, kind: str, views: Sequence[int] = (), pixels: bool = False, missing: bool = False
+    ) -> None:
         super().__init__()
+        self.imputer = Imputer(features) if missing else None
         self.kind, self._views, self._pixels = kind, tuple(views), pixels
         for name, start in {"offset": 0.0, "low": -torch.inf, "high": torch.inf, "centre": 0.0, "spread": 1.0}.items():
             self.register_buffer(name, torch.full((features,), start))
@@ -88,8 +93,23 @@ class Scaler(nn.Module):
     def standardised(self, raw: Tensor) -> Tensor:
         return (self.warped(raw) - self.centre) / self.spread
 
+    def filled(self, raw: Tensor) -> Tensor:
+        """Return standardised rows without NaN."""
+        if self.imputer is None:
+            return self.standardised(raw)
+        missing = raw.isnan()
+        x = self.standardised(raw.masked_fill(missing, 0))
+        known = (~missing).to(x.dtype)
+        if self._views:
+            known = known * own_columns(raw.to(x.dtype), self._views)
+        return torch.where(missing, self.imputer(x, known), x)
+
+    def missing(self, raw: Tensor) -> Tensor | None:
+        """Return which cells are missing, or None if the scaler is for complete data."""
+        return None if self.imputer is None else raw.isnan()
+
     def forward(self, raw: Tensor) -> Tensor:
-        x = self.standardised(raw)
+        x = self.filled(raw)
         if self.kind == "whitened":
             x = (x @ self.axes * self.gains).clamp(-self.reach, self.reach) @ self.axes.T
         return confined(x, raw.to(x.dtype), self._views) if self._views else x

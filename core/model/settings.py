@@ -102,6 +102,7 @@ class ModelSettings(Part):
             images="images" in data.traits,
             samples=len(data.splits.train),
             views=tuple(data.views.values()),
+            missing=data.has_missing,
         )
 
 

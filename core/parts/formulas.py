@@ -8,9 +8,14 @@ from torch import Tensor
 LOG_TWO_PI = math.log(2 * math.pi)
 
 
-def squared_error(prediction: Tensor, target: Tensor) -> Tensor:
-    """‖prediction − target‖², averaged over everything but features."""
-    return (prediction - target).square().sum(-1).mean()
+def without(values: Tensor, missing: Tensor | None) -> Tensor:
+    """`values` with 0 in the `missing` cells, if there are any."""
+    return values if missing is None else values.masked_fill(missing, 0)
+
+
+def squared_error(prediction: Tensor, target: Tensor, missing: Tensor | None = None) -> Tensor:
+    """‖prediction − target‖² over the cells that are not `missing`, averaged over everything but features."""
+    return without(prediction - target, missing).square().sum(-1).mean()
 
 
 def normal_log_density(z: Tensor) -> Tensor:

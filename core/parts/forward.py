@@ -1,5 +1,6 @@
 """What a part is handed: a batch, and the model's pass over it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -8,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pairsmith.core.parts.blocks import confined
+from pairsmith.core.parts.blocks import confined, own_columns
 from pairsmith.core.parts.decoder import Decoder
 from pairsmith.core.parts.formulas import squared_error
 from pairsmith.core.parts.originals import Originals
@@ -21,7 +22,7 @@ class Batch:
     """Training samples. There is no field for true factors.
 
     Attributes:
-        x: Scaled observations, `[samples, slots, features]`.
+        x: Scaled observations, `[samples, slots, features]`. A missing cell holds what the rest of its row predicts.
         domains: Domain numbers, `[samples, slots]`.
         labels: Class numbers `[samples, slots]`, or scaled values `[samples, slots, values]`. A row without
             a label has the class -1, or NaN.
@@ -30,6 +31,8 @@ class Batch:
         shown: What the encoder sees, where that is not `x`.
         secret: Whatever the task's loss must know about how `shown` was made.
         originals: On image data, the way to the features of altered images.
+        missing: Which cells of `x` are missing, if the data has any such.
+        repeated: Which slots, `[samples, slots]`, only repeat another view, in place of one that the sample lacks.
     """
 
     x: Tensor
@@ -39,6 +42,8 @@ class Batch:
     shown: Tensor | None = None
     secret: Tensor | None = None
     originals: Originals | Pixels | None = None
+    missing: Tensor | None = None
+    repeated: Tensor | None = None
 
     def showing(self, shown: Tensor, secret: Tensor | None = None) -> Self:
         """This batch, with `shown` fed to the encoder in place of `x`."""
@@ -47,13 +52,21 @@ class Batch:
     def with_slots(self, slots: Tensor) -> Self:
         """Keep the slots `[samples, kept]` of each sample."""
         rows = torch.arange(len(slots), device=slots.device)[:, None]
-        domains, labels = (None if t is None else t[rows, slots] for t in (self.domains, self.labels))
+        by_slot = {"domains": self.domains, "labels": self.labels, "missing": self.missing, "repeated": self.repeated}
+        kept = {name: values[rows, slots] for name, values in by_slot.items() if values is not None}
         originals = self.originals and self.originals.with_slots(rows, slots)
         unchanged = self.unchanged
         if unchanged is not None and unchanged.dim() == 3:
             unchanged = unchanged[rows, slots]
-        kept = {"domains": domains, "labels": labels, "unchanged": unchanged, "originals": originals}
-        return replace(self, x=self.x[rows, slots], **kept)  # type: ignore[arg-type]
+        return replace(self, x=self.x[rows, slots], unchanged=unchanged, originals=originals, **kept)
+
+    def with_present_views(self, views: Sequence[int]) -> Self:
+        """Replace each view that a sample lacks by one that it has, drawn at random. `views` is `Shape.views`."""
+        assert self.missing is not None
+        absent = self.missing.sum(-1) == (own_columns(self.x, views).sum(-1) if views else self.x.shape[-1])
+        slots = torch.arange(self.x.shape[1], device=self.x.device)
+        drawn = (torch.rand(*absent.shape, len(slots), device=slots.device) - absent[:, None].float()).argmax(-1)
+        return replace(self.with_slots(torch.where(absent, drawn, slots)), repeated=absent)
 
     def two_steps(self) -> Self:
         """Keep two neighbouring steps of each sample, drawn at random."""
@@ -67,7 +80,10 @@ class Batch:
         """Keep two different views of each sample, drawn at random."""
         if self.x.shape[1] == 2:
             return self
-        return self.with_slots(torch.rand(self.x.shape[:2], device=self.x.device).argsort(dim=1)[:, :2])
+        order = torch.rand(self.x.shape[:2], device=self.x.device)
+        if self.repeated is not None:
+            order = order + self.repeated
+        return self.with_slots(order.argsort(dim=1)[:, :2])
 
 
 @dataclass
@@ -132,16 +148,22 @@ class Forward:
 
     @cached_property
     def decoded(self) -> Tensor:
-        """x̂, to compare with `x`."""
-        return self.decoded_as(self.x)
+        """x̂, to compare with `x`. It equals `x` in a missing cell, so that any loss between the two skips that."""
+        decoded = self.decoded_as(self.x)
+        return decoded if self.batch.missing is None else torch.where(self.batch.missing, self.x, decoded)
 
-    def error(self, target: Tensor) -> Tensor:
-        """Return ‖x̂ − target‖² over the slots that `target` has. On pixels this is far cheaper than `decoded`."""
+    def error(self, target: Tensor, missing: Tensor | None = None) -> Tensor:
+        """Return ‖x̂ − target‖² over the slots that `target` has. On pixels this is far cheaper than `decoded`.
+
+        It skips the `missing` cells of `target`. Where that is `x` itself, they need not be given.
+        """
+        if target is self.x and missing is None:
+            missing = self.batch.missing
         if self.shape.pixels:
             features = self.decoded_features[:, : target.shape[1]]
             return self.decoder.error(features.flatten(0, 1), target.flatten(0, 1))
         decoded = self.decoded_as(target) if self.shape.views else self.decoded_views[:, : target.shape[1]]
-        return squared_error(decoded, target)
+        return squared_error(decoded, target, missing)
 
     def log(self, name: str, value: Tensor) -> Tensor:
         """Put a scalar on the trial's curves, and hand it back."""

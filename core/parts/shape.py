@@ -35,6 +35,8 @@ class Shape:
     scaling: str = "standard"
     #: Where views differ in their features, how many each has; see `Data.views`.
     views: tuple[int, ...] = ()
+    #: Whether the data has missing cells, so that the model takes NaN.
+    missing: bool = False
 
     @property
     def pixels(self) -> bool:

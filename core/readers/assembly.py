@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data import arrays, dataset
 from pairsmith.core.data.holders import as_frame, require_aligned
 from pairsmith.core.data.images import Images
@@ -16,10 +16,12 @@ from pairsmith.core.data.outliers import described, wild_places
 from pairsmith.core.data.source import NO_BACKBONE, Source
 from pairsmith.core.readers import grouping, windows
 from pairsmith.core.readers.giveaways import without_giveaways
+from pairsmith.core.readers.missing import require_trained_columns, with_absent_views
+from pairsmith.core.readers.recordings import as_recordings, given_domains
 from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.side_information import with_factors, with_side_information
 from pairsmith.core.readers.splitting import given_strata, with_given_split, with_split, with_split_numbers
-from pairsmith.core.readers.views import given_views, with_views
+from pairsmith.core.readers.views import side_by_side, with_views
 from pairsmith.core.vision.pictures import ImageSet, image_set_of
 
 
@@ -36,6 +38,7 @@ class Data(dataset.Data):
         labels: ArrayLike | None = None,
         layout: str | None = None,
         *,
+        window: int | None = None,
         intervened: ArrayLike | None = None,
         graph: ArrayLike | None = None,
         blocks: ArrayLike | None = None,
@@ -55,13 +58,17 @@ class Data(dataset.Data):
 
         Args:
             x: `[samples, features]`, or `[samples, slots, features]` with a `layout`. In place of features, it
-                can hold images (arrays, paths or PIL images) or latent frames `[4, height, width]`.
+                can hold images (arrays, paths or PIL images) or latent frames `[4, height, width]`. NaN is a missing
+                cell, and a row of NaN a missing view. With layout "time", it can be a list of trials of unequal
+                length; then each other argument has an entry for each trial, with one value or a row for each step.
             factors: True factors, per sample or per slot. They score and never train. A row that is all
                 NaN is unlabelled. A column of words is categorical, as is a pandas categorical.
             domains: A number or name per sample or per slot. With views, the view is the default domain.
             labels: Classes or values for the `target` task, per sample or per slot. None, NaN or empty text
                 leaves a row without one, and so does -1 among classes numbered from 0.
             layout: "single", "views" or "time".
+            window: Cut trials, or one recording `[steps, features]`, into windows of this many steps. For trials of
+                unequal length, the default is 16, or less if they are short.
             intervened: For before/after pairs, which factors were intervened on, `[samples, factors]`. For a time
                 series, which were on the way into each step, `[samples, steps, factors]`.
             graph: True edges `[cause, effect]`, or `[lag + 1, cause, effect]` with lag 0 first.
@@ -86,7 +93,7 @@ class Data(dataset.Data):
         """
         options = {"layout": layout, "backbone": backbone, "weights": weights, "image_size": image_size}
         rows = _given(
-            options | {"periodic": periodic, "categorical": categorical},
+            options | {"window": window, "periodic": periodic, "categorical": categorical},
             groups,
             stratify,
             x=x,
@@ -102,7 +109,7 @@ class Data(dataset.Data):
             split=split,
             named=feature_names is not None,
         )
-        return assemble(rows, [])
+        return assemble(as_recordings(rows), [])
 
     @classmethod
     def from_views(
@@ -126,7 +133,7 @@ class Data(dataset.Data):
 
         Args:
             views: An array or data frame `[samples, its own features]` for each view. A dict names them; those
-                of a list are called "0", "1" and so on.
+                of a list are called "0", "1" and so on. A row of NaN is a view that its sample lacks.
 
         Returns:
             Data of layout "views", with a slot for each view.
@@ -137,7 +144,63 @@ class Data(dataset.Data):
         options = {"periodic": periodic, "categorical": categorical}
         known = {"factors": factors, "domains": domains, "labels": labels, "split": split}
         rows = _given(options, groups, stratify, x=None, factor_names=factor_names, **known)
-        return assemble(given_views(rows, views), [])
+        named = _by_name("views", views)
+        require_aligned(**rows.per_row(), **{f"views[{name}]": each for name, each in named.items()})
+        return assemble(side_by_side(rows, {name: (each, None) for name, each in named.items()}), [])
+
+    @classmethod
+    def from_domains(
+        cls,
+        domains: Sequence[ArrayLike] | Mapping[str, ArrayLike],
+        factors: Sequence[ArrayLike] | Mapping[str, ArrayLike] | None = None,
+        labels: Sequence[ArrayLike] | Mapping[str, ArrayLike] | None = None,
+        layout: str | None = None,
+        *,
+        window: int | None = None,
+        factor_names: Sequence[str] | None = None,
+        groups: Sequence[ArrayLike] | Mapping[str, ArrayLike] | None = None,
+        split: Sequence[ArrayLike] | Mapping[str, ArrayLike] | None = None,
+        periodic: Mapping[Any, float] | str | None = None,
+        categorical: Sequence[str | int] | str | None = None,
+    ) -> "Data":
+        """Recordings that each have their own channels, such as sessions with other neurons, for one shared model.
+
+        The other arguments are those of `from_arrays`, with an entry for each recording where they have rows.
+
+        Args:
+            domains: An array or data frame `[samples, its own channels]` for each recording. A dict names them;
+                those of a list are called "0", "1" and so on.
+
+        Returns:
+            Data with a column for every channel of every recording, in which those of other recordings are missing.
+            Each recording keeps its share of every split.
+
+        Raises:
+            InputError: If there are fewer than two recordings, or `from_arrays` would refuse.
+        """
+        sessions = _by_name("domains", domains)
+        if len(sessions) < 2:
+            raise InputError("Give two or more domains. One recording alone goes to from_arrays.")
+        known: dict[str, Any] = {"factors": factors, "labels": labels, "groups": groups, "split": split}
+        for name, values in known.items():
+            if isinstance(values, Mapping):
+                if (entries := _by_name(name, values)).keys() != sessions.keys():
+                    raise InputError(f"{name} must have the keys of the domains: {listing(sessions)}.")
+                known[name] = [entries[session] for session in sessions]
+        options = {"layout": layout, "window": window, "periodic": periodic, "categorical": categorical}
+        rows = _given(
+            options, stratify="domains" if split is None else None, x=None, factor_names=factor_names, **known
+        )
+        data = assemble(given_domains(rows, sessions), [])
+        if data.domain_count < len(sessions):
+            raise InputError("Some domain is too short to fill a window. Lower window, or leave that domain out.")
+        return replace(data, value_names={**data.value_names, "domains": tuple(sessions)})
+
+
+def _by_name(name: str, given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping | list | tuple):
+        raise InputError(f"{name} must be a list or a dict of arrays, not {type(given).__name__}.")
+    return {str(key): each for key, each in (given.items() if isinstance(given, Mapping) else enumerate(given))}
 
 
 def _given(options: dict[str, Any], groups: Any, stratify: Any, **values: Any) -> Rows:
@@ -151,7 +214,7 @@ def _given(options: dict[str, Any], groups: Any, stratify: Any, **values: Any) -
 
 def _as_samples(rows: Rows, notes: list[str]) -> Rows:
     source = rows.roles
-    if source.window or (source.time and not source.id):
+    if windows.is_wanted(rows):
         rows = windows.cut(rows, notes)
     elif rows.id is not None:
         rows = grouping.fold(rows, notes)
@@ -206,6 +269,7 @@ def assemble(rows: Rows, notes: list[str]) -> Data:
         data = _observed(image_set.numbers[..., None], replace(rows, x=None, feature_names=None), layout)
     if rows.views:
         data = with_views(data, rows.views)
+    data = with_absent_views(data, rows)
     data = with_given_split(with_side_information(with_factors(data, rows, notes), rows, notes), rows)
     strata = given_strata(data, rows)
     if source.score:
@@ -215,6 +279,7 @@ def assemble(rows: Rows, notes: list[str]) -> Data:
     elif not (rows.named or source.observations or rows.views or data.frame):
         data = without_giveaways(data, notes)
     data = with_split(data, rows, strata, notes)
+    require_trained_columns(data, notes)
     return replace(data, notes=tuple(dict.fromkeys(notes)))
 
 

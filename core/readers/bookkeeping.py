@@ -13,10 +13,10 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.matching import plain
-from pairsmith.core.data.source import Source
+from pairsmith.core.data.splits import FEWEST_GROUPS
 from pairsmith.core.readers.columns import DATE_OR_TIME, Table, numbers_of
-from pairsmith.core.readers.grouping import clock
 from pairsmith.core.readers.keys import read_keys
+from pairsmith.core.readers.times import clock
 
 NUMBERING = "( ?(id|ids|uid|no|nr|num|number|idx|index|name|code|#))?"
 PEOPLE = "subject|subj|sub|participant|patient|person|individual|volunteer|respondent|user|speaker|donor"
@@ -32,8 +32,6 @@ ID = re.compile(f"(.* )?(id|uid|uuid|guid)|index|idx|level 0|#|no|nr|(row|line|s
 TIME = re.compile(r"(time|time ?stamp|date|date ?time|time ?step)( (s|sec|seconds|ms|us|ns|min|h|hours|days|utc))?")
 #: These are times only if they rise down the table: `t` may be the last of p, q, r, s, t.
 PERHAPS_TIME = re.compile(r"(.* )?(t|ts|time|timestamp|date|elapsed|seconds|step|epoch|tick|counter)( (s|ms|us|ns))?")
-#: From this many groups on, each held-out split gets two.
-FEWEST_GROUPS = 14
 #: In fewer rows, a column may rise, or never repeat a word, by chance.
 FEWEST_ROWS = 20
 #: The share of steps down a column of times that must rise. A clock starts again with each recording.
@@ -88,7 +86,7 @@ def time_order(tables: Sequence[Table], names: Sequence[str]) -> np.ndarray | No
             if _is_time(tables[0], name):
                 if all(table.is_numeric(name) for table in tables):
                     return numbers_of(tables, [name])[:, 0]
-                return clock(read_keys(tables, name, []), Source("", time=name))
+                return clock(read_keys(tables, name, []), name)
     return None
 
 

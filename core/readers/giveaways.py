@@ -7,7 +7,7 @@ import numpy as np
 
 from pairsmith.core._utils.errors import listing
 from pairsmith.core.data.dataset import AnyData, Data
-from pairsmith.core.data.statistics import NEAR_COPY, standardise, varies
+from pairsmith.core.data.statistics import NEAR_COPY, observed_correlations, varies
 
 #: A copy may differ from its original by this share of its variance, as rounding to float32 makes it do.
 ROUNDING = 1e-9
@@ -27,24 +27,28 @@ def _is_rounded(column: np.ndarray, values: np.ndarray) -> bool:
 def _follows(x: np.ndarray, values: np.ndarray, categorical: bool) -> np.ndarray:
     """Return which columns of `x` are `values`, rescaled or rounded, or have one value for each category."""
     if categorical:
-        _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
-        return (x == x[firsts[codes]]).all(0)
-    correlations = standardise(values[:, None])[:, 0] @ standardise(x) / len(x)
+        order = np.argsort(values)
+        starts = np.unique(values[order], return_index=True)[1]
+        return ~(np.fmax.reduceat(x[order], starts) > np.fmin.reduceat(x[order], starts)).any(0)
+    correlations = observed_correlations(x, values[:, None])[0]
     found = (correlations**2 > 1 - ROUNDING) | ~varies(x)
     for column in np.flatnonzero(~found & (correlations > NEAR_COPY)):
-        found[column] = _is_rounded(x[:, column].astype(np.float64), values)
+        known = ~np.isnan(x[:, column])
+        found[column] = _is_rounded(x[known, column].astype(np.float64), values[known])
     return found
 
 
 def copies_of(values: np.ndarray, x: np.ndarray, categorical: bool) -> np.ndarray:
     """Return the columns of `x` `[rows, columns]` that only repeat `values`, which holds NaN where it is unknown."""
     known = np.flatnonzero(~np.isnan(values))
-    if len(known) < FEWEST_ROWS or (categorical and len(known) < FEWEST_PER_CLASS * len(np.unique(values[known]))):
+    fewest = max(FEWEST_ROWS, FEWEST_PER_CLASS * len(np.unique(values[known])) if categorical else 0)
+    if len(known) < fewest:
         return np.zeros(0, np.int64)
     some = known[:: -(-len(known) // ROWS_SCREENED)]
     suspects = np.flatnonzero(_follows(x[some], values[some], categorical))
     columns = x[:, suspects][known]
-    return suspects[_follows(columns, values[known], categorical) & varies(columns)]
+    is_filled = (~np.isnan(columns)).sum(0) >= fewest
+    return suspects[_follows(columns, values[known], categorical) & varies(columns) & is_filled]
 
 
 def _rises_evenly(x: np.ndarray) -> np.ndarray:
@@ -104,5 +108,5 @@ def without_giveaways(data: AnyData, notes: list[str]) -> AnyData:
         names = tuple(data.feature_names[column] for column in kept)
         return replace(data, x=np.ascontiguousarray(data.x[..., kept]), feature_names=names)
     blanked = data.x.copy()
-    blanked[..., list(found)] = 0
+    blanked[..., list(found)] = np.where(np.isnan(blanked[..., list(found)]), np.nan, 0)
     return replace(data, x=blanked)

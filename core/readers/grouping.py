@@ -8,6 +8,7 @@ import numpy as np
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data.source import Source
 from pairsmith.core.readers.rows import Rows
+from pairsmith.core.readers.times import clock
 
 # Not the split's seed, or a subset would follow the split of the whole.
 SUBSET_SEED = 1
@@ -29,25 +30,6 @@ def gathered(rows: Rows, order: np.ndarray, layout: str) -> Rows:
 def per_sample_roles(rows: Rows) -> dict[str, Any]:
     """Return what all rows of one sample must agree on."""
     return {name: values for name, values in rows.per_row().items() if name in ("groups", "split")}
-
-
-def clock(times: np.ndarray, source: Source) -> np.ndarray:
-    """Return numbers as they are, and ISO dates and times as seconds."""
-    times = np.ravel(times)
-    if times.dtype.kind not in "USM":
-        return times
-    if times.dtype.kind == "U" and np.char.isdigit(times).all():
-        # Too long for a float, as nanoseconds since 1970 are.
-        ticks = times.astype(object)
-        return np.array([int(tick) - int(ticks[0]) for tick in ticks], np.float64)
-    import pandas as pd
-
-    parsed = pd.to_datetime(pd.Series(times), format="ISO8601", utc=True, errors="coerce")
-    for row in np.flatnonzero(parsed.isna()):
-        raise InputError(
-            f"--time {source.time} must hold numbers, or times as in 2024-01-31 13:00:00, not '{times[row]}'."
-        )
-    return np.asarray((parsed - parsed.min()).dt.total_seconds())
 
 
 def note_uneven(gaps: np.ndarray, source: Source, notes: list[str]) -> None:
@@ -73,12 +55,31 @@ def _without_missing_views(rows: Rows, notes: list[str]) -> Rows:
     return rows.taking(sizes[sample_of_row] >= len(views))
 
 
+def _with_absent_views(rows: Rows) -> Rows:
+    """Return `rows` with a row of NaN for each view that an id lacks, provided that some id has them all."""
+    views, view_of_row = np.unique(np.ravel(rows.slot), return_inverse=True)
+    _, firsts, sample_of_row, sizes = np.unique(rows.id, return_index=True, return_inverse=True, return_counts=True)
+    if sizes.min() == len(views) or sizes.max() != len(views):
+        return rows
+    present = np.zeros((len(firsts), len(views)), bool)
+    present[np.ravel(sample_of_row), view_of_row] = True
+    samples, lacking = np.nonzero(~present)
+    # Each is a copy of the id's first row, so that it agrees in its group and its split.
+    whole = replace(rows, intervened=None).taking(np.concatenate([np.arange(len(rows)), firsts[samples]]))
+    x = whole.x.astype(np.result_type(whole.x, np.float32))
+    x[len(rows) :] = np.nan
+    return replace(whole, x=x, slot=views[np.concatenate([view_of_row, lacking])], intervened=rows.intervened)
+
+
 def fold(rows: Rows, notes: list[str]) -> Rows:
     """Gather the rows of each `id`, ordered by `slot`, into `[samples, slots, ...]`."""
     source = rows.roles
     # In a long file, `intervened` already has a row for each sample.
     replace(rows, intervened=None).require_lengths()
-    rows = _without_missing_views(rows, notes) if rows.may_lack_views and source.view else rows
+    if source.view and rows.may_lack_views:
+        rows = _without_missing_views(rows, notes)
+    elif source.view and not rows.pictures and np.ndim(rows.x) == 2:
+        rows = _with_absent_views(rows)
     names, sample_of_row, sizes = np.unique(np.ravel(rows.id), return_inverse=True, return_counts=True)
     if rows.slot is None:
         if sizes.max() > 1:
@@ -87,12 +88,12 @@ def fold(rows: Rows, notes: list[str]) -> Rows:
                 "Say what tells them apart, with --view or --time."
             )
         return replace(rows, id=None)
-    slots = clock(rows.slot, source) if source.time else np.ravel(rows.slot)
+    slots = clock(rows.slot, source.time) if source.time else np.ravel(rows.slot)
     usual = np.bincount(sizes).argmax()
     for sample in np.flatnonzero(sizes != usual):
         raise InputError(
             f"Id {shown(names[sample])} has {sizes[sample]} rows where most have {usual}. Give every id the same "
-            f"number, {'cut them to one length with --window, ' if source.time else ''}or remove this one."
+            "number, or remove this one."
         )
     order = np.lexsort((slots, sample_of_row)).reshape(len(names), usual)
     grid = slots[order]

@@ -36,6 +36,8 @@ class Rows:
     groups: Any = None
     #: Whether `groups` come from a column that no option named.
     groups_were_found: bool = False
+    #: Whether `groups` are stretches of a recording, numbered in the order of time.
+    groups_are_stretches: bool = False
     split: Any = None
     stratify: Any = None
     #: Where `x` holds different views side by side, how many of its columns each has.

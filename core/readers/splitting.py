@@ -12,6 +12,7 @@ from pairsmith.core.data.dataset import AnyData, Data
 from pairsmith.core.data.holders import as_array
 from pairsmith.core.data.matching import Names
 from pairsmith.core.data.neighbours import COLUMNS_SCREENED, are_stretches_alike, crossed, stretch_starts
+from pairsmith.core.data.statistics import mean_filled
 from pairsmith.core.readers.rows import Rows
 
 OVERRIDE = """--group '' (groups="" for arrays)"""
@@ -98,13 +99,38 @@ def _columns(values: np.ndarray | None, samples: np.ndarray) -> np.ndarray:
     return columns if np.array_equal(samples, np.arange(len(columns))) else columns[samples]
 
 
+def _observed_columns(data: Data, samples: np.ndarray) -> np.ndarray:
+    """Return `_columns` of the observations. Where each domain has its own, a sample gives the first of those."""
+    x = data.x
+    if data.domains is not None and data.domain_columns:
+        count = min(map(len, data.domain_columns.values()))
+        own = np.array([columns[:count] for columns in data.domain_columns.values()])
+        x = np.take_along_axis(x, own[data.domains], -1)
+    return _columns(mean_filled(x.reshape(-1, x.shape[-1])).reshape(x.shape), samples)
+
+
+def _classes(data: Data) -> list[np.ndarray]:
+    """Return each sample's class and its domain, as far as the data has them."""
+    kinds = (data.labels if data.class_count else None, data.domains)
+    return [each[:, 0] for each in kinds if each is not None]
+
+
+def _is_slow(data: Data, stretches: np.ndarray) -> bool:
+    """Return whether even whole stretches resemble their neighbours, so that the last ones must be held out."""
+    if data.categorical or any(np.ptp(each) for each in _classes(data)):
+        return False
+    scored = np.flatnonzero(data.scorable.any(1)) if data.scorable.any() else np.arange(data.samples)
+    truth = np.hstack([np.nan_to_num(_columns(each, scored)) for each in (data.factors, data.labels)])
+    numbers = crossed(np.zeros(len(scored), np.int64), stretches[scored])
+    return are_stretches_alike(_observed_columns(data, scored), numbers) and are_stretches_alike(truth, numbers)
+
+
 def _in_stretches(data: AnyData, order: np.ndarray, notes: list[str]) -> AnyData:
     """Return `data` with unbroken stretches as its groups, if its samples depend on their neighbours in `order`."""
     places = np.flatnonzero(data.scorable[order].any(1)) if data.scorable.any() else np.arange(data.samples)
     scored, none = order[places], np.zeros(len(places), np.int64)
-    x = _columns(data.x, scored)
+    x, classes = _observed_columns(data, scored), _classes(data)
     factors, labels = (np.nan_to_num(_columns(each, scored)) for each in (data.factors, data.labels))
-    classes = [each[:, 0] for each in (data.labels if data.class_count else None, data.domains) if each is not None]
     domains = none if data.domains is None else crossed(none, data.domains[scored, 0])
     starts = stretch_starts(x, factors, labels, crossed(none, *(each[scored] for each in classes)), domains)
     if starts is None:
@@ -117,9 +143,7 @@ def _in_stretches(data: AnyData, order: np.ndarray, notes: list[str]) -> AnyData
     if any(np.ptp(each) for each in classes):
         # A class or a domain may fill only a few stretches, and must not miss a split by chance.
         split = splits.stratified(data.scorable.max(axis=1), stretches, np.stack(classes, -1)[:, None] + 1)
-    elif not data.categorical and all(
-        are_stretches_alike(each, stretches[scored]) for each in (x, np.hstack([factors, labels]))
-    ):
+    elif _is_slow(data, stretches):
         split, how = splits.in_order(stretches), f"{how}, of which the last are held out"
     notes.append(
         f"Neighbouring samples depend on each other, so they are split {how}. "
@@ -156,6 +180,9 @@ def with_split(data: AnyData, rows: Rows, strata: np.ndarray | None, notes: list
         if rows.order is not None:
             order = np.argsort(np.reshape(rows.order, (data.samples, -1))[:, 0], kind="stable")
         data = _in_stretches(data, order, notes)
+    elif rows.groups_are_stretches and data.split is None and strata is None and _is_slow(data, data.owners):
+        notes.append("The recording changes so slowly that its last stretches are held out, and not random ones.")
+        data = replace(data, split=splits.in_order(data.owners))
     if strata is not None:
         data = replace(data, split=splits.stratified(data.scorable.max(axis=1), data.owners, strata))
     return data if rows.roles.group == "" else _with_copies_together(data, rows.split is not None, notes)

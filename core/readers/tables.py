@@ -168,7 +168,7 @@ def read_tables(tables: Sequence[Table], source: Source, notes: list[str]) -> Ro
     def observed(names: tuple[str, ...]) -> tuple[np.ndarray, tuple[str, ...]]:
         for name in _spellings(first, names) & _spellings(first, rows.factor_names or ()):
             raise InputError(f"'{name}' is both an observation and a factor. True factors must not reach training.")
-        return numbers_of(tables, names), tuple(map(first.spelling, names))
+        return numbers_of(tables, names, allow_missing=True), tuple(map(first.spelling, names))
 
     if source.views:
         return read_views(rows, lambda entry: observed(first.expanded(entry, taken)))

@@ -13,7 +13,7 @@ from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.data import arrays
 from pairsmith.core.data.dataset import AnyData
-from pairsmith.core.data.holders import as_array, require_aligned
+from pairsmith.core.data.holders import as_array
 from pairsmith.core.readers.rows import Rows
 
 #: A view's values, and the names of its columns if a reader knows any.
@@ -27,7 +27,7 @@ def side_by_side(rows: Rows, views: Mapping[str, View]) -> Rows:
         raise InputError("Give two or more views, each with a name of its own. One alone is plain observations.")
     tables, names = {}, []
     for view, (values, columns) in views.items():
-        tables[view] = table = arrays.numbers(f"view '{view}'", values, dtype=np.float64)
+        tables[view] = table = arrays.numbers(f"view '{view}'", values, allow_nan=True, dtype=np.float64)
         if table.ndim > 2 or not table.size:
             raise InputError(f"View '{view}' must be [samples, features], but its shape is {table.shape}.")
         own = arrays.names(f"The columns of view '{view}'", columns, values, table[0].size, "x")
@@ -42,15 +42,6 @@ def side_by_side(rows: Rows, views: Mapping[str, View]) -> Rows:
 def read_views(rows: Rows, observed: Callable[[tuple[str, ...]], View]) -> Rows:
     """Each entry of --views is what --observations would be for that view alone."""
     return side_by_side(rows, {entry: observed((entry,)) for entry in rows.roles.views})
-
-
-def given_views(rows: Rows, views: Any) -> Rows:
-    """Return `rows` with the views that a user gives as a list or a dict of arrays."""
-    if not isinstance(views, Mapping | list | tuple):
-        raise InputError(f"views must be a list or a dict with an array for each view, not {type(views).__name__}.")
-    named = {str(name): each for name, each in (views.items() if isinstance(views, Mapping) else enumerate(views))}
-    require_aligned(**rows.per_row(), **{f"views[{name}]": each for name, each in named.items()})
-    return side_by_side(rows, {name: (each, None) for name, each in named.items()})
 
 
 def in_block(x: np.ndarray, widths: Sequence[int], view: int) -> np.ndarray:

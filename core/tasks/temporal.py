@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from pairsmith.core.model.networks import MLP
 from pairsmith.core.parts.base import Task
-from pairsmith.core.parts.formulas import normal_log_density
+from pairsmith.core.parts.formulas import normal_log_density, without
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import loguniform
@@ -16,6 +16,10 @@ __all__ = ["CPC", "Autoregressive", "NextFrame"]
 
 # A feature that is fully predictable would otherwise drive the likelihood to infinity.
 SMALLEST_LOG_SD = -5.0
+
+
+def _missing_next(out: Forward) -> Tensor | None:
+    return None if out.batch.missing is None else out.batch.missing[:, 1:]
 
 
 class CPC(Task):
@@ -38,7 +42,7 @@ class NextFrame(Task):
     gives = ("decoder",)
 
     def loss(self, out: Forward) -> Tensor:
-        return out.error(out.x[:, 1:])
+        return out.error(out.x[:, 1:], _missing_next(out))
 
 
 class Autoregressive(Task):
@@ -52,5 +56,6 @@ class Autoregressive(Task):
 
     def loss(self, out: Forward) -> Tensor:
         mean, log_sd = self.head(self.memory(out.z[:, :-1])[0]).chunk(2, dim=-1)
-        log_sd = log_sd.clamp(min=SMALLEST_LOG_SD)
-        return (log_sd.sum(-1) - normal_log_density((out.x[:, 1:] - mean) * (-log_sd).exp())).mean()
+        log_sd = without(log_sd.clamp(min=SMALLEST_LOG_SD), _missing_next(out))
+        errors = without(out.x[:, 1:] - mean, _missing_next(out))
+        return (log_sd.sum(-1) - normal_log_density(errors * (-log_sd).exp())).mean()

@@ -11,6 +11,7 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.model.networks import activate
 from pairsmith.core.parts.base import Task
 from pairsmith.core.parts.blocks import own_columns
+from pairsmith.core.parts.formulas import without
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import Value, uniform
@@ -38,8 +39,9 @@ class MaskedTokens(Task):
 
     def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
         size, train = BINS, data.splits.train
-        if not (data.x[train[:64]] % 1).any():
-            span = int(np.ptp(data.x[train], axis=(0, 1)).max()) + 1
+        if not (data.x[train[:64]] % 1 > 0).any():
+            rows = data.x[train].reshape(-1, data.features)
+            span = int(np.nanmax(np.fmax.reduce(rows) - np.fmin.reduce(rows))) + 1
             size = span if span <= LARGEST_VOCABULARY else BINS
         return {"vocabulary": max(min(size, MOST_LOGITS // data.features), 2)}
 
@@ -66,4 +68,4 @@ class MaskedTokens(Task):
         logits = self.head(activate(out.decoded_features)).view(-1, self.vocabulary)
         surprise = F.cross_entropy(logits, tokens.flatten(), reduction="none").view_as(tokens)
         surprise = surprise * own_columns(out.x, out.shape.views) if out.shape.views else surprise
-        return (surprise * out.batch.secret).sum(-1).mean()
+        return (without(surprise, out.batch.missing) * out.batch.secret).sum(-1).mean()

@@ -1,11 +1,14 @@
 """Tasks that relate the views of one sample."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from pairsmith.core.model.networks import MLP
 from pairsmith.core.parts.base import Task
+from pairsmith.core.parts.blocks import own_columns
 from pairsmith.core.parts.formulas import squared_error
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.params import Param
@@ -40,7 +43,19 @@ class CrossView(TwoViewTask):
     gives = ("decoder",)
 
     def loss(self, out: Forward) -> Tensor:
-        return out.error(out.x.flip(1))
+        missing = out.batch.missing
+        return out.error(out.x.flip(1), None if missing is None else missing.flip(1))
+
+
+def _mean_view(batch: Batch, views: Sequence[int]) -> tuple[Tensor, Tensor | None]:
+    """Return each feature's mean over the views that have it, `[samples, 1, features]`, and where none has."""
+    if batch.missing is None:
+        return batch.x.sum(1, keepdim=True) if views else batch.x.mean(1, keepdim=True), None
+    known = ~batch.missing if batch.repeated is None else ~batch.missing & ~batch.repeated[..., None]
+    if views:
+        known = known & own_columns(batch.x, views).bool()
+    counts = known.sum(1, keepdim=True)
+    return (batch.x * known).sum(1, keepdim=True) / counts.clamp(min=1), counts == 0
 
 
 class MultiView(Task):
@@ -53,9 +68,11 @@ class MultiView(Task):
     gives = ("decoder",)
 
     def loss(self, out: Forward) -> Tensor:
+        target, missing = _mean_view(out.batch, out.shape.views)
         if count := len(out.shape.views):
-            return squared_error(out.decoded_views[..., :-count], out.x.sum(1, keepdim=True)[..., :-count]) / count
-        return out.error(out.x.mean(1, keepdim=True).expand_as(out.x))
+            missing = None if missing is None else missing[..., :-count]
+            return squared_error(out.decoded_views[..., :-count], target[..., :-count], missing) / count
+        return out.error(target.expand_as(out.x), missing)
 
 
 class Contrastive(ProjectingTask):

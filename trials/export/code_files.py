@@ -1,5 +1,6 @@
 """Codes for the rows of a file, written to another."""
 
+import shutil
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core._utils.extras import optional
 from pairsmith.core._utils.files import visible_entries, whole_file
 from pairsmith.core.data.holders import as_input_error
 from pairsmith.core.data.matching import positions
@@ -25,7 +27,9 @@ from pairsmith.spaces.stored import DataCard
 from pairsmith.trials.export.images import refuse_ambiguous
 from pairsmith.trials.export.representation import Representation
 
-FORMATS = (".npy", ".npz", ".csv", ".parquet")
+FORMATS = (".npy", ".npz", ".csv", ".parquet", ".h5ad")
+#: The key of `obsm` that the codes get in an AnnData file.
+OBSM_KEY = "X_pairsmith"
 #: A file of the kind that the model was trained on is taken to be laid out as that was.
 LAID_OUT = ("header", "transpose", "encoding")
 #: A spreadsheet runs a cell that starts with one of these as a formula.
@@ -104,6 +108,18 @@ def _view_codes(model: Representation, card: DataCard, source: Source, notes: li
     return np.stack(codes, axis=1) if len(codes) > 1 else codes[0], dict(rows.written)
 
 
+def _domain_codes(model: Representation, domain: str, source: Source, notes: list[str]) -> tuple[np.ndarray, Ids]:
+    """Return the codes of a file that holds the channels of one domain."""
+    columns = tuple(model.inputs.domain_columns(domain))
+    if not source.observations and flags_name(source.location) == "columns":
+        source = replace(source, observations=columns)
+    rows = _read(source, model.config.data, notes)
+    x, names = rows.x, rows.feature_names
+    if names and len(names) == len(columns):
+        x = x[..., _order_of(names, columns)]
+    return model.encode(x, domain=domain), dict(rows.written)
+
+
 def _codes(model: Representation, location: str, flags: dict[str, Any], notes: list[str]) -> tuple[np.ndarray, Ids]:
     if location.startswith("sim:"):
         return model.encode(read_source(Source(location)).x), {}
@@ -113,6 +129,8 @@ def _codes(model: Representation, location: str, flags: dict[str, Any], notes: l
     source = Source.of(location, **flags)
     if (card := model.config.data) and card.views:
         return _view_codes(model, card, source, notes)
+    if card and source.domain and card.domain_columns:
+        return _domain_codes(model, source.domain, replace(source, domain=None), notes)
     if card and model.module.shape.pixels:
         source = replace(source, backbone=NO_BACKBONE, layout=card.layout if card.slots > 1 else None)
     elif takes_images:
@@ -154,6 +172,24 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.lstrip(" ").startswith(FORMULA_STARTS) and not NUMBER.fullmatch(text) else text
 
 
+def _write_annotated(cells: Path, to: Path, codes: np.ndarray) -> None:
+    """Write a copy of the AnnData file `cells` that holds `codes` in its `obsm`, with one matrix for each view."""
+    matrices = {OBSM_KEY: codes}
+    if codes.ndim == 3:
+        matrices = {f"{OBSM_KEY}_{view}": codes[:, view] for view in range(codes.shape[1])}
+    with whole_file(to) as copy:
+        with cells.open("rb") as original:
+            shutil.copyfileobj(original, copy)
+        copy.flush()
+        with optional("h5py", "formats").File(copy.name, "r+") as file:
+            obsm = file.require_group("obsm")
+            obsm.attrs.update({"encoding-type": "dict", "encoding-version": "0.1.0"})
+            for key, values in matrices.items():
+                obsm.pop(key, None)
+                obsm[key] = values
+                obsm[key].attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+
+
 def write_codes(
     model: Representation, location: str, to: Path, flags: dict[str, Any], overwrite: bool, notes: list[str]
 ) -> tuple[int, ...]:
@@ -161,6 +197,8 @@ def write_codes(
     suffix = to.suffix.lower()
     if suffix not in FORMATS:
         raise InputError(f"--to must end in one of {listing(FORMATS)}, not '{to.name}'.")
+    if suffix == ".h5ad" and flags_name(location) != "matrices":
+        raise InputError("Codes go into an .h5ad file only beside the cells of one. Give --to another format.")
     visible_entries(to.parent, "--to")
     if to.is_dir() or (to.exists() and (not overwrite or to.resolve() == Path(location).expanduser().resolve())):
         raise InputError(f"'{to}' is already there. Choose another --to, or replace earlier codes with --overwrite.")
@@ -168,6 +206,9 @@ def write_codes(
         warnings.simplefilter("always", UserWarning)
         codes, ids = _codes(model, location, flags, notes)
     notes += dict.fromkeys(str(each.message) for each in raised if each.category is UserWarning)
+    if suffix == ".h5ad":
+        _write_annotated(Path(location).expanduser(), to, codes)
+        return codes.shape
     with whole_file(to) as file:
         if suffix == ".npy":
             np.save(file, codes)

@@ -1,6 +1,6 @@
 """New observations as the rows that a trained model takes."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,36 +10,14 @@ from pairsmith.core._utils.errors import InputError, listing, unknown
 from pairsmith.core.data import arrays
 from pairsmith.core.data.holders import as_array, as_input_error
 from pairsmith.core.data.matching import in_training_order, is_anndata, matrix_key, matrix_keys
+from pairsmith.core.data.statistics import has_nan
 from pairsmith.core.parts.shape import Shape
 from pairsmith.core.readers.columns import Table
+from pairsmith.core.readers.recordings import is_list_of_tables
 from pairsmith.core.readers.views import in_block
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.spaces.stored import DataCard
 from pairsmith.trials.export.images import image_rows
-
-
-def _as_trained(
-    x: Any,
-    features: int,
-    frame: tuple[int, ...],
-    names: Sequence[str],
-    own_names: bool,
-    layer: str | None = None,
-    reserved: Collection[str] = (),
-) -> np.ndarray:
-    """Return `x` as unrounded floats `[..., features]`. `in_training_order` explains the last four arguments."""
-    if names:
-        with as_input_error():
-            x = in_training_order(x, names, own_names, layer, reserved)
-    if hasattr(x, "columns") and hasattr(x, "iloc") and len(x) and x.shape[1] == len(names):
-        x = Table(x.set_axis(names, axis=1).reset_index(drop=True)).numbers(names)
-    x = as_array("x", x)
-    rows = arrays.numbers("x", x, dtype=np.float32 if x.dtype == np.float32 else np.float64)
-    if frame and rows.shape[-3:] == frame:
-        rows = rows.reshape(*rows.shape[:-3], features)
-    if rows.shape[-1] != features:
-        raise InputError(f"This encoder takes {features} features, but x has shape {rows.shape}.")
-    return rows
 
 
 @dataclass(frozen=True)
@@ -63,19 +41,46 @@ class Inputs:
         (number, block), card = self.block(view), self.card
         return [name.removeprefix(f"{[*card.views][number]}/") for name in card.features[block]] if card else []
 
+    def domain_columns(self, domain: str | int) -> dict[str, int]:
+        """Return the place of each of a domain's own channels in a whole row, by its name."""
+        card = self.card
+        if card is None or not card.domain_columns:
+            raise InputError("This model was not trained on domains with different channels. Leave the domain out.")
+        names = [*card.domain_columns]
+        if str(domain) not in names and str(domain) not in map(str, range(len(names))):
+            raise unknown("domain", str(domain), names)
+        name = str(domain) if str(domain) in names else names[int(domain)]
+        return {card.features[place].removeprefix(f"{name}/"): place for place in card.domain_columns[name]}
+
+    def are_trials(self, x: Any) -> bool:
+        """Return whether `x` is a list of trials, each `[steps, features]`."""
+        return not (self.card and self.card.backbone) and is_list_of_tables(x)
+
     def rows(
-        self, x: Any, view: str | int | None = None, backbone: Callable[[], Backbone | None] = lambda: None
+        self,
+        x: Any,
+        view: str | int | None = None,
+        backbone: Callable[[], Backbone | None] = lambda: None,
+        domain: str | int | None = None,
     ) -> np.ndarray:
         """Return `x` as `[..., features]`, with its columns in the order of training."""
         card, shape = self.card, self.shape
+        if domain is not None:
+            places = self.domain_columns(domain)
+            own = self._part(x, [*places], card.layer if card else None)
+            rows = np.full((*own.shape[:-1], shape.features), np.nan, own.dtype)
+            rows[..., [*places.values()]] = own
+            return rows
         if view is not None:
-            number, names = self.block(view)[0], self.columns_of(view)
-            own_names = arrays.are_own(names, stem="x") and arrays.are_own(names, stem="")
+            number = self.block(view)[0]
             # A view of an AnnData is one of its matrices, or else some of the variables of X.
             layer = matrix_key([*card.views][number], matrix_keys(x)) if card and is_anndata(x) else None
-            return in_block(_as_trained(x, shape.views[number], (), names, own_names, layer), shape.views, number)
-        if shape.views and getattr(x, "shape", ())[-1:] != (shape.features,):
+            return in_block(self._part(x, self.columns_of(view), layer), shape.views, number)
+        width = getattr(x, "shape", ())[-1:]
+        if shape.views and width != (shape.features,):
             raise InputError(f"Say which view x is of, with view=: {listing(card.views if card else ())}.")
+        if card and card.domain_columns and width and width[0] < shape.features:
+            raise InputError(f"Say which domain x is of, with domain=: {listing(card.domain_columns)}.")
         x = image_rows(x, card, shape, backbone)
         if shape.pixels and isinstance(x, np.ndarray) and x.dtype == np.uint8 and x.shape[-1:] == (shape.features,):
             return x
@@ -84,7 +89,43 @@ class Inputs:
     def matched(self, x: Any) -> np.ndarray:
         """Return whole rows that are no images as floats `[..., features]`."""
         card, shape = self.card, self.shape
-        if card is None:
-            return _as_trained(x, shape.features, tuple(shape.frame), (), own_names=False)
-        frame, reserved = tuple(shape.frame), card.other_columns
-        return _as_trained(x, shape.features, frame, card.features, card.own_names, card.layer, reserved)
+        if card:
+            with as_input_error():
+                x = in_training_order(x, card.features, card.own_names, card.layer, card.other_columns)
+        rows = self._numbers(x, card.features if card else ())
+        if shape.frame and rows.shape[-3:] == tuple(shape.frame):
+            rows = rows.reshape(*rows.shape[:-3], shape.features)
+        return _of_width(rows, shape.features)
+
+    def are_empty(self, rows: np.ndarray) -> np.ndarray:
+        """Return which of `[rows, features]` hold no observation at all."""
+        counts, views = np.isnan(rows).sum(1), self.shape.views
+        return np.asarray(counts == (rows[:, -len(views) :] @ views if views else self.shape.features))
+
+    def _part(self, x: Any, names: Sequence[str], layer: str | None) -> np.ndarray:
+        """Return the columns of one view or one domain."""
+        own_names = arrays.are_own(names, stem="x") and arrays.are_own(names, stem="")
+        with as_input_error():
+            x = in_training_order(x, names, own_names, layer)
+        return _of_width(self._numbers(x, names), len(names))
+
+    def _numbers(self, x: Any, names: Sequence[str]) -> np.ndarray:
+        """Return `x` as unrounded floats."""
+        if hasattr(x, "columns") and hasattr(x, "iloc") and len(x) and x.shape[1] == len(names):
+            x = Table(x.set_axis(names, axis=1).reset_index(drop=True)).numbers(names, allow_missing=True)
+        x = as_array("x", x)
+        rows = arrays.numbers("x", x, allow_nan=True, dtype=np.float32 if x.dtype == np.float32 else np.float64)
+        if has_nan(rows) and not self.shape.missing:
+            *row, column = np.argwhere(np.isnan(rows))[0].tolist()
+            name = f"'{names[column]}'" if len(names) == rows.shape[-1] else column
+            raise InputError(
+                f"Row {listing(row) or 0}, column {name} of x is missing (NaN), but this model was trained on complete "
+                "data. Remove such rows, or train on data that has missing cells too."
+            )
+        return rows
+
+
+def _of_width(rows: np.ndarray, features: int) -> np.ndarray:
+    if rows.shape[-1] != features:
+        raise InputError(f"This encoder takes {features} features, but x has shape {rows.shape}.")
+    return rows

@@ -36,7 +36,7 @@ class KnownRows:
     def of(cls, data: Data) -> "KnownRows":
         hashes, splits = _hashes(data), []
         for samples in data.splits:
-            distinct, counts = np.unique(hashes[samples], return_counts=True)
+            distinct, counts = np.unique(hashes[samples][data.present[samples]], return_counts=True)
             splits.append(distinct[counts <= MOST_REPEATS])
         return cls(*splits)
 
@@ -58,7 +58,7 @@ class KnownRows:
         hashes, own, known = _hashes(data), np.zeros(data.samples, np.int64), np.full(data.samples, UNKNOWN)
         for number, rows in reversed(list(enumerate(vars(self).values()))):
             own[data.splits[number]] = number
-            known[np.isin(hashes, rows).mean(1) >= 0.5] = number
+            known[np.isin(hashes, rows).mean(1, where=data.present) >= 0.5] = number
         by_group = np.full(data.owners.max() + 1, UNKNOWN)
         np.minimum.at(by_group, data.owners, known)
         split = np.where(by_group[data.owners] == UNKNOWN, own, by_group[data.owners])

@@ -151,8 +151,9 @@ class Baselines:
         if data.views:
             # Different views stand side by side, so that each one's share of a component estimates the same thing.
             return data.as_table(data.x[train[some(len(train), count)]])
-        index, slots = np.divmod(some(len(train) * data.slots, count), data.slots)
-        return data.x[train[index], slots]
+        index, slots = np.nonzero(data.present[train])
+        kept = some(len(index), count)
+        return data.x[train[index[kept]], slots[kept]]
 
     def _principal(self, scaling: str, scaled: CodeCache) -> Iterator[Candidate]:
         latent, widest = self._shape.latent, max(self._terms.spares)
@@ -199,7 +200,7 @@ class Baselines:
         with Randomness(0).active():
             model = Model(shape, MLPEncoder(linear=True), self._training.scaler(chosen.scaling))
         weights = torch.tensor(axes.T), torch.zeros(count), torch.eye(2 * count, count), torch.zeros(2 * count)
-        for parameter, values in zip(model.parameters(), weights, strict=True):
+        for parameter, values in zip([*model.encoder.parameters(), *model.heads.parameters()], weights, strict=True):
             parameter.data.copy_(values)
         chosen.map.fold_into(model.to(self._training.device))
         codes = CodeCache.of(model)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.statistics import standardise
+from pairsmith.core.data.statistics import mean_filled, standardise
 from pairsmith.core.data.truth import Truth, scored_rows
 from pairsmith.core.metrics.agreement import Agreement
 from pairsmith.core.metrics.resampling import some
@@ -96,19 +96,22 @@ class EvaluationRows:
         data, train = self._data, self._data.splits.train
         rows = int(np.clip(MOST_VALUES // data.features, FEWEST_FITTING_ROWS, MOST_ROWS))
         samples = train[some(len(train), max(rows // data.slots, 2))]
-        raw = data.x[samples].reshape(-1, data.features)
+        index = data.stand_ins(samples)
+        raw = data.x[index].reshape(-1, data.features)
         standardised = np.empty(raw.shape, np.float32)
         for start in range(0, data.features, 1024):
-            standardised[:, start : start + 1024] = standardise(raw[:, start : start + 1024])
-        domains = None if data.domains is None else data.domains[samples]
+            standardised[:, start : start + 1024] = standardise(mean_filled(raw[:, start : start + 1024]))
+        domains = None if data.domains is None else data.domains[index]
         intervened = data.intervened[samples] if data.intervened is not None and data.intervened.ndim == 2 else None
         return FittingRows(raw, standardised.reshape(len(samples), data.slots, -1), domains, intervened)
 
     def _for_agreement(self, samples: np.ndarray) -> AgreementRows:
         data = self._data
-        index, slots = np.divmod(some(len(samples) * data.slots, self._most_rows), data.slots)
+        index, slots = np.nonzero(data.present[samples])
+        kept = some(len(index), self._most_rows)
+        index, slots = index[kept], slots[kept]
         x = data.x[samples[index], slots]
-        return AgreementRows(x, data.owners[samples[index]], Agreement(x))
+        return AgreementRows(x, data.owners[samples[index]], Agreement(mean_filled(x)))
 
     @cached_property
     def validation_agreement(self) -> AgreementRows:
@@ -127,7 +130,7 @@ class EvaluationRows:
         """Return training rows and their ids. They have nothing to do with the truth of the test rows."""
         data, train = self._data, self._data.splits.train
         samples = train[some(len(train), max(UNRELATED_ROWS // data.slots, 2))]
-        index, slots = np.divmod(np.arange(len(samples) * data.slots), data.slots)
+        index, slots = np.nonzero(data.present[samples])
         return RowView(data.x, samples[index], slots), data.owners[samples[index]]
 
     def labelled(self, most: int) -> LabelledRows | None:

@@ -68,13 +68,16 @@ class ScaledExamples:
     """Examples under one scaling."""
 
     def __init__(self, examples: Examples, model: Model, ahead: bool) -> None:
-        self.targets, self._scaler = examples.targets, model.scaler
+        self.targets, self._scaler, self._raw = examples.targets, model.scaler, examples.x
         self._ahead = ahead and not model.shape.pixels and math.prod(examples.x.shape) <= MOST_SCALED_AHEAD
         self._x = encode(model.scaler, examples.x) if self._ahead else examples.x
 
-    def rows(self, numbers: np.ndarray) -> torch.Tensor:
-        x = torch.from_numpy(self._x[numbers]).to(self._scaler.device)
-        return x if self._ahead else self._scaler(x)
+    def rows(self, numbers: np.ndarray) -> tuple[torch.Tensor, torch.Tensor | None]:
+        """Return scaled rows, and their missing cells if the data has any."""
+        x, missing = torch.from_numpy(self._x[numbers]).to(self._scaler.device), None
+        if self._scaler.imputer is not None:
+            missing = torch.from_numpy(np.isnan(self._raw[numbers])).to(x.device)
+        return x if self._ahead else self._scaler(x), missing
 
 
 @torch.no_grad()
@@ -83,7 +86,7 @@ def _checkpoint(model: Model, examples: ScaledExamples, evaluator: Evaluator) ->
     model = copy.deepcopy(model, memo={id(model.scaler): model.scaler}).eval()
     numbers = some(len(examples.targets), HEAD_IMAGES if model.shape.pixels else HEAD_ROWS)
     batches = np.array_split(numbers, math.ceil(len(numbers) / BATCH_ROWS))
-    features = torch.cat([model.posterior(examples.rows(batch))[0] for batch in batches])
+    features = torch.cat([model.posterior(*examples.rows(batch))[0] for batch in batches])
     hidden = model.encoder.activated(features).cpu().double().numpy()
     hidden -= hidden.mean(0)
     gram = hidden.T @ hidden
@@ -108,7 +111,7 @@ class SupervisedRun:
             for step in steps.tolist():
                 numbers = torch.randint(len(examples.targets), (size,)).numpy()
                 targets = torch.tensor(examples.targets[numbers], dtype=torch.float32, device=model.device)
-                codes = model.posterior(examples.rows(numbers))[1]
+                codes = model.posterior(*examples.rows(numbers))[1]
                 self._optimizer.zero_grad()
                 squared_error(codes[:, : targets.shape[1]], targets).backward()
                 self._optimizer.step(LR * rate_share(step, self._steps))

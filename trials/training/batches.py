@@ -67,6 +67,8 @@ class TrainingData:
         self._kept_raw = data.pixels or (len(train) * data.x[0].size > MOST_SCALED_AHEAD and not self._looks_up)
         self._train = self._tensor(train)
         self._fields: dict[str, Tensor] = {}
+        if data.has_missing:
+            self._fields["missing"] = self._tensor(np.isnan(data.x)[train])
         if data.domains is not None:
             self._fields["domains"] = self._tensor(data.domains[train])
         if data.labels is not None and "labels" in data.traits:

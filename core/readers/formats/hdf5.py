@@ -25,6 +25,8 @@ TEXTS_PER_READ = 256
 @contextmanager
 def opened(path: Path) -> Iterator[Any]:
     h5py = optional("h5py", "formats")
+    # Importing it registers the filters Blosc, LZ4, Zstandard and others.
+    optional("hdf5plugin", "formats")
     try:
         with h5py.File(path, "r") as file:
             yield file
@@ -66,12 +68,25 @@ def values_of(dataset: Any) -> np.ndarray:
     return np.concatenate(blocks)
 
 
+def _data_sets(file: Any) -> list[str]:
+    """Return the path of every data set, also by way of a link. Links to other files are not followed."""
+    h5py, links = optional("h5py", "formats"), dict[str, Any]()
+    file.visititems_links(links.__setitem__)
+    paths: list[str] = []
+    for name, link in links.items():
+        element = None if isinstance(link, h5py.ExternalLink) else file.get(name)
+        if element is None or element.file != file:
+            continue
+        paths.append(name)
+        if isinstance(link, h5py.SoftLink) and isinstance(element, h5py.Group):
+            element.visit(lambda inner, name=name: paths.append(f"{name}/{inner}"))
+    return [path for path in paths if getattr(file[path], "shape", None) is not None]
+
+
 class _Hdf5Archive(Archive):
     def __init__(self, path: Path) -> None:
         with opened(path) as file:
-            names: list[str] = []
-            file.visit(names.append)
-            super().__init__(path, {name: name for name in names if getattr(file[name], "shape", None) is not None})
+            super().__init__(path, {name: name for name in _data_sets(file)})
 
     def member(self, key: str) -> str:
         return super().member(key.lstrip("/"))

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -12,9 +14,13 @@ from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.source import Source
 from pairsmith.core.readers.columns import Table
-from pairsmith.core.readers.table_files import TableFormat
+from pairsmith.core.readers.registry import Format
+from pairsmith.core.readers.rows import Rows
+from pairsmith.core.readers.table_files import TableFormat, read_opened
 
 ROWS_PER_READ = 16
+#: What a partition is called whose rows have no value in its column.
+NO_VALUE = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 
 
 @contextmanager
@@ -80,3 +86,33 @@ class Parquet(TableFormat):
         types = dict.fromkeys(texts, "object") | dict.fromkeys(declared, "category")
         frame = frame.astype({name: types[str(name)] for name in frame.columns if str(name) in types})
         return Table(frame, str(path), path.parent, images=images)
+
+
+def _parts(folder: Path, is_top: bool = True) -> list[Path]:
+    """Return the parquet files of a data set that is partitioned, or that Spark wrote, in the order of their paths."""
+    below = [file for each in sorted(folder.glob("[!._]*=*/")) for file in _parts(each, is_top=False)]
+    if below or (is_top and not (folder / "_SUCCESS").exists()):
+        return below
+    return sorted(folder.glob("[!._]*.parquet"))
+
+
+class PartitionedParquet(Format):
+    """A folder as pandas, Spark and DuckDB write it, in which `site=north/` gives the rows below it a column."""
+
+    def recognises(self, path: Path) -> bool:
+        return path.is_dir() and bool(_parts(path))
+
+    def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
+        tables = []
+        for file in _parts(path):
+            with opened(file) as part:
+                # Spark writes files without rows.
+                if not part.metadata.num_rows:
+                    continue
+            table = Parquet().open(file, source)
+            pairs = [map(unquote, folder.split("=", 1)) for folder in file.relative_to(path).parts[:-1]]
+            columns = {name: "" if value in NO_VALUE else value for name, value in pairs if not table.has(name)}
+            tables.append(replace(table, frame=table.frame.assign(**columns), folder=path))
+        if not tables:
+            raise InputError(f"There are no rows in '{path}'.")
+        return read_opened(tables, source, notes)

@@ -60,7 +60,7 @@ def test_later_changes_to_the_users_arrays_do_not_reach_the_data():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"x": with_value(ROWS, (4, 2), np.nan)}, r"x\[4, 2\] is NaN"),
+        ({"x": with_value(ROWS, 4, np.nan)}, "row 4, .* all others of its row"),
         ({"x": with_value(ROWS, (4, 2), 1e300)}, "too large"),
         ({"x": [[1, 2], [3]]}, "differ in length"),
         ({"x": [["a", "b"]]}, "numbers only"),

@@ -45,7 +45,7 @@ def test_bad_views_are_named():
         ([A], "two or more"),
         (A, "a list or a dict"),
         ({"a": A, "b": B[1:]}, "'a' has 200, 'b' has 199"),
-        ({"a": A, "b": B * np.nan}, r"view 'b'\[0, 0\] is NaN"),
+        ({"a": A, "b": B * np.nan}, "no value in any row: 'b/x0'"),
         ([A, B[:, None]], r"View '1' must be \[samples, features\]"),
         ([TABLE, TABLE[::-1]], "different indexes"),
     ]:

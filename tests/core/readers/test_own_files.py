@@ -38,7 +38,6 @@ def test_every_form_of_one_table_has_one_fingerprint(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"a": [1, None, 2]}, "row 1, column 'a': the cell is empty"),
         ({"a": [1, 2, np.inf]}, "row 2, column 'a': 'inf' is not a finite"),
         ({"z": ["1", "2x", "3"]}, "row 1, column 'z': '2x' is not a finite"),
         ({"z": ["1 mm", "2 mm", "3 mm"]}, "row 0, column 'z'"),
@@ -82,7 +81,7 @@ def test_no_window_spans_two_recordings_and_dates_order_rows():
     times = [f"2024-01-0{day} 10:00:00" for day in (3, 1, 2, 1, 2, 3, 4, 5)]
     frame = pd.DataFrame({"who": list("aaabbbbb"), "t": times, "x": [3, 1, 2, 4, 5, 6, 7, 8]})
     assert ps.read_data(frame, id="who", time="t", window=2).x[..., 0].tolist() == [[1, 2], [4, 5], [6, 7]]
-    for options, message in [({"window": 2}, "give --id"), ({"id": "who"}, "--window"), ({"window": 1}, "at least 2")]:
+    for options, message in [({"window": 2}, "give --id"), ({"window": 1}, "at least 2")]:
         with pytest.raises(ps.InputError, match=message):
             ps.read_data(frame, observations="x", time="t", **options)
 

@@ -41,8 +41,6 @@ def test_tables_as_people_save_them(tmp_path, content):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("4e-3", ""), "line 3, column 'b': the cell is empty"),
-        (CLEAN.replace("4e-3", "NaN"), "line 3, column 'b'.*missing value such as NaN"),
         (CLEAN.replace("4e-3", "inf"), "line 3, column 'b': 'inf' is not a finite number"),
         (CLEAN.replace("4e-3", '"1,234"'), "line 3, column 'b'.*decimals or thousands"),
         ("a;b;größe;site\n1,5;1.250;3;north\n", "line 2, column 'b': the point.*decimals or thousands"),
@@ -56,7 +54,6 @@ def test_tables_as_people_save_them(tmp_path, content):
         ("", "has no data"),
         (bytes(range(256)), "not a text file"),
         (CLEAN.encode("cp1252"), "encoding UTF-8.*--encoding"),
-        (CLEAN.replace("4e-3", "#DIV/0!"), "line 3, column 'b': the cell is empty"),
     ],
 )
 def test_bad_tables_name_the_place(tmp_path, content, message):

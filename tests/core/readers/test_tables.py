@@ -106,8 +106,8 @@ def test_lines_and_values_are_right_across_blocks(tmp_path, monkeypatch):
     lines[70], lines[120], lines[150] = '69,17.25,"two\nlines, one cell"\n\n,,', "119,29.75", "149,−1,ok,"
     data = read(tmp_path, "\n".join(lines), observations="x,y")
     assert data.x[:, 0].tolist() == [[n, -1 if n == 149 else n / 4] for n in range(200)]
-    lines[180] = "179,,ok"
-    with pytest.raises(ps.InputError, match="line 184, column 'y': the cell is empty"):
+    lines[180] = "179,?,ok"
+    with pytest.raises(ps.InputError, match=r"line 184, column 'y': '\?' is not"):
         read(tmp_path, "\n".join(lines), observations="x,y")
 
 
@@ -181,5 +181,5 @@ def test_genes_as_rows(tmp_path):
     for form in (tmp_path / "t.csv", tmp_path / "t.parquet", worded):
         assert ps.read_data(form, transpose=True, **ROLES).fingerprint == EXPECTED
     assert EXPECTED in cli("inspect", tmp_path / "t.csv", "--transpose", "--factors", "z", "--domain", "site").stdout
-    with pytest.raises(ps.InputError, match=r"line 3, column 'c2' \('g2'\): the cell is empty"):
-        read(tmp_path, "gene,c1,c2\ng1,1,2\ng2,3,\n", transpose=True)
+    with pytest.raises(ps.InputError, match=r"line 3, column 'c2' \('g2'\): 'x' is not"):
+        read(tmp_path, "gene,c1,c2\ng1,1,2\ng2,3,x\n", transpose=True)
