@@ -79,7 +79,8 @@ def as_array(name: str, values: Any) -> np.ndarray:
     except InputError:
         raise
     except ValueError:
-        raise InputError(f"The rows of {name} differ in length. Give a rectangular array.") from None
+        trials = " Trials of unequal length need layout='time', and are cut into windows." if name == "x" else ""
+        raise InputError(f"The rows of {name} differ in length. Give a rectangular array.{trials}") from None
     except (TypeError, RuntimeError) as error:
         raise InputError(f"{name} cannot be read as an array: {error}") from None
     if array.dtype.kind != "O":

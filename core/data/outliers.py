@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from pairsmith.core.data.statistics import mean_filled
+from pairsmith.core.data.statistics import column_pieces, mean_filled
 
 GLANCED_ROWS = 500
 # How many times further from the median than the next cell a wild one lies: at the least; whatever the column's
@@ -19,7 +19,7 @@ MOST_SHOWN = 3
 
 def _wild_rows(column: np.ndarray, columns: int) -> np.ndarray:
     """Return the rows beyond a gap in the distances from the median that the column's own tail does not explain."""
-    count_known = np.count_nonzero(~np.isnan(column))
+    count_known = int((~np.isnan(column)).sum())
     distances = np.abs(column - np.nanmedian(column))
     descending = np.sort(distances[distances > 0])[::-1]
     most = max(0, min(count_known // 10, len(descending) - FEWEST_ORDINARY))
@@ -44,9 +44,12 @@ def _wild_rows(column: np.ndarray, columns: int) -> np.ndarray:
 
 def wild_cells(rows: np.ndarray) -> dict[int, np.ndarray]:
     """Return, for each column of `[rows, columns]` that has wild cells, their rows. The wildest come first."""
-    glance = mean_filled(rows[np.random.RandomState(0).permutation(len(rows))[:GLANCED_ROWS]].astype(np.float64))
-    middle = np.median(glance, axis=0)
-    usual = np.quantile(np.abs(glance - middle), 0.85, axis=0)
+    some = np.random.RandomState(0).permutation(len(rows))[:GLANCED_ROWS]
+    middle, usual = np.empty((2, rows.shape[1]))
+    for columns in column_pieces(rows):
+        glance = mean_filled(rows[some, columns].astype(np.float64))
+        middle[columns] = np.median(glance, axis=0)
+        usual[columns] = np.quantile(np.abs(glance - middle[columns]), 0.85, axis=0)
     reach = np.maximum(np.fmax.reduce(rows) - middle, middle - np.fmin.reduce(rows))
     suspects = np.flatnonzero(reach > LEAST_GAP * usual)
     suspects = suspects[np.argsort(usual[suspects] / reach[suspects], kind="stable")]

@@ -7,11 +7,17 @@ NEAR_COPY = 0.95
 SAME_QUANTITY = 0.999
 #: A share of the largest variance below which float32's rounding would be a visible part of a direction.
 DEAD_DIRECTION = 1e-7
+COLUMNS_PER_PIECE = 1024
 
 
 def varies(columns: np.ndarray) -> np.ndarray:
     """Return which columns hold two different values. NaN is no value."""
     return np.fmax.reduce(columns) > np.fmin.reduce(columns)
+
+
+def column_pieces(rows: np.ndarray) -> list[slice]:
+    """Return slices of the columns, so that wide data is never copied whole into float64."""
+    return [slice(start, start + COLUMNS_PER_PIECE) for start in range(0, rows.shape[1], COLUMNS_PER_PIECE)]
 
 
 def has_nan(values: np.ndarray) -> bool:
@@ -46,6 +52,8 @@ def correlations(codes: np.ndarray, factors: np.ndarray, *, ranks: bool = False)
 
 def observed_correlations(x: np.ndarray, factors: np.ndarray) -> np.ndarray:
     """Return signed correlations `[factors, columns]`, each over the rows in which that column of `x` is not NaN."""
+    if not has_nan(x):
+        return standardise(factors).T @ standardise(x) / len(x)
     known, factors = (~np.isnan(x)).astype(np.float64), standardise(factors)
     centred = standardise(mean_filled(x.astype(np.float64))) * known
     squares = (factors**2).T @ known - (factors.T @ known) ** 2 / known.sum(0).clip(1)

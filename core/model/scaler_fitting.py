@@ -143,8 +143,8 @@ class ScalerFitting:
         for number, columns in enumerate(data.domain_columns.values()):
             samples, slots = np.nonzero(data.domains[data.splits.train] == number)
             some = np.random.RandomState(0).permutation(len(samples))[: len(self._sample)]
-            rows = scaler.standardised(torch.from_numpy(data.x[data.splits.train[samples[some]], slots[some]]))
-            recordings.append(rows[:, columns].nan_to_num().double().numpy())
+            raw = torch.from_numpy(data.x[data.splits.train[samples[some]], slots[some]])
+            recordings.append(scaler.standardised(raw)[:, columns].nan_to_num().double().numpy())
         count = len(data.factor_names) + len(data.periods) or RANK
         if (matched := shared_sources(recordings, min(count, RANK))) is None:
             return False

@@ -7,7 +7,7 @@ import numpy as np
 
 from pairsmith.core._utils.errors import listing
 from pairsmith.core.data.dataset import AnyData, Data
-from pairsmith.core.data.statistics import NEAR_COPY, observed_correlations, varies
+from pairsmith.core.data.statistics import NEAR_COPY, column_pieces, observed_correlations, varies
 
 #: A copy may differ from its original by this share of its variance, as rounding to float32 makes it do.
 ROUNDING = 1e-9
@@ -29,7 +29,8 @@ def _follows(x: np.ndarray, values: np.ndarray, categorical: bool) -> np.ndarray
     if categorical:
         order = np.argsort(values)
         starts = np.unique(values[order], return_index=True)[1]
-        return ~(np.fmax.reduceat(x[order], starts) > np.fmin.reduceat(x[order], starts)).any(0)
+        differs = np.fmax.reduceat(x[order], starts) > np.fmin.reduceat(x[order], starts)
+        return np.logical_not(differs.any(0))
     correlations = observed_correlations(x, values[:, None])[0]
     found = (correlations**2 > 1 - ROUNDING) | ~varies(x)
     for column in np.flatnonzero(~found & (correlations > NEAR_COPY)):
@@ -95,7 +96,7 @@ def _giveaways(data: Data, x: np.ndarray) -> Iterator[tuple[int, str]]:
 def without_giveaways(data: AnyData, notes: list[str]) -> AnyData:
     """Return `data` without them. A column that goes by its place, and not by a name, stays as zeros."""
     x = data.x.reshape(-1, data.features)
-    found = dict(_giveaways(data, x))
+    found = {piece.start + column: what for piece in column_pieces(x) for column, what in _giveaways(data, x[:, piece])}
     kept = np.setdiff1d(np.arange(data.features), list(found))
     # If nothing else is observed, these columns are what was meant.
     if not found or not varies(x)[kept].any():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,20 @@ from pairsmith.core.readers.rows import Rows
 STRETCHES_PER_SESSION = 20
 
 
+def _is_table(values: Any) -> bool:
+    if isinstance(values, list) and values and isinstance(values[0], list):
+        return all(isinstance(cell, Real) for cell in values[0])
+    return len(getattr(values, "shape", ())) == 2
+
+
 def is_list_of_tables(x: Any) -> bool:
     """Return whether `x` is a list of arrays or data frames that each have two axes."""
     is_list = isinstance(x, list | tuple) or (isinstance(x, np.ndarray) and x.dtype == object and x.ndim == 1)
-    return is_list and len(x) > 0 and all(len(getattr(each, "shape", ())) == 2 for each in x)
+    return is_list and len(x) > 0 and all(map(_is_table, x))
+
+
+def _length(table: Any) -> int:
+    return len(table) if isinstance(table, list) else int(table.shape[0])
 
 
 def _stacked(name: str, values: Any, lengths: Sequence[int], unit: str) -> Any:
@@ -60,24 +71,24 @@ def _stack(rows: Rows, lengths: Sequence[int], unit: str) -> Rows:
 def _as_arrays(rows: Rows) -> Rows:
     """Return `rows` as NumPy arrays, which can be cut, with what their data frames said of their columns."""
     require_aligned(**rows.per_row())
+    values: dict[str, Any] = {name: as_array(name, each) for name, each in rows.per_row().items()}
     for role, names in (("x", "feature_names"), ("factors", "factor_names")):
         if getattr(rows, names) is None and (frame := as_frame(getattr(rows, role))) is not None:
-            rows = replace(rows, **{names: [*map(str, frame.columns)]})
-    rows = replace(rows, categories=dict.fromkeys(pandas_categoricals(rows.factors), ()))
-    return replace(rows, **{name: as_array(name, values) for name, values in rows.per_row().items()})
+            values[names] = [*map(str, frame.columns)]
+    return replace(rows, categories=dict.fromkeys(pandas_categoricals(rows.factors), ()), **values)
 
 
 def as_recordings(rows: Rows) -> Rows:
     """Return trials of unequal length, and whatever is given a window, as long data. Other rows stay as they are."""
     source, x = rows.roles, rows.x
-    are_unequal = is_list_of_tables(x) and len({each.shape[0] for each in x}) > 1
+    are_unequal = is_list_of_tables(x) and len({_length(each) for each in x}) > 1
     if not (source.window or (are_unequal and source.layout == "time")):
         return rows
     if source.layout not in (None, "time"):
         raise InputError(f"window cuts recordings into steps in time, so the layout cannot be '{source.layout}'.")
     if not is_list_of_tables(x) and (x := as_array("x", x)).ndim != 3:
         return _as_arrays(rows)
-    lengths = [each.shape[0] for each in x]
+    lengths = [*map(_length, x)]
     rows = _as_arrays(_stack(rows, lengths, "trial"))
     steps = np.concatenate([*map(np.arange, lengths)])
     trials = np.repeat(np.arange(len(lengths)), lengths)
@@ -86,7 +97,8 @@ def as_recordings(rows: Rows) -> Rows:
 
 def given_domains(rows: Rows, sessions: Mapping[str, Any]) -> Rows:
     """Return `rows` with the channels of all `sessions` as its columns. Those of other sessions are missing."""
-    tables, names = [], []
+    tables: list[np.ndarray] = []
+    names = []
     for session, values in sessions.items():
         table = arrays.precise_numbers(f"domain '{session}'", values)
         if table.ndim < 2 or not table.size or (tables and table.shape[1:-1] != tables[0].shape[1:-1]):
@@ -106,6 +118,7 @@ def given_domains(rows: Rows, sessions: Mapping[str, Any]) -> Rows:
         row, column = row + len(table), column + table.shape[-1]
     domains = np.repeat(np.arange(len(tables)), lengths)
     rows = _as_arrays(replace(_stack(rows, lengths, "domain"), x=x, domains=domains, feature_names=names))
+    rows = replace(rows, own_names=all(as_frame(values) is not None for values in sessions.values()))
     if not (window := rows.roles.window):
         return rows
     if rows.groups is not None:

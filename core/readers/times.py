@@ -15,7 +15,7 @@ SHORT_YEAR = re.compile(r"^(\d{1,2}([./])\d{1,2}\2)(?=\d\d\b)")
 
 def _formats(first: str) -> list[str]:
     """Return the formats that a column of times may have, if it starts with `first`."""
-    from pandas.tseries.api import guess_datetime_format
+    import pandas as pd
 
     if re.match(r"\d{1,2}:\d\d", first):
         return ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p"]
@@ -25,7 +25,7 @@ def _formats(first: str) -> list[str]:
     # After a year, the month always comes first.
     orders = [False] if re.match(r"\d{4}", first) else [False, True]
     with warnings.catch_warnings(action="ignore"):
-        found = {guess_datetime_format(shown, dayfirst=day_first) for day_first in orders}
+        found = {pd.tseries.api.guess_datetime_format(shown, dayfirst=day_first) for day_first in orders}
     return [each if long == first else each.replace("%Y", "%y") for each in sorted(filter(None, found))]
 
 

@@ -84,6 +84,8 @@ def cut(rows: Rows, notes: list[str]) -> Rows:
     # Neighbouring windows are alike, so whole recordings, or else stretches of windows, share a split.
     groups = recording[windows[:, 0]]
     if len(set(groups)) < (FEWEST_GROUPS if are_trials else MOST_STRETCHES):
+        if are_trials and np.ptp(groups):
+            notes.append(f"Fewer than {FEWEST_GROUPS} trials are too few to hold whole ones out, so stretches are.")
         groups = np.arange(len(windows)) * MOST_STRETCHES // len(windows)
         samples = replace(samples, groups_are_stretches=True)
     return replace(samples, groups=groups if samples.split is None else crossed(groups, samples.split))

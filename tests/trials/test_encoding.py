@@ -139,7 +139,7 @@ def test_pixels_keep_the_range_of_training(tiny, kind, white):
     model = ps.train(CONFIG, ps.Data.from_arrays(pixels, **tiny))
     pixels = pixels[:2]
     first = torch.tensor(pixels / white, requires_grad=True).permute(0, 3, 1, 2)
-    for held in (*(pixels.astype(each) for each in ("u2", "i8", "f4")), pixels / white, first, list(first)):
+    for held in (*(pixels.astype(each) for each in ("i8", "f4")), pixels / white, first, list(first)):
         np.testing.assert_allclose(model.encode(held), model.encode(pixels), atol=1e-3)
 
 

@@ -1,14 +1,13 @@
 """The rows of a data set that an evaluation reads. Their number is bounded, but for those of the test split."""
 
-from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.statistics import mean_filled, standardise
-from pairsmith.core.data.truth import Truth, scored_rows
+from pairsmith.core.data.statistics import column_pieces, mean_filled, standardise
+from pairsmith.core.data.truth import Truth, truth_of
 from pairsmith.core.metrics.agreement import Agreement
 from pairsmith.core.metrics.resampling import some
 from pairsmith.trials.training.codes import Rows, RowView
@@ -70,9 +69,7 @@ class EvaluationRows:
     def _with_truth(self, samples: np.ndarray) -> RowsWithTruth:
         data = self._data
         index, slots = np.nonzero(data.scorable[samples])
-        # Without its features, none of the observations is copied.
-        truth = scored_rows(replace(data, x=data.x[..., :0]), samples)[1]
-        return RowsWithTruth(RowView(data.x, samples[index], slots), truth)
+        return RowsWithTruth(RowView(data.x, samples[index], slots), truth_of(data, samples))
 
     @cached_property
     def validation(self) -> RowsWithTruth:
@@ -99,8 +96,8 @@ class EvaluationRows:
         index = data.stand_ins(samples)
         raw = data.x[index].reshape(-1, data.features)
         standardised = np.empty(raw.shape, np.float32)
-        for start in range(0, data.features, 1024):
-            standardised[:, start : start + 1024] = standardise(mean_filled(raw[:, start : start + 1024]))
+        for columns in column_pieces(raw):
+            standardised[:, columns] = standardise(mean_filled(raw[:, columns]))
         domains = None if data.domains is None else data.domains[index]
         intervened = data.intervened[samples] if data.intervened is not None and data.intervened.ndim == 2 else None
         return FittingRows(raw, standardised.reshape(len(samples), data.slots, -1), domains, intervened)

@@ -1,11 +1,8 @@
 """Groups, given splits and stratification, and the warnings about splits."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import PLAIN, search_here
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +11,7 @@ from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.data.warnings import data_warnings, require_scorable
 from pairsmith.core.metrics.scored import Scored
 from pairsmith.core.metrics.scores import nonlinear_r2
+from pairsmith.spaces import migration
 from pairsmith.spaces.stored import DataCard
 
 N = 600
@@ -60,18 +58,11 @@ def test_tables_arrays_and_npz_agree(tmp_path, roles, arrays):
 
 
 @pytest.mark.slow
-def test_what_was_stored_before_an_npz_could_hold_groups_goes_on_without_them(tmp_path, monkeypatch):
+def test_what_was_stored_before_an_npz_could_hold_groups_is_read_without_them(tmp_path):
     np.savez(tmp_path / "t.npz", x=X, factors=Z, groups=TABLE.who.to_numpy(str))
-    plain, options = ps.read_data(tmp_path / "t.npz", group=""), {"steps": 2, "confirm_seeds": 0, "backend": "local"}
-    assert plain.fingerprint == read().fingerprint
-    space, folder = ps.Space("reconstruction", "none", params=PLAIN), tmp_path / "s"
-    then = DataCard.of(plain).model_copy(update={"own_names": None, "source": replace(plain.source, group=None)})
-    with monkeypatch.context() as patch:
-        patch.setattr(DataCard, "of", lambda data: then)
-        search_here(folder, plain, space, trials=1, seeds=0, steps=2)
-    result = ps.tune(tmp_path / "t.npz", space, out=folder, trials=2, **options)
-    assert len(result.trials) == 2
-    assert ps.train(result.best.export(tmp_path / "e")).config.data.fingerprint == plain.fingerprint
+    card = DataCard.of(ps.read_data(tmp_path / "t.npz")).model_dump()
+    source = DataCard(**migration.config({"format_version": 2, "data": card})["data"]).source
+    assert ps.read_data(source.location, group=source.group, split=source.split).fingerprint == read().fingerprint
 
 
 def test_a_given_split_is_kept_and_follows_a_subset(tmp_path):

@@ -58,7 +58,7 @@ def test_unequal_trials_as_a_list_and_as_a_table():
     frame = pd.DataFrame(np.c_[X, Z], columns=FRAME.columns).assign(run=trial, t=range(200), y=trial % 2)
     assert listed.fingerprint == ps.read_data(frame, id="run", time="t", factors="z*", label="y").fingerprint
     np.testing.assert_allclose(listed.x[1], X[9:18], rtol=1e-6)
-    short = ps.Data.from_arrays(np.split(X, cuts), layout="time", window=4)
+    short = ps.Data.from_arrays([each.tolist() for each in np.split(X, cuts)], layout="time", window=4)
     assert short.groups.tolist() == np.repeat(np.arange(20), 2).tolist()
     with pytest.raises(ps.InputError, match="factors of trial 0 has the shape"):
         ps.Data.from_arrays(np.split(X, cuts), np.split(Z, cuts)[::-1], layout="time")

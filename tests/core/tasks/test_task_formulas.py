@@ -193,7 +193,8 @@ def test_target_classes():
 
 def test_target_values_are_scaled():
     x = DATA["single"].x
-    objective, out = forward(T.Target(), on=ps.Data.from_arrays(x, labels=1000 + 50 * x[:, 0, :2]))
+    data = ps.Data.from_arrays(x, labels=1000 + 50 * x[:, 0, :2], feature_names=DATA["single"].feature_names)
+    objective, out = forward(T.Target(), on=data)
     torch.testing.assert_close(out.batch.labels.double(), out.x[..., :2], atol=1e-4, rtol=0)
     check(objective, out, mean(distance(objective.task.head(out.z[at]), out.batch.labels[at]) for at in cells(out)))
 
