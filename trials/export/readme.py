@@ -13,6 +13,8 @@ def readme(config: StoredConfig, model: Model, backbone: Backbone | None) -> str
         sections.append(f"It was trained in a loop of its maker's own, which `{CONFIG}` does not describe.\n")
     elif not config.baseline:
         sections.append(f"`pairsmith train {CONFIG} --out NEW` trains the model again.\n")
+    if model.shape.missing:
+        sections.append("A missing cell is NaN. Where each domain has its own channels, so are those of the others.\n")
     if model.shape.views:
         sections.append(_about_views(model))
     if backbone:

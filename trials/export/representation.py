@@ -81,18 +81,33 @@ class Representation:
         return Inputs(self.config.data, self.module.shape)
 
     @in_float32()
-    def encode(self, x: ArrayLike | Sequence[Any], *, view: str | int | None = None) -> np.ndarray:
+    def encode(
+        self, x: ArrayLike | Sequence[Any], *, view: str | int | None = None, domain: str | int | None = None
+    ) -> Any:
         """Return codes `[..., latent]` for raw rows `[..., features]`, or for images: arrays, paths or PIL images.
 
         Named columns are matched with those of training, whatever their order, letter case and spacing.
-        Where views differ in their features, `view` is the name or number of the one that `x` holds.
+        Where views or domains differ in their features, `view` or `domain` is the name or number of the one that `x`
+        holds. A list of trials of unequal length gives a list, with a code for every step of each.
         A value far outside the training range counts as one at its edge, and a warning says in how many rows.
         """
-        rows, shape = self.inputs.rows(x, view, lambda: self.backbone), self.module.shape
+        if not self.inputs.are_trials(x):
+            return self._codes(self.inputs.rows(x, view, lambda: self.backbone, domain))
+        trials = [self.inputs.rows(trial, view, domain=domain) for trial in x]  # type: ignore[union-attr]
+        lengths = [len(trial) for trial in trials]
+        codes = np.split(self._codes(np.concatenate(trials)), np.cumsum(lengths)[:-1])
+        return codes if len(set(lengths)) > 1 else np.stack(codes)
+
+    def _codes(self, rows: np.ndarray) -> np.ndarray:
+        shape = self.module.shape
         flat = rows.reshape(-1, shape.features)
         if not shape.pixels:
             self._warn_of_range(flat)
-        return encode(self.module, flat).reshape(*rows.shape[:-1], shape.latent)
+        codes = encode(self.module, flat)
+        if shape.missing and (empty := self.inputs.are_empty(flat)).any():
+            warnings.warn(f"{empty.sum():,} rows hold no observation at all, so their codes are NaN.", stacklevel=4)
+            codes[empty] = np.nan
+        return codes.reshape(*rows.shape[:-1], shape.latent)
 
     def _warn_of_range(self, rows: np.ndarray) -> None:
         outside = encode(self.module.scaler, rows, self.module.scaler.out_of_range)
@@ -103,7 +118,7 @@ class Representation:
         warnings.warn(
             f"{outside.any(1).sum():,} of {len(rows):,} rows hold values far outside the training range, in {columns}. "
             "Such values count as ones just beyond that range. Check for other units, and for marks such as -9999.",
-            stacklevel=4,
+            stacklevel=5,
         )
 
     @cached_property

@@ -17,7 +17,8 @@ MOMENT_VALUES = 2**21
 def code_moments(model: Model, data: Data) -> dict[str, Tensor]:
     """Return both, as measured on some training samples."""
     samples = min(MOMENT_ROWS, MOMENT_VALUES // data.features) // data.slots + 2
-    rows = data.x[np.random.RandomState(0).permutation(data.splits.train)[:samples]].reshape(-1, data.features)
-    codes = torch.from_numpy(encode(model, rows, lambda raw: model.posterior(model.scaler(raw))[1])).double()
+    chosen = np.random.RandomState(0).permutation(data.splits.train)[:samples]
+    rows = data.x[data.stand_ins(chosen)].reshape(-1, data.features)
+    codes = torch.from_numpy(encode(model, rows, lambda raw: model.raw_posterior(raw)[1])).double()
     with one_thread():
         return {MEAN: codes.mean(0), COVARIANCE: torch.atleast_2d(codes.T.cov())}
