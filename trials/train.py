@@ -79,7 +79,7 @@ def finished(
             scores["supervised"] = True
         if metric is None and name not in METRICS:
             scores |= {"validation": None, f"validation_{evaluator.metric.key}": chosen.score}
-            warnings.warn(f"There is no {name} score without your function. Pass it as metric=.", stacklevel=3)
+            warnings.warn(f"There is no {name} score without your function. Pass it as metric=.", stacklevel=4)
         else:
             name = str(evaluator.metric.name)
     trained = StoredConfig.of(stored, metric=name, scores=scores, data=DataCard.of(data), versions=versions())
@@ -136,7 +136,7 @@ def train(
     if trainer.why_eager:
         if compile == "on":
             raise refusal(stored.label, trainer.why_eager)
-        warnings.warn(notice(stored.label, trainer.why_eager), stacklevel=2)
+        warnings.warn(notice(stored.label, trainer.why_eager), stacklevel=3)
         stored = stored.model_copy(update={"compiled": False})
     trainer.advance(stored.last_step)
     representation = finished(stored, trainer, data, evaluator, metric, parts)
