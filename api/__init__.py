@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from pairsmith.core.readers.assembly import Data as Data
     from pairsmith.estimators import PairModel as PairModel
     from pairsmith.estimators import PairSearch as PairSearch
+    from pairsmith.search.result import Result as Result
     from pairsmith.search.results.comparing.comparison import compare as compare
-    from pairsmith.search.results.result import Result as Result
     from pairsmith.search.tune import tune as tune
     from pairsmith.spaces.config import Config as Config
     from pairsmith.spaces.space import Space as Space
@@ -50,7 +50,7 @@ _HOMES = {
     "PairSearch": "estimators",
     "Param": "core.parts.params",
     "Readout": "core.parts.readout",
-    "Result": "search.results.result",
+    "Result": "search.result",
     "SearchError": "core._utils.errors",
     "Shape": "core.parts.shape",
     "Space": "spaces.space",

@@ -14,6 +14,7 @@ from pairsmith.search.execution.placement import Hardware, Placement
 from pairsmith.search.progress import Display
 from pairsmith.search.scheduling.proposals import SamplerFactory
 from pairsmith.search.scheduling.scheduler import Scheduler
+from pairsmith.search.scheduling.sweep_queue import SweepQueue
 from pairsmith.search.state.history import History, Run
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.record import Record
@@ -41,13 +42,38 @@ def _full_disk_explained(record: Record) -> Iterator[None]:
         raise OSError(error.errno, f"The disk is full. {advice}") from None
 
 
-def _run_jobs(context: Context) -> None:
+def run_jobs(
+    scheduler: Scheduler | SweepQueue,
+    pairs: Sequence[Pair],
+    data: Data,
+    metric: Measure,
+    hardware: Hardware,
+    display: Display,
+    signals: Signals,
+) -> None:
+    """Return when a backend has worked through all of the scheduler's jobs."""
+
+    def placed(placement: Placement) -> None:
+        display.workers = placement.slots
+        where = f"{placement}, in this process" if hardware.backend == "local" else placement
+        display.say(f"Trials run {where}. {placement.note}".rstrip())
+
+    hardware.require_gpu_if_asked()
+    alterations = {alteration for pair in pairs for alteration in pair.alterations(data)}
+    trained_on = data.for_training(alterations, display.enabled, signals.check)
+    workload = Workload(trained_on, {pair.label: pair for pair in pairs}, metric)
+    signals.check()
+    if isinstance(scheduler, Scheduler):
+        display.start()
     # Imported only now, as Ray takes seconds to load.
-    if context.hardware.backend == "local":
+    if hardware.backend == "local":
         from pairsmith.search.execution.local import run
     else:
         from pairsmith.search.execution.ray.backend import run
-    run(context)
+    run(Context(scheduler, workload, hardware, signals, placed, display.warn))
+    signals.check()
+    if scheduler.has_work():
+        raise SearchError("The workers stopped before all was done. Run this again to continue.")
 
 
 def run_session(
@@ -66,24 +92,10 @@ def run_session(
         on_report()
         display.update(run, scheduler.race)
 
-    def placed(placement: Placement) -> None:
-        display.workers = placement.slots
-        where = f"{placement}, in this process" if hardware.backend == "local" else placement
-        display.say(f"Trials run {where}. {placement.note}".rstrip())
-
     with silenced("optuna"), _full_disk_explained(record):
         scheduler = Scheduler(record, pairs, data, budget, reported, display.warn, sampler)
         if scheduler.has_work():
-            hardware.require_gpu_if_asked()
-            alterations = {alteration for pair in pairs for alteration in pair.alterations(data)}
-            trained_on = data.for_training(alterations, display.enabled, signals.check)
-            workload = Workload(trained_on, {pair.label: pair for pair in pairs}, metric)
-            signals.check()
-            display.start()
-            _run_jobs(Context(scheduler, workload, hardware, signals, placed, display.warn))
-            signals.check()
-        if scheduler.has_work():
-            raise SearchError("The workers stopped before the search was done. Run it again to continue.")
+            run_jobs(scheduler, pairs, data, metric, hardware, display, signals)
         _require_a_result(record.history)
         if not record.history.finished:
-            record.append("finished")
+            record.append("finished", hardware={"backend": hardware.backend, "device": hardware.device})

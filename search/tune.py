@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Mapping
 from contextlib import closing
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from shlex import quote
 
@@ -20,10 +20,11 @@ from pairsmith.core.metrics.scoring import with_protocol
 from pairsmith.search.execution.environment import Signals, one_at_a_time
 from pairsmith.search.execution.placement import Hardware
 from pairsmith.search.progress import Display, duration
+from pairsmith.search.result import Result
 from pairsmith.search.results import wording
-from pairsmith.search.results.result import Result
 from pairsmith.search.scheduling.proposals import SamplerFactory, sampler_name
 from pairsmith.search.session import run_session
+from pairsmith.search.state.counts import checked_count, optional_count
 from pairsmith.search.state.folder import backbone_path, claim
 from pairsmith.search.state.history import History
 from pairsmith.search.state.inheriting import earlier_search, inherit, require_same_terms
@@ -40,17 +41,6 @@ from pairsmith.trials.export.known_rows import KnownRows
 from pairsmith.trials.rereading import as_data
 from pairsmith.trials.train import backbone_weights
 from pairsmith.trials.training.cuda_graph import checked_choice
-
-
-def _count(name: str, value: object, least: int, most: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
-        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most:,.0f}"
-        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
-    return int(value)
-
-
-def _optional_count(name: str, value: object, most: float = math.inf) -> int | None:
-    return None if value is None else _count(name, value, 1, most)
 
 
 def _space(space: object) -> Space:
@@ -73,6 +63,10 @@ def _introduce(display: Display, history: History, budget: Budget, earlier: Reco
         f"Searching {pairs} on {plan.data.name}: {wording.counted(budget.trials, 'trial')} of up to "
         f"{plan.steps:,} steps, {plan.allocation} allocation, maximising validation {plan.measure.title}."
     )
+    if plan.metric == "stability" and not plan.data.factors:
+        display.say("The data names no factors (--factors), so trials are judged by how well their seeds agree.")
+    if plan.dimension:
+        display.say(wording.width(plan, plan.dimension))
     for warning in (*plan.warnings, *history.edits):
         display.warn(warning)
     if earlier:
@@ -97,13 +91,9 @@ def _checked_time_budget(seconds: object) -> float:
     return float(seconds)
 
 
-def _cluster_address(address: str | None, backend: str) -> str | None:
-    if not address and backend == "ray":
-        address = os.environ.get("RAY_ADDRESS")
-    return None if address == "local" else address
-
-
 def _checked_metric(data: Data, metric: str | Metric | None) -> Measure:
+    if metric is None and data.factors is None and data.labels is None:
+        metric = "stability"
     measure = metric_for(data, metric)
     if measure.name == "lambda":
         raise InputError("A search knows its metric by name, and a lambda has none. Define it with def.")
@@ -119,17 +109,17 @@ def _store_for_exports(folder: Path, data: Data) -> None:
         write_whole(backbone.with_name(KNOWN_ROWS), KnownRows.of(data).to_bytes())
 
 
-def _publish(record: Record, pairs: list[Pair], data: Data, display: Display) -> Result:
+def _publish(record: Record, result: Result, data: Data, display: Display) -> Result:
     from pairsmith.search.results.publishing import publish  # matplotlib is not needed before.
 
     display.writing_the_report()
-    result = _result(record, pairs)
     publish(record.history, record.path.parent, lambda: result.best.load(), display.warn, data)
     return result
 
 
-def _result(record: Record, pairs: list[Pair]) -> Result:
-    return Result(record.path.parent, parts=[part for pair in pairs for part in pair.parts()])
+def _result(record: Record, pairs: list[Pair], data: Data, measure: Measure) -> Result:
+    parts = [part for pair in pairs for part in pair.parts()]
+    return Result(record.path.parent, parts=parts, data=data, metric=measure.own)
 
 
 @one_at_a_time()
@@ -173,7 +163,7 @@ def tune(
         confirm_seeds: Fresh seeds for the winner and its close rivals; 0 skips retraining.
         allocation: "joint" finds the winner soonest; "equal" gives every pair the same number of trials.
         metric: What to maximise on validation data: a name, or a function of `(codes, truth)`.
-            By default "mcc", or "linear-probe" on data with labels and no factors. "stability" needs neither.
+            By default "mcc"; "linear-probe" on data with labels and no factors; "stability" on data with neither.
         time_budget: Seconds after which this call stops searching and retrains the best so far.
         device: "cpu", "cuda", or "auto": whichever proves faster in a few timed steps.
         workers: The most trials to run at once. By default, one for each CPU.
@@ -203,17 +193,11 @@ def tune(
     began = time.monotonic()
 
     # Check the call.
-    trials, steps = _optional_count("trials", trials), _optional_count("steps", steps)
-    confirm_seeds = _count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS)
-    seed = _count("seed", seed, 0, 2**32)
+    trials, steps = optional_count("trials", trials), optional_count("steps", steps)
+    confirm_seeds = checked_count("confirm_seeds", confirm_seeds, 0, MOST_CONFIRM_SEEDS)
+    seed = checked_count("seed", seed, 0, 2**32)
     deadline = began + _checked_time_budget(time_budget)
-    hardware = Hardware(
-        backend,
-        device,
-        _optional_count("workers", workers),
-        _optional_count("trials_per_gpu", trials_per_gpu, 1000),
-        _cluster_address(address, backend),
-    )
+    hardware = Hardware.of(backend, device, workers, trials_per_gpu, address)
     experiment, tags, compile = checked_experiment(experiment), checked_tags(tags), checked_choice(compile)
     with features_on(device):
         space, data = _space(space), with_protocol(as_data(data), protocol)
@@ -244,7 +228,7 @@ def tune(
     with claim(folder, plan) as record, signals.caught(), features_on(device):
         require_same_search(record, plan, data)
         if is_done(record, data, trials, confirm_seeds):
-            return _result(record, pairs)
+            return _result(record, pairs, data, measure)
         data = with_protocol(data, record.history.plan.data.protocol)
         pairs = resumed_pairs(record.history.plan, pairs, data)
         check_code(record, plan, allow_edits)
@@ -259,7 +243,7 @@ def tune(
         with closing(display), tracked(folder, configured_server(tracking_uri), display.warn) as follow:
             run_session(record, pairs, data, measure, budget, hardware, display, signals, follow, sampler)
             follow()
-            result = _publish(record, pairs, data, display)
+            result = _publish(record, _result(record, pairs, data, measure), data, display)
     took = duration(time.monotonic() - began)
     display.say(f"Done in {took}. `pairsmith show {quote(str(folder))}` prints the result.")
     return result

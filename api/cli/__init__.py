@@ -34,7 +34,7 @@ def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
         except (InputError, SearchError, OSError) as error:
             message, status = f"Error: {error}", 2 if isinstance(error, InputError) else 1
         except KeyboardInterrupt as stop:
-            advice = " Run the same command again to continue." if command is running.run else ""
+            advice = " Run the same command again to continue." if command in (running.run, running.sweep) else ""
             message, status = f"Stopped.{advice}", 128 + getattr(stop, "number", signal.SIGINT)
         typer.echo("\n".join(map(printable, message.split("\n"))), err=True)
         raise typer.Exit(status)
@@ -59,6 +59,8 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "run": running.run,
     "inspect": browsing.inspect,
     "show": browsing.show,
+    "sweep": running.sweep,
+    "score": browsing.score,
     "compare": browsing.compare,
     "report": browsing.report,
     "export": browsing.export,

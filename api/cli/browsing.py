@@ -28,9 +28,27 @@ def inspect(
     typer.echo(json.dumps(description, indent=2) if as_json else description_text(description))
 
 
-def show(folder: o.Folder, format: o.Format = "table") -> None:
-    """Print a search's result, finished or not."""
-    typer.echo(ps.Result(folder).table(format))
+def show(
+    folder: o.Folder,
+    format: o.Format = "table",
+    of: Annotated[str, o.text("Default: pairs.", "pairs|effects|sweeps|settings|codes|graph|scores")] = "pairs",
+) -> None:
+    """Print a search's result, finished or not, or its answer to one question."""
+    typer.echo(ps.Result(folder).table(format, of))
+
+
+@o.with_flags(Source)
+def score(
+    folder: o.Folder,
+    data: Annotated[str, typer.Argument(help="The search's features, with factors.", show_default=False)],
+    format: o.Format = "table",
+    **flags: Any,
+) -> None:
+    """Score a search's pairs and baselines against factors that were measured since."""
+    result = ps.Result(folder)
+    result.table(format, "scores")  # An unknown format is refused before the work.
+    result.score(data, **given(flags, Source))
+    typer.echo(result.table(format, "scores"))
 
 
 def compare(

@@ -53,6 +53,27 @@ def run(
     typer.echo(f"\n{result.table()}\n\n{next_steps(folder)}")
 
 
+@o.with_flags(TuneOptions, only=("backend", "device", "workers", "address"))
+def sweep(
+    folder: o.Folder,
+    param: Annotated[str, typer.Argument(help="A parameter, such as kl.weight.", show_default=False)],
+    values: Annotated[str | None, o.text("Default: the best value, and five across the range.", "A,B")] = None,
+    seeds: Annotated[int, o.text("Fresh seeds for each value. Default: 3.", "N")] = 3,
+    pair: Annotated[str | None, o.text("Sweep this pair, not the winner.", "TASK:CONSTRAINT")] = None,
+    data: Annotated[str | None, o.text("Where the search's data is now, if it has moved.", "PATH")] = None,
+    format: o.Format = "table",
+    **flags: Any,
+) -> None:
+    """Vary one parameter around a pair's best config, on the search's backend."""
+    from pairsmith.spaces.notation import parse_setting
+
+    listed: Any = None if values is None else [parse_setting(param, each) for each in values.split(",")]
+    result = ps.Result(folder, data=data)
+    result.table(format, "sweeps")  # An unknown format is refused before the work.
+    result.sweep(param, listed, seeds, None if pair is None else pair.partition(":")[::2], **flags)
+    typer.echo(result.table(format, "sweeps"))
+
+
 @o.with_flags(Source)
 @o.with_flags(TuneOptions, only=("device", "compile"))
 def train(

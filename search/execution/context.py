@@ -7,11 +7,12 @@ from pairsmith.search.execution.environment import Signals
 from pairsmith.search.execution.jobs import Workload
 from pairsmith.search.execution.placement import Hardware, Placement
 from pairsmith.search.scheduling.scheduler import Scheduler
+from pairsmith.search.scheduling.sweep_queue import SweepQueue
 
 
 @dataclass(frozen=True)
 class Context:
-    scheduler: Scheduler
+    scheduler: Scheduler | SweepQueue
     workload: Workload
     hardware: Hardware
     signals: Signals

@@ -17,7 +17,7 @@ from pairsmith.search.scheduling.messages import Job, Report
 from pairsmith.search.state.history import Point
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.scoring import references
-from pairsmith.trials.scoring.evaluation import scores_on_test, trainer_for, validate
+from pairsmith.trials.scoring.evaluation import sample_of_codes, scores_on_test, trainer_for, validate
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.codes import Diverged
@@ -148,6 +148,7 @@ class RunningJob:
         if trainer.step == job.config.last_step:
             if job.kind == "confirmation":
                 report.test, report.weights = scores_on_test(trainer, evaluator, reading), trainer.weights()
+                report.codes = sample_of_codes(reading, self._workspace.data)
             report.state = "complete"
         elif time.monotonic() - self._saved_at > min(pause, SECONDS_PER_CHECKPOINT):
             report.checkpoint, self._saved_at = trainer.save(), time.monotonic()

@@ -1,11 +1,13 @@
 """How many trials run at once, and on what."""
 
+import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from pairsmith.core._utils.devices import gpu_memories, known_device
 from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.search.state.counts import optional_count
 
 # These are reasoned, and have not been measured on a GPU.
 MOST_TRIALS_PER_GPU = 4
@@ -31,6 +33,14 @@ class Hardware:
     workers: int | None = None
     trials_per_gpu: int | None = None
     address: str | None = None
+
+    @classmethod
+    def of(cls, backend: str, device: str, workers: object, trials_per_gpu: object, address: str | None) -> "Hardware":
+        """Return what a call's arguments ask for. Without an address, RAY_ADDRESS counts."""
+        if not address and backend == "ray":
+            address = os.environ.get("RAY_ADDRESS")
+        counts = optional_count("workers", workers), optional_count("trials_per_gpu", trials_per_gpu, 1000)
+        return cls(backend, device, *counts, None if address == "local" else address)
 
     def __post_init__(self) -> None:
         known_device(self.device)

@@ -3,10 +3,13 @@
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from pairsmith.core._utils.options import options_of
 from pairsmith.core.data.source import Source
+from pairsmith.search.results.summary import Summary
 from pairsmith.search.state.plan import Plan, PlannedPair
+from pairsmith.spaces.config import NO_CONSTRAINT
 from pairsmith.spaces.notation import spelled
 from pairsmith.spaces.presets import PRESETS
 
@@ -40,7 +43,7 @@ def _entry(label: str, names: list[str], settings: Mapping[str, str]) -> str:
     return text if label == "+".join(names) else f"{label}={text}"
 
 
-def _space_flags(plan: Plan, changed: Changes) -> Iterator[tuple[str, object]]:
+def _space_flags(plan: Plan, changed: Changes, with_none: bool) -> Iterator[tuple[str, object]]:
     preset, stated = PRESETS[plan.preset or "default"], [_stated(pair, changed) for pair in plan.pairs]
     values: dict[str, set[str | None]] = {}
     for pair, own in zip(plan.pairs, stated, strict=True):
@@ -52,14 +55,14 @@ def _space_flags(plan: Plan, changed: Changes) -> Iterator[tuple[str, object]]:
         rest = {key: each for key, each in own.items() if key not in common}
         tasks[pair.task] = _entry(pair.task, pair.parts[:1], rest)
         constraints[pair.constraint] = _entry(pair.constraint, pair.parts[1:], rest)
+    if with_none:
+        constraints = {NO_CONSTRAINT: NO_CONSTRAINT} | constraints
     if plan.preset not in (None, "default"):
         yield "preset", plan.preset
     for name, entries in (("tasks", tasks), ("constraints", constraints)):
-        if name in plan.stated or plan.preset is None:
+        if name in plan.stated or plan.preset is None or (with_none and name == "constraints"):
             yield name, ",".join(entries.values())
     yield from (("set", f"{key}={each}") for key, each in common.items() if each != str(preset.params.get(key)))
-    if plan.allocation != preset.allocation:
-        yield "allocation", plan.allocation
 
 
 def _can_be_typed(plan: Plan, source: Source) -> bool:
@@ -70,11 +73,40 @@ def _can_be_typed(plan: Plan, source: Source) -> bool:
     return plain and built_in and "," not in "".join(columns)
 
 
-def run_command(plan: Plan, changed: Changes, **more: object) -> str | None:
+def run_command(plan: Plan, changed: Changes, with_none: bool = False, **more: object) -> str | None:
     """Return the command with `changed` ranges and `more` options, or None if only Python can describe the search."""
     if not (source := plan.data.source) or not source.location or not _can_be_typed(plan, source):
         return None
-    flags = [*((each.name, getattr(source, each.name)) for each in options_of(Source)), *_space_flags(plan, changed)]
+    flags = [
+        *((each.name, getattr(source, each.name)) for each in options_of(Source)),
+        *_space_flags(plan, changed, with_none),
+    ]
+    if plan.allocation != PRESETS[plan.preset or "default"].allocation and "allocation" not in more:
+        flags.append(("allocation", plan.allocation))
     flags += [("metric", None if plan.metric == "mcc" else plan.metric), ("seed", plan.seed or None)]
     flags += [("steps", plan.steps if plan.steps_stated else None), ("no_prune", not plan.prune), *more.items()]
     return shlex.join(["pairsmith", "run", source.location, *(word for flag in flags for word in _words(*flag))])
+
+
+def again(
+    summary: Summary, changed: Changes | None = None, beside: str = "", with_none: bool = False, **options: object
+) -> str:
+    """Return the command, or else the Python, that runs the search with other `options`.
+
+    Args:
+        beside: The ending of a new folder's name. The search there keeps this one's trials where it can.
+        with_none: Add each task without a constraint.
+    """
+    plan, folder, changed = summary.plan, summary.folder, changed or {}
+    where = {"out": folder}
+    if beside:
+        name = Path(folder) if Path(folder).name.strip(".") else Path(folder).resolve()
+        where = {"out": f"{name}-{beside}"} if plan.outdated else {"start_from": folder, "out": f"{name}-{beside}"}
+    options = where | options
+    if command := run_command(plan, changed, with_none, **options):
+        return command
+    lines = ["# with None among the space's constraints"] if with_none else []
+    if ranges := {key: new for key, (_, new) in changed.items()}:
+        lines.append(f"# with these in the space's params: {ranges!r}")
+    keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
+    return "\n".join([*lines, f"ps.tune(..., {keywords})  # the rest as before"])

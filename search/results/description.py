@@ -38,6 +38,8 @@ class CodeDescription(BaseModel):
     scatters: list[Scatter] = []
     #: By feature, how far it moves each code.
     reliance: dict[str, list[float]] = {}
+    #: For each code, the features that move it most.
+    movers: list[list[str]] = []
     traversals: list[Traversal] = []
     #: For each code, real images from its low to its high values.
     images: list[Strip] = []

@@ -59,6 +59,11 @@ class Table:
 
         return [[cell(text, (down, across)) for across, text in enumerate(row)] for down, row in enumerate(self.rows)]
 
+    def without_empty_columns(self) -> "Table":
+        kept = [across for across in range(len(self.header)) if any(row[across] for row in self.rows)]
+        header, *rows = ([row[across] for across in kept] for row in (self.header, *self.rows))
+        return Table(header, rows, footnotes=self.footnotes)
+
     def markdown(self) -> str:
         header, *references = ([markdown_text(cell) for cell in row] for row in (self.header, *self.references))
         rows = [header, ["---"] * len(header), *self.marked(markdown_text, "**{}**"), *references]
@@ -105,23 +110,26 @@ class Document:
     records: list[dict[str, Any]]
     before: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
+    #: A command that `after` leads up to.
+    command: str = ""
     #: What JSON holds, if more than the records.
     nested: dict[str, Any] | None = None
 
     def render(self, format: str) -> str:
-        table = self.table
+        table, command = self.table, "\n".join(f"    {printable(line)}" for line in self.command.splitlines())
+        rows = [*table.marked(str, "{} *"), *table.references]
         if format == "json":
             return json.dumps(self.nested or self.records, indent=2, allow_nan=False)
         if format == "csv":
             return delimited(self.records)
         if format == "latex":
-            return table.latex([*self.before, *self.after])
+            return table.latex([*self.before, *self.after, *self.command.splitlines()])
         if format == "markdown":
-            blocks = [*map(markdown_text, self.before), table.markdown(), *map(markdown_text, self.after)]
+            blocks = [*map(markdown_text, self.before), table.markdown() if rows else ""]
+            blocks += [*map(markdown_text, self.after), command]
         elif format == "table":
-            rows = [*table.marked(str, "{} *"), *table.references]
             grid = aligned([table.header, *rows]) if rows else ""
-            blocks = [wrapped(self.before), grid, wrapped([*table.footnotes, *self.after])]
+            blocks = [wrapped(self.before), grid, wrapped([*table.footnotes, *self.after]), command]
         else:
             raise unknown("format", format, FORMATS)
         return "\n\n".join(filter(None, blocks))

@@ -181,6 +181,7 @@ class Summary(BaseModel, arbitrary_types_allowed=True):
         """Return the JSON document, whose keys call a baseline a floor, and the upper bound the ceiling."""
         plan, bound = self.plan, self.upper_bound.scores if self.upper_bound else {}
         of_plan = {"skipped", "metric", "allocation", "shared_setting", "seed", "steps", "data", "versions"}
+        of_plan.add("dimension")
         scores = {each.name: dict(each.scores) for each in self.baselines}
         for each in scores.values():
             if plan.measure.key in each:

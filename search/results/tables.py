@@ -1,7 +1,7 @@
 """A result as text: for the terminal, CSV, Markdown, LaTeX or JSON."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from pairsmith.core._utils.errors import printable, unknown
@@ -81,7 +81,7 @@ def _notes(summary: Summary) -> list[str]:
     return [*wording.method(summary), *wording.troubles(summary), *(f"Warning: {each}" for each in summary.warnings)]
 
 
-def terminal(summary: Summary) -> str:
+def terminal(summary: Summary, findings: Sequence[str] = ()) -> str:
     columns = _columns(summary)
     blocks = [
         markup.wrapped(wording.answer(summary)),
@@ -90,6 +90,7 @@ def terminal(summary: Summary) -> str:
         _grid(summary),
         markup.aligned([list(columns), *_rows(columns)]),
         markup.wrapped(wording.references(summary)),
+        markup.wrapped(findings),
         markup.wrapped(_notes(summary)),
     ]
     return "\n\n".join(filter(None, blocks))
@@ -113,7 +114,8 @@ def _for_a_paper(summary: Summary) -> markup.Table:
 def markdown(summary: Summary) -> str:
     table = _for_a_paper(summary)
     references = [] if table.references else wording.references(summary)
-    after = map(markup.markdown_text, [*wording.better_baseline(summary), *references, *_notes(summary)])
+    details = wording.without_factors(summary)
+    after = map(markup.markdown_text, [*wording.better_baseline(summary), *details, *references, *_notes(summary)])
     table.footnotes = [WHY_BOLD] if table.bold else []
     return "\n\n".join([markup.markdown_text(" ".join(wording.answer(summary))), table.markdown(), *after])
 

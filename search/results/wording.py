@@ -6,13 +6,21 @@ from pathlib import Path
 from shlex import quote
 
 from pairsmith.core._utils.errors import listing
+from pairsmith.core.metrics.dimension import Dimension
 from pairsmith.core.metrics.scores import SCORES
 from pairsmith.core.parts.ranges import Value
 from pairsmith.search.results.estimate import Estimate, Interval
 from pairsmith.search.results.summary import PairRow, Summary
+from pairsmith.search.state.plan import Plan
 from pairsmith.spaces.config import READOUT
 
 NOT_RECOVERY = "Stability is agreement between seeds. It does not show that the true factors were recovered."
+#: From benchmarks/README.md, "Choosing without factors".
+COST_OF_STABILITY = (
+    "The choice rests on how well the codes of three seeds agree on validation rows. On ten benchmark data sets, that "
+    "rule lost 0.10 MCC on average against choosing by the true factors, and on two it did worse than a random pick. "
+    "If you can measure some factors, `pairsmith score` checks the choice."
+)
 
 
 def shell_path(path: str) -> str:
@@ -34,10 +42,23 @@ def with_interval(estimate: Estimate) -> str:
     return f"{estimate.mean:.3f} ({span(estimate.interval)})" if estimate.interval else f"{estimate.mean:.3f}"
 
 
+def value_text(value: Value) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
 def settings_text(params: Mapping[str, Value]) -> str:
-    return ", ".join(
-        f"{key}={value:.3g}" if isinstance(value, float) else f"{key}={value}" for key, value in params.items()
-    )
+    return ", ".join(f"{key}={value_text(value)}" for key, value in params.items())
+
+
+def width(plan: Plan, dimension: Dimension) -> str:
+    """Return a sentence that says where the number of codes comes from, and how sure it is."""
+    low, middle, high = dimension.estimates
+    codes = counted(int(plan.pairs[0].settings["model.latent_dim"]), "code")
+    if high - low <= 1:
+        sure = "They agree, so that is fairly sure"
+    else:
+        sure = "They disagree, so that is rough; --set model.latent_dim=N gives another"
+    return f"Three estimates of the data's dimension gave {low}, {middle} and {high}, so it gets {codes}. {sure}."
 
 
 def last_line(error: str | None) -> str:
@@ -104,9 +125,17 @@ def _factors_choose(summary: Summary) -> bool:
     return summary.plan.measure.uses_factors and bool(summary.plan.data.scorable)
 
 
+def without_factors(summary: Summary) -> list[str]:
+    """Return what the choice and the number of codes rest on, where no factors gave them."""
+    lines = [COST_OF_STABILITY] if summary.plan.metric == "stability" else []
+    if summary.plan.dimension:
+        lines.append(width(summary.plan, summary.plan.dimension))
+    return lines
+
+
 def details(summary: Summary, best: PairRow) -> list[str]:
     """Return the winner's settings and other scores, and how much of its score is the pair's own."""
-    lines = []
+    lines = without_factors(summary)
     if best.as_trained is not None and best.test_metric is not None and best.as_trained != best.test_metric:
         gain, kind = best.test_metric - best.as_trained, best.params.get(READOUT)
         lines.append(f"The pair gives {best.as_trained:.3f} as trained, and the {kind} readout adds {gain:+.3f}.")

@@ -7,6 +7,9 @@ from typing import Any
 from pairsmith.search.state.history import Point, State
 from pairsmith.spaces.config import Config
 
+#: How often a job is tried again after its worker was lost.
+RETRIES = 2
+
 
 @dataclass(frozen=True, repr=False)
 class Job:
@@ -35,6 +38,7 @@ class Report:
     training: float = 0.0
     error: str | None = None
     test: dict[str, Any] | None = None
+    codes: list[list[float]] | None = None
     weights: bytes | None = None
     #: The weights of each baseline.
     baselines: dict[str, bytes] = field(default_factory=dict)
@@ -44,3 +48,7 @@ class Report:
     out_of_memory: bool = False
     #: Why it did not get the compiled step that its config asks for.
     why_eager: str | None = None
+
+    @classmethod
+    def of_lost_worker(cls, reason: str) -> "Report":
+        return cls("failed", error=f"Its worker was lost {RETRIES + 1} times: {reason}")

@@ -13,7 +13,7 @@ from pairsmith.core._utils.files import write_whole
 from pairsmith.core.data.dataset import Data
 from pairsmith.search.scheduling.allocation import Allocator
 from pairsmith.search.scheduling.finalists import next_round, to_promote
-from pairsmith.search.scheduling.messages import Job, Report
+from pairsmith.search.scheduling.messages import RETRIES, Job, Report
 from pairsmith.search.scheduling.proposals import SamplerFactory
 from pairsmith.search.scheduling.race import Race
 from pairsmith.search.state.folder import baseline_path, checkpoint_path, tidy, weights_path
@@ -25,11 +25,10 @@ from pairsmith.spaces.pair import Pair
 from pairsmith.trials.training.cuda_graph import notice, refusal
 from pairsmith.trials.training.tensor_files import unpack
 
-RETRIES = 2
 FAILURES_TO_GIVE_UP = 3
 FIRST_TRIALS = 4
 #: What is recorded of a report only where it has a value.
-OPTIONAL_FIELDS = ("error", "test", "worker", "training", "steps_done")
+OPTIONAL_FIELDS = ("error", "test", "codes", "worker", "training", "steps_done")
 
 
 class Scheduler:
@@ -288,4 +287,4 @@ class Scheduler:
         if self._losses[name] <= RETRIES:
             self.put_back(name)
         else:
-            self.take(name, Report("failed", error=f"Its worker was lost {self._losses[name]} times: {reason}"))
+            self.take(name, Report.of_lost_worker(reason))

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pairsmith.core.parts.ranges import Value
 from pairsmith.search.state.plan import Plan
+from pairsmith.search.state.studies import Rescoring, SweepRun
 from pairsmith.spaces.config import READOUT, Config
 
 Event = dict[str, Any]
@@ -67,6 +68,8 @@ class Run:
     promoted: bool = False
     #: The steps trained so far, including any since the last evaluation.
     steps_done: int = 0
+    #: A fresh seed's codes of a few rows, `[rows][latent]`. All runs have the same rows, so seeds can be compared.
+    codes: list[list[float]] | None = None
 
     @property
     def step(self) -> int:
@@ -137,6 +140,11 @@ class History:
         self.tags: dict[str, str] = {}
         #: How many of the first trials came from an earlier search, if it started from one.
         self.inherited: int | None = None
+        #: The backend and the device that the search finished on.
+        self.hardware: dict[str, str] = {}
+        self.sweep_runs: dict[str, SweepRun] = {}
+        #: The latest scoring of the search's models against other factors.
+        self.rescoring: Rescoring | None = None
 
     def apply(self, event: Event) -> None:
         if event["event"] == "labelled":
@@ -145,7 +153,8 @@ class History:
         if "warning" in event:
             self.edits.append(event["warning"])
         self.updated = event["time"]
-        self.finished = event["event"] == "finished"
+        if event["event"] not in ("swept", "rescored"):
+            self.finished = event["event"] == "finished"
         if event["event"] == "proposed":
             self._propose(event)
         elif event["event"] == "reported":
@@ -167,6 +176,13 @@ class History:
             self.rounds.append(Round(event["trials"], tuple(event["finalists"]), event["seeds"]))
         elif event["event"] == "raced":
             self.rounds[-1] = replace(self.rounds[-1], dropped=dict(event["dropped"]))
+        elif event["event"] == "finished":
+            self.hardware = event.get("hardware", {})
+        elif event["event"] == "swept":
+            swept = SweepRun.model_validate(event)
+            self.sweep_runs[swept.name] = swept
+        elif event["event"] == "rescored":
+            self.rescoring = Rescoring.model_validate(event)
 
     def _propose(self, event: Event) -> None:
         if not RUN_NAME.fullmatch(event["run"]):
@@ -187,7 +203,7 @@ class History:
         run.state, run.updated = event["state"], event["time"]
         run.seconds += event["seconds"]
         run.steps_done = max(run.step, event.get("steps_done", 0))
-        run.error, run.test = event.get("error"), event.get("test")
+        run.error, run.test, run.codes = event.get("error"), event.get("test"), event.get("codes")
         if event.get("worker", {}).get("eager"):
             run.config = run.config.model_copy(update={"compiled": False})
         if used := event.get("worker", {}).get("device"):

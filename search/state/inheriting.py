@@ -107,7 +107,7 @@ def _events(run: Run, name: str, number: int, pair: Pair, is_default: bool, stat
             "config": config,
         },
         {"event": "reported", "run": name, "state": state, "points": points, "seconds": run.seconds}
-        | {"error": run.error, "test": run.test, "worker": {"device": run.device}},
+        | {"error": run.error, "test": run.test, "codes": run.codes, "worker": {"device": run.device}},
     ]
 
 

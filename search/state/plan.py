@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from pairsmith.core.metrics import scores
+from pairsmith.core.metrics.dimension import Dimension
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.parts.ranges import Value
 from pairsmith.spaces.config import pair_label
@@ -97,6 +98,8 @@ class Plan(BaseModel, validate_by_name=True, serialize_by_alias=True):
     portfolio: list[tuple[str, dict[str, Value]]] = []
     #: A hash of each of the user's own parts, and of their metric.
     code: dict[str, str] = {}
+    #: Where neither factors nor the user gave the number of codes, the estimates that it comes from.
+    dimension: Dimension | None = None
 
     @property
     def measure(self) -> Measure:
@@ -124,6 +127,10 @@ class Plan(BaseModel, validate_by_name=True, serialize_by_alias=True):
 
     def confirm_seed(self, index: int) -> int:
         return self.seed * SEEDS_PER_SEARCH + index
+
+    def sweep_seed(self, index: int) -> int:
+        """Return a seed that had no part in choosing the winner."""
+        return (self.seed + 1) * SEEDS_PER_SEARCH - MOST_CONFIRM_SEEDS + index
 
     def trial_seed(self, number: int) -> int:
         return self.seed * SEEDS_PER_SEARCH + MOST_CONFIRM_SEEDS + number

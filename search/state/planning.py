@@ -7,6 +7,7 @@ from pairsmith.core._utils.errors import unknown
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.warnings import data_warnings
 from pairsmith.core.metrics import scores
+from pairsmith.core.metrics.dimension import dimension_of
 from pairsmith.core.metrics.measure import Measure
 from pairsmith.core.parts.base import Part
 from pairsmith.search.state.code import hashes
@@ -18,6 +19,7 @@ from pairsmith.spaces.stored import DataCard, versions
 
 ALLOCATIONS = ("joint", "equal")
 MOST_PASSES = 100
+LATENT = "model.latent_dim"
 
 
 def default_steps(pair: Pair, data: Data) -> int:
@@ -38,6 +40,15 @@ def default_trials(plan: Plan, inherited: int = 0) -> int:
     return max(12 + 2 * pairs, inherited + 6 + pairs)
 
 
+def _at_width(pairs: list[Pair], data: Data, least: int) -> list[Pair]:
+    """Return the pairs with `least` codes, or with as few more as all of them can train with."""
+    for width in range(least, max(least, int(pairs[0].defaults(data)[LATENT])) + 1):
+        narrowed = [pair.with_settings({LATENT: width}) for pair in pairs]
+        if not any(pair.invalid(data) for pair in narrowed):
+            return narrowed
+    return pairs
+
+
 def make_plan(
     data: Data,
     space: Space,
@@ -53,6 +64,10 @@ def make_plan(
     if allocation not in ALLOCATIONS:
         raise unknown("allocation", allocation, ALLOCATIONS)
     pairs, skipped = space.pairs(data)
+    stated, dimension = {pair.label: pair.stated for pair in pairs}, None
+    if metric.key == scores.stability.key and not data.factor_names and LATENT not in pairs[0].stated:
+        dimension = dimension_of(data)
+        pairs = _at_width(pairs, data, dimension.median)
     steps_stated = steps is not None
     steps = steps or max(default_steps(pair, data) for pair in pairs)
     supervised = [pair.supervised(data, by_labels=metric.scores_labels(data.has_factors.any())) for pair in pairs]
@@ -75,7 +90,7 @@ def make_plan(
                 **pair.names,
                 named=(pair.task.name, pair.constraint) if pair.labels else None,
                 settings={key: str(setting) for key, setting in pair.settings(data).items()},
-                stated=pair.stated,
+                stated=stated[pair.label],
                 defaults=pair.defaults(data),
                 encoder=pair.encoder.name,
                 supervised=marked,
@@ -99,5 +114,6 @@ def make_plan(
         prune=prune,
         portfolio=portfolio.first_trials(pairs, data) if space.uses_portfolio and allocation == "joint" else [],
         code=hashes(named_code),
+        dimension=dimension,
     )
     return plan, pairs

@@ -4,10 +4,12 @@ What the call states must agree with the stored plan. What it leaves open comes 
 defaults are.
 """
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict, replace
 from shlex import quote
+from typing import Any
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.options import given
@@ -22,7 +24,8 @@ from pairsmith.spaces import migration
 from pairsmith.spaces.config import NO_CONSTRAINT, Config
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.pair import Pair
-from pairsmith.spaces.stored import DataCard
+from pairsmith.spaces.stored import DataCard, StoredConfig
+from pairsmith.trials.rereading import as_data, data_for
 
 MOST_NAMED = 6
 BUILT_IN = "built in"
@@ -78,6 +81,15 @@ def _is_same_data(card: DataCard, data: Data) -> bool:
     with suppress(InputError):
         return read_source(card.source).fingerprint == card.fingerprint
     return False
+
+
+def read_as_searched(card: DataCard, data: object, options: Mapping[str, Any]) -> Data:
+    """Return `data`. If it is a path, it is read as the search's own data was, but for the given `options`."""
+    if isinstance(data, str | os.PathLike):
+        return data_for(StoredConfig(task="", steps=1, data=card), data, options)
+    if options:
+        raise InputError(f"{listing(options)} can only be given with a path, not with a Data.")
+    return as_data(data)
 
 
 def require_same_search(record: Record, wanted: Plan, data: Data) -> None:

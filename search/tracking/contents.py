@@ -3,9 +3,12 @@
 from typing import Any
 
 from pairsmith.search.results import tables
+from pairsmith.search.results.answers.effects import effects
 from pairsmith.search.results.summary import PairRow, Reference, Summary
 from pairsmith.search.results.symbols import symbol_values
+from pairsmith.search.results.wording import settings_text
 from pairsmith.search.state.history import BASELINES, History, Run
+from pairsmith.search.state.studies import SweepRun
 from pairsmith.search.tracking.experiment import RESULTS
 from pairsmith.search.tracking.runs import RunContent, plain_key, readings
 
@@ -38,6 +41,15 @@ def of_run(history: History, run: Run, state: str) -> RunContent:
     return RunContent(f"{which} {config.label}", state, run.began, run.updated, tags, params, metrics)
 
 
+def of_sweep(history: History, run: SweepRun) -> RunContent:
+    config = run.config
+    values = {"value": run.value, f"validation_{history.plan.measure.key}": run.validation}
+    metrics = readings(values | symbol_values(config.params), run.time) + readings(run.test, run.time, prefix="test_")
+    params = {**config.names, **config.params, "swept": run.param, "trial": run.trial, "seed": config.seed}
+    title = f"{settings_text({run.param: run.value})} seed {config.seed} {config.label}"
+    return RunContent(title, run.state, run.time, run.time, {"kind": "sweep", "pair": config.label}, params, metrics)
+
+
 def of_pair(history: History, summary: Summary, row: PairRow, state: str) -> RunContent:
     key = summary.plan.measure.key
     values: dict[str, Any] = {f"test_{name}": score for name, score in row.test_scores.items()}
@@ -49,6 +61,9 @@ def of_pair(history: History, summary: Summary, row: PairRow, state: str) -> Run
     values |= {"place": row.place, "seeds": row.estimate and len(row.estimate.by_seed)}
     values |= {f"mean_validation_{key}": row.validation, f"best_validation_{key}": row.search_score}
     values |= {f"shared_test_{key}": row.shared and row.shared.test_metric}
+    for effect in effects(summary):
+        if effect.pair is row and effect.difference:
+            values |= {"effect": effect.difference.mean, **tables.ends("effect", effect.interval)}
     params: dict[str, Any] = {"task": row.task, "constraint": row.constraint}
     if row.trial is not None:
         values |= symbol_values(row.params)

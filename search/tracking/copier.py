@@ -8,6 +8,8 @@ from unittest.mock import patch
 from mlflow import MlflowClient
 
 from pairsmith.search.results import tables
+from pairsmith.search.results.answers import answered
+from pairsmith.search.results.subject import Subject
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.state.folder import FIGURES, REPORT, program_path
@@ -80,6 +82,9 @@ class Copier:
             state = open_state if run.state == "running" else run.state
             if self._runs.due(run.name, mark := self._mark(f"{state} {run.step}")):
                 self._runs.write(run.name, mark, self._tagged(contents.of_run(self._history, run, state), **parent))
+        for name, swept in self._history.sweep_runs.items():
+            if self._runs.due(name, mark := self._mark(f"{swept.state} {swept.time}")):
+                self._runs.write(name, mark, self._tagged(contents.of_sweep(self._history, swept), **parent))
 
     def _copy_search(self, summary: Summary, state: str) -> None:
         written = " with a report" if (self._folder / REPORT).exists() else ""
@@ -97,6 +102,10 @@ class Copier:
     def _log_files(self, parent: str, summary: Summary) -> None:
         for file, format in (("result.md", "markdown"), ("result.csv", "csv"), ("result.json", "json")):
             self._client.log_text(parent, tables.render(summary, format), file)
+        subject = replace(Subject.of(self._history, self._folder), summary=summary)
+        for name, document in answered(subject).items():
+            self._client.log_text(parent, document.render("markdown"), f"answers/{name}.md")
+            self._client.log_text(parent, document.render("csv"), f"answers/{name}.csv")
         space = {pair.label: pair.settings for pair in self._history.plan.pairs}
         self._client.log_text(parent, json.dumps(space, indent=2, ensure_ascii=False), "space.json")
         if (report := self._folder / REPORT).exists():

@@ -23,6 +23,7 @@ DESCRIPTION = """Searches by pairsmith: [pairs and baselines]({results}), [trial
 | `place` | The same, but shared by pairs that the test data cannot tell apart |
 | `test_*` | The number to report: on a pair, the mean over retraining on fresh seeds |
 | `test_*_low`, `test_*_high` | Its 95% interval. The search's own run says what that covers |
+| `effect`, `effect_low`, `effect_high` | A pair's test score less that of its task alone, with its 95% interval |
 | `seeds` | How many fresh seeds the pair got |
 | `mean_validation_*` | The validation score on those seeds, which decides the rank |
 | `best_validation_*` | A trial's score at its `best_step`, or a pair's best. It is too high to report |

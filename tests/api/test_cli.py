@@ -118,7 +118,7 @@ def test_a_flag_on_train_changes_one_role_and_keeps_the_rest(tmp_path):
     ("arguments", "message"),
     [
         ("run dta.npz", "Did you mean 'data.npz'"),
-        ("run bare.npz", "no factors to score"),
+        ("run bare.npz --metric mcc", "no factors to score"),
         ("run data.npz --factors factor", "Did you mean 'factors'"),
         ("run data.npz --tasks maskd", "Did you mean 'masked'"),
         ("run data.npz --tasks cpc", "no valid pair"),

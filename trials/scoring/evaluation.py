@@ -6,7 +6,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from pairsmith.core.data.dataset import Data
+from pairsmith.core.data.statistics import standardise
 from pairsmith.core.metrics import scores
+from pairsmith.core.metrics.agreement import informative
+from pairsmith.core.metrics.resampling import some
 from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
@@ -17,6 +21,7 @@ from pairsmith.trials.training.ensemble import Ensemble
 from pairsmith.trials.training.randomness import Randomness
 from pairsmith.trials.training.trainer import Trainer
 
+SAMPLE_ROWS = 256
 GRAPH_SAMPLES = 2048
 GRAPH_VALUES = 2**24
 
@@ -74,3 +79,15 @@ def scores_on_test(trainer: Trainer, evaluator: Evaluator, chosen: ScoredReadout
         (plain,) = score_readouts(chosen.as_trained, {NO_READOUT: None}, evaluator, shape.latent, shape.read)
         found["as_trained"] = evaluator.score(plain.models, "test")
     return found
+
+
+def sample_of_codes(chosen: ScoredReadout, data: Data) -> list[list[float]]:
+    """Return standardised codes of a few validation rows, and of training rows if those are too few.
+
+    Every model gets the same rows. A code that has collapsed is all zeros.
+    """
+    held_out = data.splits.validation[some(len(data.splits.validation), SAMPLE_ROWS)]
+    samples = np.concatenate([held_out, data.splits.train[some(len(data.splits.train), SAMPLE_ROWS - len(held_out))]])
+    model, rows = chosen.models[0], data.x[samples, samples % data.slots]
+    codes: list[list[float]] = standardise(informative(model(rows), model.noise(rows))).round(2).tolist()
+    return codes

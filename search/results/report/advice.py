@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.parts.ranges import Interval
-from pairsmith.search.results.commands import Changes, run_command
+from pairsmith.search.results.commands import again
 from pairsmith.search.results.report import analysis
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.wording import shell_path
 from pairsmith.search.state.history import History
-from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS, Plan
+from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS
 from pairsmith.spaces.config import Config
 
 USUAL_SEEDS = 5
@@ -44,13 +43,6 @@ def _wider(edge: analysis.Edge, config: Config) -> Interval | None:
     return None
 
 
-def _again(plan: Plan, changed: Changes, **options: object) -> str:
-    keywords = ", ".join(f"{name}={value!r}" for name, value in options.items())
-    ranges = {key: new for key, (_, new) in changed.items()}
-    params = f"# with these in the space's params: {ranges!r}\n" if changed else ""
-    return run_command(plan, changed, **options) or f"{params}ps.tune(..., {keywords})  # the rest as before"
-
-
 def _seeds(summary: Summary) -> tuple[str, int] | None:
     """Return why more fresh seeds would help, and how many to have."""
     if not summary.confirm_seeds:
@@ -72,7 +64,7 @@ def next_steps(history: History, summary: Summary) -> Iterator[tuple[str, str]]:
     plan, folder, best = history.plan, summary.folder, summary.best
     if not summary.finished:
         why = "Continue the search, unless it is still running. Add any --trials and --confirm-seeds that it had."
-        yield why, _again(plan, {}, out=folder)
+        yield why, again(summary)
     if not summary.finished or best is None or best.trial is None:
         return
     own_encoder = plan.pairs[0].encoder in plan.code
@@ -84,10 +76,8 @@ def next_steps(history: History, summary: Summary) -> Iterator[tuple[str, str]]:
     config = history.trials[best.trial].config
     edges = analysis.edges(history, summary)
     if wider := {edge.key: (str(edge.searched), str(new)) for edge in edges if (new := _wider(edge, config))}:
-        kept = {} if plan.outdated else {"start_from": folder}
-        beside = Path(folder) if Path(folder).name.strip(".") else Path(folder).resolve()
         why = f"A better {listing(wider)} may lie beyond what was searched. Look further"
-        why += ", and keep these trials." if kept else "."
-        yield why, _again(plan, wider, **kept, out=f"{beside}-wider")
+        why += "." if plan.outdated else ", and keep these trials."
+        yield why, again(summary, wider, beside="wider")
     if seeds := _seeds(summary):
-        yield seeds[0], _again(plan, {}, out=folder, trials=len(history.trials), confirm_seeds=seeds[1])
+        yield seeds[0], again(summary, trials=len(history.trials), confirm_seeds=seeds[1])

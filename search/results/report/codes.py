@@ -58,23 +58,31 @@ def _scatters(model: Representation, data: Data) -> list[Scatter]:
     ]
 
 
-def _reliance(
-    model: Representation, names: tuple[str, ...], rows: np.ndarray, codes: np.ndarray
-) -> dict[str, list[float]]:
-    """Return how far the strongest features move each code. On wide data, only the best correlated are tried."""
+def _moves(model: Representation, names: tuple[str, ...], rows: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
+    """Return how far each feature moves each code. On wide data, only the best correlated are tried."""
     tried = np.argsort(-np.abs(standardise(rows).T @ standardise(codes)).max(1))[:MOST_SHUFFLED]
     # Different views take turns in the rows, and a feature moves only the codes of its own.
     moves, turn = {}, len(model.module.shape.views) or 1
     tried = tried[tried < len(names) - len(model.module.shape.views)]
-    for feature in tried:
+    for feature in np.sort(tried):
         shuffled = rows.copy()
         shuffled[:, feature] = np.roll(rows[:, feature], turn)
         change = np.sqrt(np.square(encode(model.module, shuffled) - codes).mean(0) * turn)
-        moves[feature] = change / (math.sqrt(2) * _spread(codes))
-    # Each code's strongest feature comes before any code's second.
-    places = np.argsort(np.argsort(-np.array(list(moves.values())), axis=0), axis=0).min(1)
-    kept = sorted(tried[np.argsort(places, kind="stable")[:MOST_FEATURES]], key=lambda each: moves[each].argmax())
-    return {names[feature]: _plain(moves[feature]) for feature in kept}
+        moves[names[feature]] = change / (math.sqrt(2) * _spread(codes))
+    return moves
+
+
+def _reliance(moves: dict[str, np.ndarray]) -> dict[str, list[float]]:
+    """Return the strongest of `moves`. Each code's strongest feature comes before any code's second."""
+    names, places = list(moves), np.argsort(np.argsort(-np.array(list(moves.values())), axis=0), axis=0).min(1)
+    kept = [names[each] for each in np.argsort(places, kind="stable")[:MOST_FEATURES]]
+    return {name: _plain(moves[name]) for name in sorted(kept, key=lambda name: moves[name].argmax())}
+
+
+def _movers(moves: dict[str, np.ndarray], code: int) -> list[str]:
+    """Return the features that move `code` most, without those that do less than half as much as the first."""
+    strongest = sorted(moves, key=lambda name: -moves[name][code])[:LINES]
+    return [name for name in strongest if moves[name][code] > moves[strongest[0]][code] / 2]
 
 
 def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.ndarray) -> Iterator[Traversal]:
@@ -116,9 +124,11 @@ def describe_codes(model: Representation, data: Data) -> CodeDescription:
     codes = encode(model.module, rows)
     # A backbone's features mean nothing to a reader.
     named = data.images is None and not data.frame
+    moves = _moves(model, data.feature_names, rows, codes) if named else {}
     return CodeDescription(
         scatters=_scatters(model, data),
-        reliance=_reliance(model, data.feature_names, rows, codes) if named else {},
+        reliance=_reliance(moves) if named else {},
+        movers=[_movers(moves, code) for code in range(codes.shape[1])],
         traversals=list(_traversals(model, data, rows, codes)) if named or data.frame else [],
         images=[] if named else _images(model, data),
         keypoints=pictures.keypoints_on_frames(model, data, rows),

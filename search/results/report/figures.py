@@ -26,6 +26,7 @@ from pairsmith.search.results.drawing import (
     styled,
 )
 from pairsmith.search.results.report import analysis
+from pairsmith.search.results.report.answer_figures import ANSWER_FIGURES
 from pairsmith.search.results.subject import Subject
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.symbols import SYMBOLS
@@ -252,26 +253,12 @@ def traversals(subject: Subject) -> Figure | None:
     return figure
 
 
-@shown("The winner's graph", "Learned edge strengths among the exported seed's codes.")
-def graph(subject: Subject) -> Figure | None:
-    best = subject.summary.best
-    if not best or not best.graph:
-        return None
-    edges = np.array(best.graph)
-    figure, panels = small_multiples(len(edges), 1, 2.8)
-    names = list(map(str, range(edges.shape[1])))
-    for lag, axes in enumerate(panels):
-        matrix(axes, edges[lag], names, names)
-        axes.set(title=f"lag {lag}" if lag else "within a step", xlabel="effect", ylabel="cause")
-    return figure
-
-
 def draw_all(subject: Subject) -> dict[str, bytes]:
     """Return the figures that there is something to draw in, as SVG, by name."""
     drawn = {}
     with styled():
-        for name, section in SECTIONS.items():
-            if figure := section.draw(subject):
+        for name, draw in (ANSWER_FIGURES | {name: section.draw for name, section in SECTIONS.items()}).items():
+            if figure := draw(subject):
                 figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
                 drawn[name] = file.getvalue()
     return drawn

@@ -8,7 +8,9 @@ from jinja2 import Environment, StrictUndefined
 
 from pairsmith.core._utils.files import write_whole
 from pairsmith.search.results import wording
+from pairsmith.search.results.answers import ANSWERS, answered
 from pairsmith.search.results.report import advice, analysis
+from pairsmith.search.results.report.answer_figures import ANSWER_FIGURES
 from pairsmith.search.results.report.figures import SECTIONS, draw_all
 from pairsmith.search.results.subject import Subject
 from pairsmith.search.results.summary import Summary
@@ -41,7 +43,10 @@ def render(history: History, folder: Path, *, whole_page: bool = True) -> tuple[
         skipped={(row.task, row.constraint): row.reason for row in summary.plan.skipped},
         shades=_shades(summary),
         variation=analysis.variation(summary),
-        figures=[(SECTIONS[name], base64.b64encode(svg).decode()) for name, svg in drawn.items()],
+        answers=[(ANSWERS[name].question, each, name) for name, each in answered(subject).items()],
+        figures=[(section, name) for name, section in SECTIONS.items() if name in drawn],
+        svg={name: base64.b64encode(svg).decode() for name, svg in drawn.items()},
+        answer_figures=ANSWER_FIGURES.keys() & drawn.keys(),
         next_steps=list(advice.next_steps(history, summary)),
     )
     return html, drawn
@@ -52,7 +57,7 @@ def write_report(history: History, folder: Path, to: Path | None = None) -> Path
     html, drawn = render(history, folder)
     if to is None:
         require_self_contained(folder)
-        for stale in SECTIONS.keys() - drawn.keys():
+        for stale in {*SECTIONS, *ANSWER_FIGURES} - drawn.keys():
             (folder / FIGURES / f"{stale}.svg").unlink(missing_ok=True)
         for name, svg in drawn.items():
             write_whole(folder / FIGURES / f"{name}.svg", svg)

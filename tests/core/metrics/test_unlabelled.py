@@ -114,8 +114,7 @@ def test_a_search_without_factors_from_the_command_line(tmp_path):
     np.save(tmp_path / "x.npy", X[:, 0])
     search = ["run", tmp_path / "x.npy", "--out", tmp_path / "out", "--tasks", "masked", "--constraints", "kl"]
     search += ["--backend", "local"]
-    assert "--metric stability" in cli(*search).stderr
-    done = cli(*search, "--metric", "stability", "--trials", 2, "--steps", 4, "--confirm-seeds", 2)
+    done = cli(*search, "--trials", 2, "--steps", 4, "--confirm-seeds", 2)
     assert "test stability" in done.stdout and (tmp_path / "out" / "report.html").exists(), done.output
     assert cli("export", tmp_path / "out", "--to", tmp_path / "best").exit_code == 0
     assert "has no MCC" in (tmp_path / "best" / "README.md").read_text()

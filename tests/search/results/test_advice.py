@@ -46,7 +46,7 @@ def test_the_reports_commands_export_widen_and_add_seeds(tmp_path, monkeypatch):
     search_here(out, data, space, trials=1, steps=2, seeds=0, seed=3, metric="r2", prune=False)
     page = ps.Result(out).report().read_text()
     assert "0 fresh seeds" not in page and "<b>$MAE" not in page and page.endswith("</pre></div>")
-    export, widen, confirm = map(html.unescape, re.findall("<pre>(.*?)</pre>", page))
+    _, export, widen, confirm = map(html.unescape, re.findall("<pre>(.*?)</pre>", page))
 
     follow(export)
     assert ps.load("best").config.label == "<b>$MAE × it's (weak)"

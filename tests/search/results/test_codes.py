@@ -31,6 +31,7 @@ def test_each_code_is_shown_with_its_factor_and_the_features_that_carry_it():
         assert abs(np.corrcoef(each.factor_values, each.code_values)[0, 1]) > 0.95
         assert described.reliance[own][each.code] == pytest.approx(1, abs=0.15)
         assert described.reliance[other][each.code] < 0.2
+        assert described.movers[each.code] == [own]
         moved = described.traversals[each.code].features
         # From the 5th to the 95th percentile, a uniform variable moves by 0.9 √12 standard deviations.
         assert next(iter(moved)) == own and np.ptp(moved[own]) == pytest.approx(0.9 * 12**0.5, rel=0.2)
