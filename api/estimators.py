@@ -35,7 +35,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
 
     def _data(self, X: ArrayLike, y: ArrayLike | None, groups: ArrayLike | None, domains: ArrayLike | None) -> Data:
         """One column of classes in `y` is the labels, and anything else the factors."""
-        x = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2)
+        x = validate_data(self, X, dtype=FLOATS, ensure_min_samples=2, ensure_all_finite="allow-nan")
         is_labels = y is not None and type_of_target(y) in ("binary", "multiclass")
         truth: dict[str, Any] = {"labels" if is_labels else "factors": None if y is None else np.asarray(y)}
         return Data.from_arrays(x, domains=domains, groups=groups, **truth)
@@ -43,7 +43,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def transform(self, X: ArrayLike) -> np.ndarray:
         """Return the codes of `X`, `[samples, codes]`."""
         check_is_fitted(self)
-        x = validate_data(self, X, dtype=FLOATS, reset=False)
+        x = validate_data(self, X, dtype=FLOATS, reset=False, ensure_all_finite="allow-nan")
         return self.model_.encode(x).astype(x.dtype)
 
     @property
@@ -56,6 +56,7 @@ class _Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstima
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        tags.input_tags.allow_nan = True
         return tags
 
 

@@ -103,11 +103,11 @@ def export(
         typer.echo(f"Exported {what} to {path}. Its README shows how to use it.")
 
 
-@o.with_flags(Source, only=("images", "id", "view", "time", "header", "sheet", "transpose"))
+@o.with_flags(Source, only=("images", "id", "view", "time", "header", "sheet", "transpose", "domain", "encoding"))
 def encode(
     export: Annotated[str, typer.Argument(help="An export folder.", show_default=False)],
     data: Annotated[str, typer.Argument(help=f"{o.DATA_HELP} It needs no factors.", show_default=False)],
-    to: Annotated[str, o.text("A .npy, .npz, .csv or .parquet file.", "FILE")],
+    to: Annotated[str, o.text("A .npy, .npz, .csv, .parquet or .h5ad file.", "FILE")],
     observations: Annotated[str | None, o.text("Columns or keys to encode. Default: those of training.", "A,B")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a file that is already there.")] = False,
     **flags: Any,

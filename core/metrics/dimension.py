@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.statistics import standardise, varies
-from pairsmith.core.metrics.resampling import some
+from pairsmith.core.data.statistics import mean_filled, standardise, varies
+from pairsmith.core.metrics.resampling import row_of_each, some
 
 MOST_ROWS, MOST_FEATURES = 2000, 2000
 NEAREST = 20
@@ -65,7 +65,8 @@ def dimension_of(data: Data) -> Dimension:
     from sklearn.neighbors import NearestNeighbors  # a slow import that most searches never need
 
     samples = data.splits.train[some(len(data.splits.train), MOST_ROWS)]
-    rows = data.as_table(data.x[samples]) if data.views else data.x[samples, samples % data.slots]
+    rows = data.as_table(data.x[samples]) if data.views else row_of_each(data, samples)
+    rows = mean_filled(rows)
     rows = rows[:, varies(rows)]
     rows = np.unique(rows[:, some(rows.shape[1], MOST_FEATURES)], axis=0)
     if len(rows) < 2 * NEAREST:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pairsmith.core.data.dataset import Data
+
 #: Rows that are all of one group are drawn in this many unbroken blocks.
 BLOCKS = 8
 
@@ -11,6 +13,12 @@ BLOCKS = 8
 def some(count: int, most: int) -> np.ndarray:
     """Return at most `most` of the numbers below `count`, in order. The choice is random but always the same."""
     return np.sort(np.random.RandomState(0).permutation(count)[:most])
+
+
+def row_of_each(data: Data, samples: np.ndarray) -> np.ndarray:
+    """Return one observed row of each sample, `[samples, features]`. The slots take turns."""
+    slots = data.stand_ins(samples)[1]
+    return data.x[samples, slots[np.arange(len(samples)), samples % data.slots]]
 
 
 def independent_units(ids: np.ndarray) -> np.ndarray:

@@ -75,10 +75,12 @@ class Table:
         width = len(self.header)
         header, *references = (" & ".join(map(escaped, row)) + r" \\" for row in (self.header, *self.references))
         lines = [f"% {printable(note)}" for note in (r"Needs \usepackage{booktabs}.", *comments)]
+        if self.small_print:
+            lines.append(r"\setlength{\tabcolsep}{4pt}")
         lines += [rf"\begin{{tabular}}{{{'l' * width}}}", r"\toprule", header, r"\midrule"]
         for down, row in enumerate(self.marked(escaped, r"\textbf{{{}}}", with_small_print=False)):
             lines.append(" & ".join(row) + r" \\")
-            beneath = [escaped(self.small_print.get((down, across), "")) for across in range(width)]
+            beneath = [escaped(self.small_print.get((down, across), "").strip("()")) for across in range(width)]
             if any(beneath):
                 lines[-1] += "[-3pt]"
                 lines.append(" & ".join(text and rf"\scriptsize {text}" for text in beneath) + r" \\")

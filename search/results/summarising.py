@@ -148,6 +148,12 @@ def give_places(pairs: list[PairRow]) -> None:
         waiting, place = [row for row in others if row.place is None], place + len(group)
 
 
+def _baseline_title(name: str) -> str:
+    if name.startswith("untrained-"):
+        return f"untrained {name.removeprefix('untrained-')} encoder"
+    return BASELINE_TITLES.get(name, f"{name} readout")
+
+
 def _references(measured: dict[str, Any], plan: Plan, shown: Measure) -> list[Reference]:
     found = []
 
@@ -158,7 +164,7 @@ def _references(measured: dict[str, Any], plan: Plan, shown: Measure) -> list[Re
 
     add("chance", "chance", "chance", {plan.measure.key: measured.get("chance")})
     for name, scores in measured.get("floors", {}).items():
-        add("baseline", name, BASELINE_TITLES.get(name, f"{name} readout"), scores)
+        add("baseline", name, _baseline_title(name), scores)
     bound = measured.get("ceiling_scores", {"mcc": measured.get("ceiling")})
     add("upper-bound", "upper-bound", "supervised upper bound", bound)
     return found

@@ -23,8 +23,9 @@ def as_rows(x: Any, config: dict[str, Any]) -> np.ndarray:
     elif hasattr(x, "toarray"):
         x = x.toarray()
     rows = np.array(np.ma.asarray(x, np.float64).filled(np.nan), order="C")
-    if not np.isfinite(rows).all():
-        raise ValueError(f"The input at {np.argwhere(~np.isfinite(rows))[0].tolist()} is missing, NaN or infinite.")
+    refused = np.isinf(rows) if config.get("missing") else ~np.isfinite(rows)
+    if refused.any():
+        raise ValueError(f"The input at {np.argwhere(refused)[0].tolist()} is missing, NaN or infinite.")
     return rows
 
 

@@ -42,6 +42,7 @@ def _save(config: StoredConfig, program: Path, scratch: Path) -> Path:
             "own_names": card.own_names,
             "layer": card.layer,
             "reserved": card.other_columns,
+            "missing": card.missing,
             "images": bool(card.backbone),
         },
         signature=False,

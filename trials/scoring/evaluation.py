@@ -10,7 +10,7 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import standardise
 from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.agreement import informative
-from pairsmith.core.metrics.resampling import some
+from pairsmith.core.metrics.resampling import row_of_each, some
 from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
@@ -88,6 +88,6 @@ def sample_of_codes(chosen: ScoredReadout, data: Data) -> list[list[float]]:
     """
     held_out = data.splits.validation[some(len(data.splits.validation), SAMPLE_ROWS)]
     samples = np.concatenate([held_out, data.splits.train[some(len(data.splits.train), SAMPLE_ROWS - len(held_out))]])
-    model, rows = chosen.models[0], data.x[samples, samples % data.slots]
+    model, rows = chosen.models[0], row_of_each(data, samples)
     codes: list[list[float]] = standardise(informative(model(rows), model.noise(rows))).round(2).tolist()
     return codes

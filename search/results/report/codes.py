@@ -7,7 +7,7 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.statistics import standardise
+from pairsmith.core.data.statistics import mean_filled, standardise
 from pairsmith.core.data.truth import scored_rows
 from pairsmith.core.metrics.matching import match
 from pairsmith.core.metrics.resampling import some
@@ -60,7 +60,7 @@ def _scatters(model: Representation, data: Data) -> list[Scatter]:
 
 def _moves(model: Representation, names: tuple[str, ...], rows: np.ndarray, codes: np.ndarray) -> dict[str, np.ndarray]:
     """Return how far each feature moves each code. On wide data, only the best correlated are tried."""
-    tried = np.argsort(-np.abs(standardise(rows).T @ standardise(codes)).max(1))[:MOST_SHUFFLED]
+    tried = np.argsort(-np.abs(standardise(mean_filled(rows)).T @ standardise(codes)).max(1))[:MOST_SHUFFLED]
     # Different views take turns in the rows, and a feature moves only the codes of its own.
     moves, turn = {}, len(model.module.shape.views) or 1
     tried = tried[tried < len(names) - len(model.module.shape.views)]
@@ -87,7 +87,7 @@ def _movers(moves: dict[str, np.ndarray], code: int) -> list[str]:
 
 def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.ndarray) -> Iterator[Traversal]:
     typical = codes[np.square(standardise(codes)).sum(1).argmin()]
-    table = data.as_table(rows.reshape(-1, len(data.views) or 1, data.features))
+    table = mean_filled(data.as_table(rows.reshape(-1, len(data.views) or 1, data.features)))
     for code in range(min(len(typical), MOST_PANELS)):
         path = np.tile(typical, (STOPS, 1))
         low, high = np.quantile(codes[:, code], [0.05, 0.95])
@@ -109,7 +109,7 @@ def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.n
 
 def _images(model: Representation, data: Data) -> list[Strip]:
     validation = data.splits.validation
-    index, slots = np.divmod(some(len(validation) * data.slots, IMAGES), data.slots)
+    index, slots = np.argwhere(data.present[validation])[some(data.present[validation].sum(), IMAGES)].T
     codes = encode(model.module, data.x[validation[index], slots])
     shown = range(min(codes.shape[1], MOST_PANELS))
     return [pictures.ordered_images(data, validation[index], slots, codes, code) for code in shown]
@@ -118,7 +118,8 @@ def _images(model: Representation, data: Data) -> list[Strip]:
 def describe_codes(model: Representation, data: Data) -> CodeDescription:
     samples = data.splits.validation
     slots = np.random.RandomState(0).randint(data.slots, size=min(len(samples), ROWS))
-    rows = data.x[samples[_some(len(samples))], slots]
+    every = data.x[data.stand_ins(samples[_some(len(samples))])]
+    rows = every[np.arange(len(every)), slots]
     if data.views:
         rows = data.x[samples[_some(len(samples))]].reshape(-1, data.features)
     codes = encode(model.module, rows)

@@ -26,10 +26,10 @@ def _side_by_side(pictures: list[np.ndarray]) -> bytes:
 
 def as_pictures(rows: np.ndarray, data: Data) -> np.ndarray:
     """Return rows of frames as bytes `[rows, height, width, RGB]`: their first three channels, or one in grey."""
-    low, high = np.quantile(data.x[data.splits.validation[:20], 0], [0.001, 0.999])
+    low, high = np.nanquantile(data.x[data.splits.validation[:20], 0], [0.001, 0.999])
     channels = np.minimum(range(3), data.frame[0] - 1)
     pixels = rows.reshape(-1, *data.frame)[:, channels].transpose(0, 2, 3, 1)
-    return np.interp(pixels, [low, high], [0, 255]).astype(np.uint8)
+    return np.interp(np.nan_to_num(pixels, nan=low), [low, high], [0, 255]).astype(np.uint8)
 
 
 def _observed(data: Data, sample: int, slot: int) -> np.ndarray:

@@ -98,7 +98,9 @@ def test_factors_change_nothing_in_a_search_by_stability(tmp_path, data, space):
         text = cli("show", tmp_path / "without", "--format", format).stdout
         assert "stability" in text and "MCC " not in text.replace("no MCC", "")
     result = ps.Result(tmp_path / "without")
-    assert "with a test stability of" in result.report().read_text() and set(result.floors) == {"untrained"}
+    assert "Most stable: masked × kl, test stability" in result.report().read_text() and set(result.floors) == {
+        "untrained"
+    }
 
 
 def test_factors_of_a_few_rows_score_and_never_train():

@@ -55,7 +55,12 @@ class Diverges(ps.Constraint):
 @pytest.mark.parametrize("seeds", [1, 2])
 def test_a_finalist_that_diverges_is_worst_under_a_negative_metric(tmp_path, data, seeds):
     search_here(
-        tmp_path, data, ps.Space("masked", [Diverges(seeds=seeds), "l1"], params=PLAIN), trials=2, metric=first_error
+        tmp_path,
+        data,
+        ps.Space("masked", [Diverges(seeds=seeds), "l1"], params=PLAIN),
+        trials=2,
+        metric=first_error,
+        allocation="equal",
     )
     steady, fragile = shown(tmp_path)["pairs"]
     assert (steady["constraint"], fragile["constraint"]) == ("l1", "diverges")
@@ -77,7 +82,9 @@ def test_labels_without_factors_are_searched_by_a_linear_probe(tmp_path):
 def test_the_interval_over_samples_widens_where_rows_come_in_groups(tmp_path):
     widths = []
     for name, groups in (("apart", None), ("grouped", np.arange(100).repeat(12))):
-        data = ps.Data.from_arrays(X[:100, 0].repeat(12, 0), Z[:100].repeat(12, 0), groups=groups)
+        # A stated split keeps the reader from finding the copies, and grouping them itself.
+        split = np.repeat(["train", "val", "test"], [720, 240, 240])
+        data = ps.Data.from_arrays(X[:100, 0].repeat(12, 0), Z[:100].repeat(12, 0), groups=groups, split=split)
         search_here(tmp_path / name, data, ONE_PAIR, trials=1, seeds=1, steps=2)
         widths.append(np.ptp(shown(tmp_path / name)["best"]["sample_interval"]))
     assert 2 < widths[1] / widths[0] < 6 and "One seed gives no interval" in ps.Result(tmp_path / "apart").table()

@@ -228,7 +228,7 @@ class NaNGraph(ps.Constraint):
 
 
 def test_a_finalist_whose_seeds_all_diverge_scores_zero(tmp_path, data):
-    search_here(tmp_path, data, ps.Space("masked", [NaNGraph, None], params=PLAIN), trials=2)
+    search_here(tmp_path, data, ps.Space("masked", [NaNGraph, None], params=PLAIN), trials=2, allocation="equal")
     result = ps.Result(tmp_path)
     assert (result.best.constraint, result.pairs[1].test_mcc) == ("none", 0)
     assert "2 confirmation seeds diverged" in result.table()
