@@ -327,5 +327,5 @@ def build(
         _require_columns(data, stored.data.features, stored.data.own_names)
     learner = Learner(stored, pair, data, model)
     if fresh := _take_weights(learner.objective, model.state_dict()):
-        warnings.warn(f"These weights do not fit this data, so they start afresh: {listing(fresh)}.", stacklevel=2)
+        warnings.warn(f"These weights do not fit this data, so they start afresh: {listing(fresh)}.", stacklevel=3)
     return learner

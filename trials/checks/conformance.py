@@ -140,7 +140,7 @@ def _mixing(part: Part, pair: Pair, data: Data) -> str | None:
             )
         except Exception as error:
             # It works on the CPU, so this is the stand-in's limit.
-            warnings.warn(f"{part.name} could not be tried on a stand-in for a GPU: {error}", stacklevel=4)
+            warnings.warn(f"{part.name} could not be tried on a stand-in for a GPU: {error}", stacklevel=5)
     return None
 
 
@@ -232,7 +232,7 @@ def _check_part(part: Part, own: Data | None, device: str) -> list[str]:
     _require(layouts, f"{part.name} {verdict}: {listing(dict.fromkeys(reasons))}. Check its `needs`.")
     if mixing:
         _require(device != "cuda", mixing)
-        warnings.warn(mixing, stacklevel=3)
+        warnings.warn(mixing, stacklevel=4)
     return list(dict.fromkeys(layouts))
 
 
