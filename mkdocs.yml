@@ -33,6 +33,7 @@ nav:
   - images.md
   - searching.md
   - results.md
+  - study.md
   - reuse.md
   - unlabelled.md
   - parts.md

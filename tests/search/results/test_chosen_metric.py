@@ -81,10 +81,9 @@ def test_labels_without_factors_are_searched_by_a_linear_probe(tmp_path):
 
 def test_the_interval_over_samples_widens_where_rows_come_in_groups(tmp_path):
     widths = []
-    for name, groups in (("apart", None), ("grouped", np.arange(100).repeat(12))):
-        # A stated split keeps the reader from finding the copies, and grouping them itself.
-        split = np.repeat(["train", "val", "test"], [720, 240, 240])
-        data = ps.Data.from_arrays(X[:100, 0].repeat(12, 0), Z[:100].repeat(12, 0), groups=groups, split=split)
+    (x, z), groups = views_arrays(1200), np.arange(100).repeat(12)
+    apart, grouped = ps.Data.from_arrays(x[:, 0], z), ps.Data.from_arrays(x[groups, 0], z[groups], groups=groups)
+    for name, data in (("apart", apart), ("grouped", grouped)):
         search_here(tmp_path / name, data, ONE_PAIR, trials=1, seeds=1, steps=2)
         widths.append(np.ptp(shown(tmp_path / name)["best"]["sample_interval"]))
     assert 2 < widths[1] / widths[0] < 6 and "One seed gives no interval" in ps.Result(tmp_path / "apart").table()
