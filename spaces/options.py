@@ -27,7 +27,9 @@ class TuneOptions:
     confirm_seeds: int | None = option("Fresh seeds for the winner and its close rivals. Default: 5.", "N")
     seed: int | None = option("The search's seed. Default: 0.", "N")
     allocation: str | None = option("joint finds the winner soonest; equal is fair.", "joint|equal")
-    metric: str | None = option("What to maximise on validation data. Default: mcc; stability without factors or labels.")
+    metric: str | None = option(
+        "What to maximise on validation data. Default: mcc; stability without factors or labels."
+    )
     protocol: str | None = option("Also give test scores as published tables do, such as disentanglement-lib.")
     time_budget: float | None = option("Stop searching after this long, and retrain the best.", "SECONDS")
     prune: bool | None = option("Stop trials that fall behind or level off (the default), or run all to their end.")
