@@ -24,7 +24,7 @@ from pairsmith.core.metrics.scored import Scored
 from pairsmith.search.state.planning import make_plan
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.scoring.readouts import score_readouts
-from pairsmith.trials.training.ensemble import Ensemble
+from pairsmith.trials.training.trainer import Ensemble
 
 DATA = ("sim:multiview", "sim:domains", "sim:interventions", "light_tunnel", *FILES)
 KEPT_ROWS = 1000
@@ -67,7 +67,9 @@ def candidates(out: Path, name: str, number: int) -> list[Candidate]:
                     },
                     "codes": each.models[0](_kept(evaluator)[0]).astype(float).round(3).tolist(),
                 }
-                for each in score_readouts(trainer.coders(), readouts, evaluator.by(scores.stability), latent, latent)
+                for each in score_readouts(
+                    trainer.code_caches(), readouts, evaluator.by(scores.stability), latent, latent
+                )
             ]
         except ps.SearchError:
             return []

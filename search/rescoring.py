@@ -16,13 +16,12 @@ from pairsmith.core.data.splits import Splits
 from pairsmith.core.data.truth import truth_of
 from pairsmith.core.metrics.scores import SCORES, mcc
 from pairsmith.search.results.estimate import Estimate
-from pairsmith.search.results.standings import Standing, standings
+from pairsmith.search.results.summarising import Standing, standings
 from pairsmith.search.state.folder import backbone_path, weights_path
-from pairsmith.search.state.history import History, Run
-from pairsmith.search.state.studies import RescoredRow, Rescoring
+from pairsmith.search.state.history import History, RescoredRow, Rescoring, Run
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.stored import DataCard, StoredConfig
-from pairsmith.trials.export.files import KNOWN_ROWS
+from pairsmith.trials.export.folder import KNOWN_ROWS
 from pairsmith.trials.export.known_rows import KnownRows
 from pairsmith.trials.export.representation import Representation, restore
 from pairsmith.trials.scoring.evaluator import Evaluator

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pairsmith.core._utils.errors import InputError, unknown
+from pairsmith.core._utils.options import checked_count
 from pairsmith.core.parts.ranges import Value
 from pairsmith.search.results import tables, wording
 from pairsmith.search.results.answers import ANSWERS, answered, scores, sweeps
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import PairRow
-from pairsmith.search.state.counts import checked_count
 from pairsmith.search.state.folder import backbone_path, baseline_path, claim, search_folder, weights_path
 from pairsmith.search.state.plan import MOST_CONFIRM_SEEDS
 from pairsmith.search.state.record import Record
@@ -226,8 +226,8 @@ class Result:
         return paths
 
     @property
-    def _subject(self) -> Subject:
-        return Subject.of(self._history, self._as_given)
+    def _stored(self) -> StoredSearch:
+        return StoredSearch.of(self._history, self._as_given)
 
     def table(self, format: str = "table", of: str = "pairs") -> str:
         """Return the result as text.
@@ -240,12 +240,12 @@ class Result:
             InputError: For another format or name.
         """
         if of in ANSWERS:
-            return ANSWERS[of].of(self._subject).render(format)
+            return ANSWERS[of].of(self._stored).render(format)
         if of != "pairs":
             raise unknown("table", of, ("pairs", *ANSWERS))
         if format != "table":
             return tables.render(self._summary, format)
-        answers = answered(self._subject).items()
+        answers = answered(self._stored).items()
         findings = [f"{' '.join(each.before)} See --of {name}." for name, each in answers if name != "settings"]
         return tables.terminal(self._summary, findings)
 
@@ -270,7 +270,7 @@ class Result:
         if of == "pairs":
             return pd.DataFrame(tables.flat(summary, pair) for pair in summary.pairs)
         if of in ANSWERS:
-            document = ANSWERS[of].of(self._subject)
+            document = ANSWERS[of].of(self._stored)
             if not document.records:
                 warnings.warn(" ".join(document.before), stacklevel=2)
             return _frame(document.records, ANSWERS[of].columns)

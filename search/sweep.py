@@ -20,11 +20,10 @@ from pairsmith.search.results.wording import counted
 from pairsmith.search.scheduling.sweep_queue import SweepQueue
 from pairsmith.search.session import run_jobs
 from pairsmith.search.state.code import PREFIX, hashes
-from pairsmith.search.state.history import History, Run
+from pairsmith.search.state.history import History, Run, SweepRun
 from pairsmith.search.state.plan import METRIC_CODE
 from pairsmith.search.state.record import Record
 from pairsmith.search.state.resuming import read_as_searched
-from pairsmith.search.state.studies import SweepRun
 from pairsmith.spaces.catalog import OwnParts
 from pairsmith.spaces.notation import parse_setting
 from pairsmith.spaces.pair import Pair

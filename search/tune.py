@@ -12,6 +12,7 @@ from shlex import quote
 from pairsmith.core._utils.devices import features_on
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.files import write_whole
+from pairsmith.core._utils.options import checked_count, optional_count
 from pairsmith.core._utils.precision import in_float32
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.metrics.choosing import metric_for
@@ -24,7 +25,6 @@ from pairsmith.search.result import Result
 from pairsmith.search.results import wording
 from pairsmith.search.scheduling.proposals import SamplerFactory, sampler_name
 from pairsmith.search.session import run_session
-from pairsmith.search.state.counts import checked_count, optional_count
 from pairsmith.search.state.folder import backbone_path, claim
 from pairsmith.search.state.history import History
 from pairsmith.search.state.inheriting import earlier_search, inherit, require_same_terms
@@ -36,7 +36,7 @@ from pairsmith.search.tracking.labels import checked_experiment, checked_tags, l
 from pairsmith.search.tracking.process import configured_server, tracked
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.space import Space
-from pairsmith.trials.export.files import KNOWN_ROWS
+from pairsmith.trials.export.folder import KNOWN_ROWS
 from pairsmith.trials.export.known_rows import KnownRows
 from pairsmith.trials.rereading import as_data
 from pairsmith.trials.train import backbone_weights

@@ -14,7 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core._utils.text import existing, read_text
+from pairsmith.core._utils.files import existing, read_text
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -33,7 +33,7 @@ from pairsmith.trials.export.inputs import Inputs
 from pairsmith.trials.export.known_rows import KnownRows
 from pairsmith.trials.export.representation import Representation, load
 from pairsmith.trials.rereading import data_for
-from pairsmith.trials.train import as_stored, evaluator_for, finished, pair_of
+from pairsmith.trials.train import as_stored, evaluator_for, finish_model, pair_of
 from pairsmith.trials.training.batches import TrainingData, unchanged
 from pairsmith.trials.training.randomness import Randomness
 from pairsmith.trials.training.trainer import Trainer
@@ -208,7 +208,7 @@ class Learner(nn.Module):
             config, TrainingData(data.for_training(pair.alterations(data)), scaling=pair.input.scaling), own
         )
         _take_weights(trainer.objective, self.objective.state_dict())
-        trained = finished(config, trainer, data, evaluator, metric, own)
+        trained = finish_model(config, trainer, data, evaluator, metric, own)
         trained.config = trained.config.model_copy(update={"own_loop": True})
         trained.known_rows = known_rows and known_rows.joined(KnownRows.of(data))
         self.objective.model.readout.load_state_dict(trainer.model.readout.state_dict())

@@ -59,7 +59,7 @@ def evaluator_for(config: StoredConfig, data: Data, metric: str | Metric | None)
         return None
 
 
-def finished(
+def finish_model(
     stored: StoredConfig,
     trainer: Trainer,
     data: Data,
@@ -139,7 +139,7 @@ def train(
         warnings.warn(notice(stored.label, trainer.why_eager), stacklevel=3)
         stored = stored.model_copy(update={"compiled": False})
     trainer.advance(stored.last_step)
-    representation = finished(stored, trainer, data, evaluator, metric, parts)
+    representation = finish_model(stored, trainer, data, evaluator, metric, parts)
     if folder:
         representation.export(folder, overwrite=overwrite)
     return representation

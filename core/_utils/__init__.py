@@ -1,1 +1,1 @@
-"""Errors, files, text, extras and limits."""
+"""Errors, files, options, devices and limits."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from typing import Any
 
 
 class InputError(ValueError):
@@ -36,3 +38,18 @@ def listing(names: Iterable[object], most: int = 8) -> str:
 def printable(text: str) -> str:
     """Users' names must not steer the terminal."""
     return "".join(char if char.isprintable() else " " for char in text)
+
+
+def optional(package: str, extra: str = "vision") -> Any:
+    """Import a package that only some inputs need, or say which extra installs it."""
+    try:
+        return import_module(package)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"This needs the package {error.name}. In pairsmith's folder, run: pip install '.[{extra}]'"
+        ) from None
+    except (ImportError, RuntimeError, AttributeError) as error:
+        raise InputError(
+            f"{package} is installed but does not load: {error}. Most often, torch and torchvision come from "
+            "different builds. Install the two together, from one index."
+        ) from None

@@ -1,8 +1,12 @@
 """Options that are declared once, as a dataclass's fields, and serve as flags, keys of a file and keywords."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import field, fields
+from numbers import Integral
 from typing import Any, NamedTuple
+
+from pairsmith.core._utils.errors import InputError
 
 Names = str | Sequence[str | int] | None
 
@@ -45,3 +49,14 @@ def split_names(names: Any) -> tuple[str, ...]:
         names = () if names is None else [names]
     pieces = names.split(",") if isinstance(names, str) else map(str, names)
     return tuple(piece.strip() for piece in pieces if piece.strip())
+
+
+def checked_count(name: str, value: object, least: int, most: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        limits = f"of at least {least}" if most == math.inf else f"from {least} to {most:,.0f}"
+        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
+    return int(value)
+
+
+def optional_count(name: str, value: object, most: float = math.inf) -> int | None:
+    return None if value is None else checked_count(name, value, 1, most)

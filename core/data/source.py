@@ -7,8 +7,8 @@ from numbers import Integral
 from typing import Any
 
 from pairsmith.core._utils.errors import InputError, guess
+from pairsmith.core._utils.files import existing
 from pairsmith.core._utils.options import Names, names_option, option, options_of, split_names
-from pairsmith.core._utils.text import existing
 
 DOMAIN_PER_FILE = "@file"
 NO_BACKBONE = "none"

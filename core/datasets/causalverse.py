@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.core._utils.extras import optional
+from pairsmith.core._utils.errors import InputError, optional, unknown
 from pairsmith.core.readers.causalverse_images import announced, shards_of
 
 PREFIX = "causalverse:"

@@ -7,7 +7,7 @@ import numpy as np
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import mean_filled, standardise, varies
-from pairsmith.core.metrics.resampling import row_of_each, some
+from pairsmith.core.metrics.resampling import row_of_each, subsample
 
 MOST_ROWS, MOST_FEATURES = 2000, 2000
 NEAREST = 20
@@ -54,7 +54,7 @@ def _by_neighbours(distances: np.ndarray) -> int:
 
 
 def _local(rows: np.ndarray, neighbours: np.ndarray) -> int:
-    spectra = [_variances(rows[near])[: len(near) - 1] for near in neighbours[some(len(rows), NEIGHBOURHOODS)]]
+    spectra = [_variances(rows[near])[: len(near) - 1] for near in neighbours[subsample(len(rows), NEIGHBOURHOODS)]]
     shares = np.mean([each / each.sum() for each in spectra], axis=0)
     shares += NEGLIGIBLE * shares[0]
     return int(np.argmax(shares[:-1] / shares[1:])) + 1 if len(shares) > 1 else 1
@@ -64,11 +64,11 @@ def dimension_of(data: Data) -> Dimension:
     """Return the estimates for the training split, of which each sample gives one row."""
     from sklearn.neighbors import NearestNeighbors  # a slow import that most searches never need
 
-    samples = data.splits.train[some(len(data.splits.train), MOST_ROWS)]
+    samples = data.splits.train[subsample(len(data.splits.train), MOST_ROWS)]
     rows = data.as_table(data.x[samples]) if data.views else row_of_each(data, samples)
     rows = mean_filled(rows)
     rows = rows[:, varies(rows)]
-    rows = np.unique(rows[:, some(rows.shape[1], MOST_FEATURES)], axis=0)
+    rows = np.unique(rows[:, subsample(rows.shape[1], MOST_FEATURES)], axis=0)
     if len(rows) < 2 * NEAREST:
         # So few different rows have no neighbourhoods to speak of.
         count = max(int(np.linalg.matrix_rank(rows - rows.mean(0))), 1)

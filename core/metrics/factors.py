@@ -7,11 +7,20 @@ import numpy as np
 
 from pairsmith.core.data import statistics
 from pairsmith.core.data.truth import Truth
-from pairsmith.core.metrics import angles, categories, regression
-from pairsmith.core.metrics.matching import match
+from pairsmith.core.metrics import angles, categories, probe, regression
 
 #: Correlations with many features are taken for this many at a time.
 COLUMNS_PER_PIECE = 1024
+
+
+def match(strengths: np.ndarray) -> np.ndarray:
+    """Return for each factor its own code, so that the total strength is highest, or -1 if none is left."""
+    from scipy.optimize import linear_sum_assignment  # a slow import, which a search need not wait for
+
+    matched = np.full(len(strengths), -1)
+    factors, codes = linear_sum_assignment(strengths, maximize=True)
+    matched[factors] = codes
+    return matched
 
 
 def correlations(codes: np.ndarray, targets: np.ndarray, *, ranks: bool = False) -> np.ndarray:
@@ -108,3 +117,21 @@ def factor_r2(codes: np.ndarray, truth: Truth, regressor: regression.Regressor) 
     r2, as_lines = np.split(by_block, [len(blocks) - len(lines)])
     r2[list(truth.periods)] = np.maximum(r2[list(truth.periods)], as_lines)
     return r2
+
+
+def _by_labels(codes: np.ndarray, labels: np.ndarray) -> Strengths:
+    known = probe.has_label(labels)
+    targets = categories.indicators(labels[known]) if labels.ndim == 1 else labels[known]
+    return Strengths(correlations(codes[known], targets), np.arange(targets.shape[1]))
+
+
+def pick(codes: np.ndarray, truth: Truth, count: int) -> np.ndarray:
+    """Return the numbers of `count` columns, in order.
+
+    Columns that are matched with a factor come first, or with a class where there are no factors. The rest are
+    those that follow one most closely. Only validation data may be handed in.
+    """
+    found = strengths(codes, truth) if truth.names or truth.labels is None else _by_labels(codes, truth.labels)
+    matched = found.matched[np.argsort(-found.of_matched, kind="stable")]
+    ranked = dict.fromkeys([*matched[matched >= 0], *np.argsort(-found.rows.max(0), kind="stable")])
+    return np.sort(list(ranked)[:count])

@@ -10,7 +10,7 @@ from pairsmith.core.data.dataset import Data
 BLOCKS = 8
 
 
-def some(count: int, most: int) -> np.ndarray:
+def subsample(count: int, most: int) -> np.ndarray:
     """Return at most `most` of the numbers below `count`, in order. The choice is random but always the same."""
     return np.sort(np.random.RandomState(0).permutation(count)[:most])
 

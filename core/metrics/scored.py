@@ -8,7 +8,7 @@ import numpy as np
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import disentanglement, factors, regression, structure
 from pairsmith.core.metrics.probe import Probe
-from pairsmith.core.metrics.resampling import some
+from pairsmith.core.metrics.resampling import subsample
 
 #: The scores that fit a kernel, and others that tables do not show, read at most this many rows.
 MOST_FITTED_ROWS = 10_000
@@ -33,7 +33,7 @@ class Scored:
         """These rows or, where they are very many, a fixed random part of them."""
         if len(self.codes) <= MOST_FITTED_ROWS:
             return self
-        return self.taking(some(len(self.codes), MOST_FITTED_ROWS))
+        return self.taking(subsample(len(self.codes), MOST_FITTED_ROWS))
 
     @cached_property
     def strengths(self) -> factors.Strengths:

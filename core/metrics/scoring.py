@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from pairsmith.core._utils.errors import InputError, guess, unknown
 from pairsmith.core.data import arrays
-from pairsmith.core.data.categories import numbered
+from pairsmith.core.data.categories import declared, numbered
 from pairsmith.core.data.dataset import Data
-from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.holders import require_aligned
 from pairsmith.core.data.outliers import described, wild_places
 from pairsmith.core.data.statistics import near_copies, varies

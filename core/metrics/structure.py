@@ -4,7 +4,7 @@ import numpy as np
 
 from pairsmith.core.data.truth import Truth
 from pairsmith.core.metrics import factors, regression
-from pairsmith.core.metrics.matching import match
+from pairsmith.core.metrics.factors import match
 
 
 def block_r2(codes: np.ndarray, truth: Truth) -> np.ndarray:

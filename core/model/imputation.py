@@ -1,5 +1,9 @@
-"""Filling missing cells with what the rest of their row predicts."""
+"""Filling missing cells with what the rest of their row predicts, also across recordings with different channels."""
 
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -9,6 +13,9 @@ STEPS = 10
 EM_STEPS = 15
 #: No feature is taken to be more exact than this share of its variance, which keeps the equations well conditioned.
 LEAST_NOISE = 0.003
+LEVELS = np.linspace(0.02, 0.98, 49)
+#: A source counts as skewed from this many standard errors on.
+SIGNIFICANT = 4
 
 
 class Imputer(nn.Module):
@@ -71,3 +78,43 @@ class Imputer(nn.Module):
             loadings = torch.linalg.solve(moments.view(-1, rank, rank) + identity * noise[:, None, None], products)
             noise = (1 - (loadings * products).sum(1) / counts).clamp(min=LEAST_NOISE)
         self.take(loadings * sd[:, None], noise * sd**2, variance)
+
+
+def _sources(rows: np.ndarray, count: int) -> np.ndarray:
+    from sklearn.decomposition import FastICA  # a slow import, which complete data need not wait for
+
+    with warnings.catch_warnings(action="ignore"):
+        return np.nan_to_num(FastICA(count, whiten="unit-variance", random_state=0).fit_transform(rows))
+
+
+def _are_mostly_skewed(sources: np.ndarray, rows: np.ndarray) -> bool:
+    """Return whether most of what `sources` explain of `rows` comes from those whose sign can be told."""
+    is_skewed = np.abs((sources**3).mean(0)) > SIGNIFICANT * (sources**3 - 3 * sources).std(0) / len(rows) ** 0.5
+    explained = ((rows.T @ sources) ** 2).sum(0)
+    return bool(explained[is_skewed].sum() > explained.sum() / 2)
+
+
+def _matched(sources: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Return `sources` in the order, and with the signs, in which they are distributed as `reference` is."""
+    from scipy.optimize import linear_sum_assignment
+
+    own, wanted = (np.quantile(each, LEVELS, axis=0) for each in (np.hstack([sources, -sources]), reference))
+    # The axes are the reference, the sign and the source.
+    distances = np.linalg.norm(wanted[:, :, None] - own[:, None], axis=0).reshape(reference.shape[1], 2, -1)
+    places, chosen = linear_sum_assignment(distances.min(1))
+    return np.asarray(sources[:, chosen] * (1 - 2 * distances[places, :, chosen].argmin(1)))
+
+
+def shared_sources(recordings: Sequence[np.ndarray], count: int) -> list[np.ndarray] | None:
+    """Return up to `count` matched sources of sd 1 for each recording's rows, or None if a match would be a guess.
+
+    The recordings share neither a channel nor a sample. Each one's independent components are matched with the first
+    one's by their distributions (Sturma et al., 2023), which works only if those differ and are not symmetric.
+    """
+    count = min(count, *(np.linalg.matrix_rank(rows - rows[0]) if len(rows) else 0 for rows in recordings))
+    if not count:
+        return None
+    found = [_sources(rows, count) for rows in recordings]
+    if not all(map(_are_mostly_skewed, found, recordings)):
+        return None
+    return [_matched(sources, found[0]) for sources in found]

@@ -12,8 +12,8 @@ from pairsmith.core.model.pixel_decoders import DecoderSettings
 from pairsmith.core.model.scaling import Scaler
 from pairsmith.core.model.settings import Augment
 from pairsmith.core.parts.base import Constraint, Encoder, Task
-from pairsmith.core.parts.blocks import confined
 from pairsmith.core.parts.decoder import Decoder
+from pairsmith.core.parts.formulas import confined
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.pixels import Pixels
 from pairsmith.core.parts.shape import Shape

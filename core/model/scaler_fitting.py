@@ -9,8 +9,7 @@ from torch import Tensor
 
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.outliers import wild_cells
-from pairsmith.core.model.alignment import shared_sources
-from pairsmith.core.model.imputation import RANK, Imputer
+from pairsmith.core.model.imputation import RANK, Imputer, shared_sources
 from pairsmith.core.model.scaling import KNOTS, Scaler
 
 #: A value is bounded once it lies this share of the training range beyond that range.

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pairsmith.core.model.imputation import Imputer
-from pairsmith.core.parts.blocks import confined, own_columns
+from pairsmith.core.parts.formulas import confined, own_columns
 
 SCALINGS = ("standard", "quantile", "whitened", "log1p", "none", "sqrt")
 KNOTS = 128

@@ -1,6 +1,7 @@
-"""Formulas that several parts share. Each sums over the last axis."""
+"""Formulas that several parts share. Errors and densities sum over the last axis."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
@@ -42,3 +43,21 @@ def pixel_places(side: int) -> Tensor:
     """Return the row and column of each pixel of a square, `[side², 2]`, on a scale from −1 to 1."""
     centres = (torch.arange(side) + 0.5) / side * 2 - 1
     return torch.stack([centres.repeat_interleave(side), centres.repeat(side)], dim=1)
+
+
+def own_columns(x: Tensor, views: Sequence[int]) -> Tensor:
+    """Return 1 in the block of each row's own view, and 0 elsewhere.
+
+    Where views differ in their features, a row has a block of columns for each view, and then a flag for each.
+    `views` are the widths of the blocks.
+    """
+    flags = x[..., -len(views) :]
+    blocks = [flags[..., view, None].expand(*x.shape[:-1], width) for view, width in enumerate(views)]
+    return torch.cat([*blocks, torch.zeros_like(flags)], dim=-1)
+
+
+def confined(values: Tensor, x: Tensor, views: Sequence[int]) -> Tensor:
+    """Return `values` as rows of the same views as those of `x`, or unchanged where all views share features."""
+    if not views:
+        return values
+    return torch.cat([(values * own_columns(x, views))[..., : -len(views)], x[..., -len(views) :]], dim=-1)

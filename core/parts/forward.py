@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from pairsmith.core.parts.blocks import confined, own_columns
 from pairsmith.core.parts.decoder import Decoder
-from pairsmith.core.parts.formulas import squared_error
+from pairsmith.core.parts.formulas import confined, own_columns, squared_error
 from pairsmith.core.parts.originals import Originals
 from pairsmith.core.parts.pixels import Pixels
 from pairsmith.core.parts.shape import Shape

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core._utils.text import existing
+from pairsmith.core._utils.files import existing
 from pairsmith.core.data.source import LAYOUT_OPTIONS, Source
 from pairsmith.core.readers.rows import Rows
 

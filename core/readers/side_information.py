@@ -9,9 +9,8 @@ import numpy as np
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data import arrays
 from pairsmith.core.data.arrays import Grid
-from pairsmith.core.data.categories import MOST_CLASSES, coded, is_blank, numbered, pandas_categoricals
+from pairsmith.core.data.categories import MOST_CLASSES, coded, declared, is_blank, numbered, pandas_categoricals
 from pairsmith.core.data.dataset import AnyData
-from pairsmith.core.data.declarations import declared
 from pairsmith.core.data.holders import as_array
 from pairsmith.core.data.outliers import described, wild_places
 from pairsmith.core.readers.rows import Rows

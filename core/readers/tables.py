@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core.data.categories import MOST_CLASSES, as_text, coded
-from pairsmith.core.data.declarations import declared
+from pairsmith.core.data.categories import MOST_CLASSES, as_text, coded, declared
 from pairsmith.core.data.source import DOMAIN_PER_FILE, Source
 from pairsmith.core.data.spelling import MISSING_KEYS, numbered_names
 from pairsmith.core.readers import bookkeeping

@@ -10,8 +10,7 @@ from torch.nn import functional as F
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.model.networks import activate
 from pairsmith.core.parts.base import Task
-from pairsmith.core.parts.blocks import own_columns
-from pairsmith.core.parts.formulas import without
+from pairsmith.core.parts.formulas import own_columns, without
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import Value, uniform

@@ -8,8 +8,7 @@ from torch.nn import functional as F
 
 from pairsmith.core.model.networks import MLP
 from pairsmith.core.parts.base import Task
-from pairsmith.core.parts.blocks import own_columns
-from pairsmith.core.parts.formulas import squared_error
+from pairsmith.core.parts.formulas import own_columns, squared_error
 from pairsmith.core.parts.forward import Batch, Forward
 from pairsmith.core.parts.params import Param
 from pairsmith.core.parts.ranges import loguniform

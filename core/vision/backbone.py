@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from pairsmith.core._utils.errors import InputError
+from pairsmith.core._utils.files import existing
 from pairsmith.core._utils.precision import in_float32
-from pairsmith.core._utils.text import existing
 from pairsmith.core.data.source import NO_BACKBONE, BackboneCard
 from pairsmith.core.vision import networks
 

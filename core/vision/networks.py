@@ -11,8 +11,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from pairsmith.core._utils.errors import InputError, guess, listing
-from pairsmith.core._utils.extras import optional
+from pairsmith.core._utils.errors import InputError, guess, listing, optional
 
 VAE = "vae"
 VAE_REPOSITORY = "stabilityai/sd-vae-ft-mse"

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pairsmith.core._utils import limits
-from pairsmith.core._utils.errors import InputError
-from pairsmith.core._utils.extras import optional
+from pairsmith.core._utils.errors import InputError, optional
 from pairsmith.core.vision.pictures import Picture, Pictures, content_of
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from pairsmith.core._utils.devices import gpu_memories, known_device
 from pairsmith.core._utils.errors import InputError, unknown
-from pairsmith.search.state.counts import optional_count
+from pairsmith.core._utils.options import optional_count
 
 # These are reasoned, and have not been measured on a GPU.
 MOST_TRIALS_PER_GPU = 4

@@ -88,7 +88,7 @@ def run_command(plan: Plan, changed: Changes, with_none: bool = False, **more: o
     return shlex.join(["pairsmith", "run", source.location, *(word for flag in flags for word in _words(*flag))])
 
 
-def again(
+def rerun_command(
     summary: Summary, changed: Changes | None = None, beside: str = "", with_none: bool = False, **options: object
 ) -> str:
     """Return the command, or else the Python, that runs the search with other `options`.

@@ -4,9 +4,9 @@ from collections import Counter, deque
 from collections.abc import Callable, Sequence
 
 from pairsmith.search.scheduling.messages import RETRIES, Job, Report
+from pairsmith.search.state.history import SweepRun
 from pairsmith.search.state.plan import Budget
 from pairsmith.search.state.record import Record
-from pairsmith.search.state.studies import SweepRun
 
 
 class SweepQueue:

@@ -12,8 +12,7 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core._utils.files import remove_drafts, visible_entries
-from pairsmith.core._utils.text import existing
+from pairsmith.core._utils.files import existing, remove_drafts, visible_entries
 from pairsmith.search.state.history import History
 from pairsmith.search.state.mlflow_internals import ARTIFACTS, DATABASE, point_at_artifacts
 from pairsmith.search.state.plan import Plan

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from pydantic import BaseModel
+
 from pairsmith.core.parts.ranges import Value
-from pairsmith.search.state.plan import Plan
-from pairsmith.search.state.studies import Rescoring, SweepRun
+from pairsmith.search.state.plan import NamedPair, Plan
 from pairsmith.spaces.config import READOUT, Config
 
 Event = dict[str, Any]
@@ -14,6 +15,50 @@ State = Literal["running", "complete", "pruned", "diverged", "failed"]
 BASELINES = "baselines"
 EXPERIMENT = "pairsmith"
 RUN_NAME = re.compile(r"baselines|trial-\d+|confirm-\d+-\d+")
+
+
+class SweepRun(BaseModel):
+    """The config of trial number `trial` with another value of `param`, on one fresh seed."""
+
+    trial: int
+    param: str
+    config: Config
+    state: str = "running"
+    validation: float | None = None
+    test: dict[str, Any] = {}
+    error: str | None = None
+    time: float = 0.0
+
+    @property
+    def value(self) -> Value:
+        return self.config.params[self.param]
+
+    @property
+    def name(self) -> str:
+        return f"sweep-{self.trial} {self.param}={self.value} seed {self.config.seed}"
+
+
+class RescoredRow(NamedPair):
+    """The scores of one pair, as means over its seeds, or of a baseline."""
+
+    kind: str
+    seeds: int
+    scores: dict[str, float]
+    #: The 95% interval of its MCC.
+    interval: tuple[float, float] | None
+
+
+class Rescoring(BaseModel):
+    """The search's models, scored against the factors of some data."""
+
+    data: str
+    fingerprint: str
+    factors: list[str]
+    #: How many samples with factors were scored, and how many were left out as the search had used them.
+    samples: int
+    left_out: int
+    #: The pairs in the search's order, and then the baselines.
+    rows: list[RescoredRow]
 
 
 def trial_name(number: int) -> str:

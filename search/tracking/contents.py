@@ -7,32 +7,31 @@ from pairsmith.search.results.answers.effects import effects
 from pairsmith.search.results.summary import PairRow, Reference, Summary
 from pairsmith.search.results.symbols import symbol_values
 from pairsmith.search.results.wording import settings_text
-from pairsmith.search.state.history import BASELINES, History, Run
-from pairsmith.search.state.studies import SweepRun
+from pairsmith.search.state.history import BASELINES, History, Run, SweepRun
 from pairsmith.search.tracking.experiment import RESULTS
-from pairsmith.search.tracking.runs import RunContent, plain_key, readings
+from pairsmith.search.tracking.runs import RunContent, metric_values, plain_key
 
 
 def of_run(history: History, run: Run, state: str) -> RunContent:
     """Return the run of a trial, or of one fresh seed of a finalist."""
     config, score = run.config, f"validation_{history.plan.measure.key}"
     # As metrics, since MLflow sorts and filters parameters as text.
-    metrics = readings(symbol_values(config.params), run.began)
+    metrics = metric_values(symbol_values(config.params), run.began)
     for point in run.curve:
-        metrics += readings({score: point.score, **point.terms}, point.time, point.step)
+        metrics += metric_values({score: point.score, **point.terms}, point.time, point.step)
         # MLflow's charts give each prefix a section, in alphabetical order, above all other metrics.
-        metrics += readings({score: point.score}, point.time, point.step, "Score/")
-        metrics += readings(point.terms, point.time, point.step, "Training loss/")
+        metrics += metric_values({score: point.score}, point.time, point.step, "Score/")
+        metrics += metric_values(point.terms, point.time, point.step, "Training loss/")
     # The readout is known once the best step is.
     params: dict[str, Any] = {**config.names, **(config.params if run.state == "running" else run.params)}
     params |= {"trial": run.number, "seed": config.seed, "steps": config.steps}
     if config.stop_step:
         params["stop_step"] = config.stop_step
     if run.state != "running":
-        metrics += readings(run.test or {}, run.updated, run.step, "test_")
+        metrics += metric_values(run.test or {}, run.updated, run.step, "test_")
     if run.usable and run.kind == "trial" and run.best:
-        metrics += readings({f"best_{score}": run.score, "best_step": run.best.step}, run.updated, run.step)
-        metrics += readings(run.best.readouts, run.updated, run.step, f"{plain_key(f'best_{score}')}.")
+        metrics += metric_values({f"best_{score}": run.score, "best_step": run.best.step}, run.updated, run.step)
+        metrics += metric_values(run.best.readouts, run.updated, run.step, f"{plain_key(f'best_{score}')}.")
     tags = {"kind": run.kind, "pair": config.label}
     optional = {"promoted": "true" if run.promoted else None, "device": run.device, "error": run.error}
     tags |= {key: text[-4000:] for key, text in optional.items() if text}
@@ -44,7 +43,9 @@ def of_run(history: History, run: Run, state: str) -> RunContent:
 def of_sweep(history: History, run: SweepRun) -> RunContent:
     config = run.config
     values = {"value": run.value, f"validation_{history.plan.measure.key}": run.validation}
-    metrics = readings(values | symbol_values(config.params), run.time) + readings(run.test, run.time, prefix="test_")
+    metrics = metric_values(values | symbol_values(config.params), run.time) + metric_values(
+        run.test, run.time, prefix="test_"
+    )
     params = {**config.names, **config.params, "swept": run.param, "trial": run.trial, "seed": config.seed}
     title = f"{settings_text({run.param: run.value})} seed {config.seed} {config.label}"
     return RunContent(title, run.state, run.time, run.time, {"kind": "sweep", "pair": config.label}, params, metrics)
@@ -71,7 +72,7 @@ def of_pair(history: History, summary: Summary, row: PairRow, state: str) -> Run
         if row.seeds or state != "running":
             params |= row.params | {"trial": row.trial, "stop_step": row.stop_step, "steps": summary.plan.steps}
     tags = {"kind": "pair", "pair": row.label, "status": row.status, "supervised": str(row.supervised).lower()}
-    metrics = readings(values, history.updated)
+    metrics = metric_values(values, history.updated)
     return RunContent(row.label, state, history.began, history.updated, tags | RESULTS, params, metrics)
 
 
@@ -84,7 +85,9 @@ def of_reference(history: History, reference: Reference) -> RunContent:
         values[f"mean_validation_{history.plan.measure.key}"] = choice.validation
         params |= choice.params
     tags = {"kind": reference.kind, **RESULTS}
-    return RunContent(reference.label, "complete", run.began, run.updated, tags, params, readings(values, run.updated))
+    return RunContent(
+        reference.label, "complete", run.began, run.updated, tags, params, metric_values(values, run.updated)
+    )
 
 
 def of_search(history: History, summary: Summary, name: str, state: str) -> RunContent:
@@ -101,5 +104,5 @@ def of_search(history: History, summary: Summary, name: str, state: str) -> RunC
         if best:
             tags |= {"best.task": best.task, "best.constraint": best.constraint}
         note = tables.markdown(summary)
-    metrics = readings(values, history.updated, len(history.trials))
+    metrics = metric_values(values, history.updated, len(history.trials))
     return RunContent(name, state, history.began, history.updated, tags, params, metrics, note)

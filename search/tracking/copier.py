@@ -9,7 +9,7 @@ from mlflow import MlflowClient
 
 from pairsmith.search.results import tables
 from pairsmith.search.results.answers import answered
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.state.folder import FIGURES, REPORT, program_path
@@ -102,8 +102,8 @@ class Copier:
     def _log_files(self, parent: str, summary: Summary) -> None:
         for file, format in (("result.md", "markdown"), ("result.csv", "csv"), ("result.json", "json")):
             self._client.log_text(parent, tables.render(summary, format), file)
-        subject = replace(Subject.of(self._history, self._folder), summary=summary)
-        for name, document in answered(subject).items():
+        search = replace(StoredSearch.of(self._history, self._folder), summary=summary)
+        for name, document in answered(search).items():
             self._client.log_text(parent, document.render("markdown"), f"answers/{name}.md")
             self._client.log_text(parent, document.render("csv"), f"answers/{name}.csv")
         space = {pair.label: pair.settings for pair in self._history.plan.pairs}

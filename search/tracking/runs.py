@@ -43,7 +43,7 @@ def plain_key(name: str) -> str:
     return re.sub(r"[^\w\-. ]", "_", name)[:240]
 
 
-def readings(values: Mapping[str, Any], time: float, step: int = 0, prefix: str = "") -> list[MetricValue]:
+def metric_values(values: Mapping[str, Any], time: float, step: int = 0, prefix: str = "") -> list[MetricValue]:
     """Return those of `values` that are numbers."""
     numbers = {name: float(value) for name, value in values.items() if isinstance(value, int | float)}
     return [MetricValue(prefix + plain_key(name), value, int(time * 1000), step) for name, value in numbers.items()]

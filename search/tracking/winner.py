@@ -13,7 +13,7 @@ from mlflow import MlflowClient
 from mlflow.entities import LoggedModelOutput, LoggedModelStatus, Metric
 
 from pairsmith.core.data import matching
-from pairsmith.search.tracking.runs import plain_key, readings
+from pairsmith.search.tracking.runs import metric_values, plain_key
 from pairsmith.spaces.stored import StoredConfig
 
 KEY = "pairsmith.model"
@@ -84,7 +84,7 @@ def log_winner(
     if model.status != LoggedModelStatus.READY:
         with tempfile.TemporaryDirectory() as scratch:
             client.log_model_artifacts(model.model_id, str(_save(config, program, Path(scratch))))
-        scores = readings(_scores(config), time.time(), config.last_step)
+        scores = metric_values(_scores(config), time.time(), config.last_step)
         client.log_batch(source, [Metric(*each, model_id=model.model_id) for each in scores])
         outputs = client.get_run(source).outputs
         if not (outputs and any(each.model_id == model.model_id for each in outputs.model_outputs)):

@@ -28,7 +28,7 @@ def assert_trains(pair, training, params):
             assert weight.grad is not None and weight.grad.isfinite().all(), f"{pair.label}: {name}"
     assert objective.model.encoder.network.layers[0].weight.grad.any(), pair.label
     assert (objective.decoder.output.weight.grad is not None) == ("decoder" in pair.task.gives), pair.label
-    assert trainer.coders()[0](data.x[:3, 0]).shape == (3, 4)
+    assert trainer.code_caches()[0](data.x[:3, 0]).shape == (3, 4)
 
 
 def parts_of(constraint):

@@ -31,7 +31,7 @@ from pairsmith.spaces.config import READOUT, Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.spaces.stored import StoredConfig
 from pairsmith.trials.checks.rehearsal import MixedDevices, rehearse
-from pairsmith.trials.export import files
+from pairsmith.trials.export.folder import ENCODER
 from pairsmith.trials.export.representation import Representation
 from pairsmith.trials.rereading import as_data
 from pairsmith.trials.scoring.evaluation import fit_readout
@@ -190,7 +190,7 @@ def _check_export(trainer: Trainer, encoder: Encoder) -> None:
     rows = trainer.training.data.x[:5, 0]
     representation = Representation(StoredConfig.of(trainer.config), trainer.weights(), [encoder])
     with tempfile.TemporaryDirectory() as folder:
-        alone = torch.export.load(representation.export(folder) / files.ENCODER).module()
+        alone = torch.export.load(representation.export(folder) / ENCODER).module()
     codes = alone(torch.tensor(rows, dtype=trainer.model.scaler.input_type)).detach().numpy()
     _require(np.allclose(codes, encode(trainer.model, rows), atol=1e-5), "The exported encoder gives other codes.")
 

@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core._utils.extras import optional
+from pairsmith.core._utils.errors import InputError, listing, optional
 from pairsmith.core._utils.files import visible_entries, whole_file
 from pairsmith.core.data.holders import as_input_error
 from pairsmith.core.data.matching import positions
@@ -24,7 +23,7 @@ from pairsmith.core.readers.rows import Rows
 from pairsmith.core.readers.table_files import table_files
 from pairsmith.core.vision.pictures import SUFFIXES, ImageSet
 from pairsmith.spaces.stored import DataCard
-from pairsmith.trials.export.images import refuse_ambiguous
+from pairsmith.trials.export.inputs import refuse_ambiguous
 from pairsmith.trials.export.representation import Representation
 
 FORMATS = (".npy", ".npz", ".csv", ".parquet", ".h5ad")

@@ -1,16 +1,21 @@
-"""Reading and writing an export folder."""
+"""The files of an export folder, and reading and writing them."""
 
 import os
+import re
 from pathlib import Path
 
 from pairsmith.core._utils.errors import InputError, listing
-from pairsmith.core._utils.files import remove_drafts, visible_entries, write_whole
-from pairsmith.core._utils.text import existing
+from pairsmith.core._utils.files import existing, remove_drafts, visible_entries, write_whole
 from pairsmith.spaces import migration
 from pairsmith.spaces.documents import checked, read_document, require_version
 from pairsmith.spaces.notation import parse_settings
 from pairsmith.spaces.stored import StoredConfig
-from pairsmith.trials.export.files import CONFIG, FILES, VIEW_ENCODER, WEIGHTS
+
+CONFIG, WEIGHTS, ENCODER, README = "config.json", "weights.safetensors", "encoder.pt2", "README.md"
+BACKBONE, IMAGE_ENCODER = "backbone.safetensors", "image_encoder.pt2"
+KNOWN_ROWS, ONNX_ENCODER = "known_rows.safetensors", "encoder.onnx"
+FILES = (CONFIG, WEIGHTS, ENCODER, README, BACKBONE, IMAGE_ENCODER, KNOWN_ROWS, ONNX_ENCODER)
+VIEW_ENCODER = re.compile(r"view\d+\.(pt2|onnx)")
 
 
 def read_config(location: str | os.PathLike[str]) -> StoredConfig:

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.export import Dim
 from torch.nn import functional as F
 
-from pairsmith.core._utils.extras import optional
+from pairsmith.core._utils.errors import optional
 from pairsmith.core._utils.precision import in_float32
 from pairsmith.core.model.model import Model
 from pairsmith.core.vision.backbone import Backbone

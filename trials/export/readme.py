@@ -4,7 +4,7 @@ from pairsmith.core.metrics.scores import described, mcc
 from pairsmith.core.model.model import Model
 from pairsmith.core.vision.backbone import Backbone
 from pairsmith.spaces.stored import StoredConfig
-from pairsmith.trials.export.files import BACKBONE, CONFIG, ENCODER, IMAGE_ENCODER, WEIGHTS
+from pairsmith.trials.export.folder import BACKBONE, CONFIG, ENCODER, IMAGE_ENCODER, WEIGHTS
 
 
 def readme(config: StoredConfig, model: Model, backbone: Backbone | None) -> str:

@@ -14,22 +14,31 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from pairsmith.core._utils.errors import InputError, listing
+from pairsmith.core._utils.files import existing
 from pairsmith.core._utils.precision import in_float32
-from pairsmith.core._utils.text import existing
 from pairsmith.core.data import arrays
 from pairsmith.core.model.model import Model
 from pairsmith.core.parts.base import Encoder
 from pairsmith.core.vision.backbone import Backbone, restored
 from pairsmith.spaces.catalog import OwnParts, find
 from pairsmith.spaces.stored import StoredConfig
-from pairsmith.trials.export import files, programs
+from pairsmith.trials.export import programs
 from pairsmith.trials.export.adapter import adapted
-from pairsmith.trials.export.decoding import Decoding
-from pairsmith.trials.export.folder import read_config, write
+from pairsmith.trials.export.folder import (
+    BACKBONE,
+    ENCODER,
+    IMAGE_ENCODER,
+    KNOWN_ROWS,
+    ONNX_ENCODER,
+    README,
+    WEIGHTS,
+    read_config,
+    write,
+)
 from pairsmith.trials.export.inputs import Inputs
 from pairsmith.trials.export.known_rows import KnownRows
 from pairsmith.trials.export.readme import readme
-from pairsmith.trials.export.weights import filled, stored_shape
+from pairsmith.trials.export.weights import Decoding, module_with_weights, stored_shape
 from pairsmith.trials.training.codes import encode
 from pairsmith.trials.training.tensor_files import under, unpack
 
@@ -56,10 +65,12 @@ class Representation:
         except InputError:
             raise InputError(
                 f"This model has its own encoder, '{config.encoder}'. Pass its class, or a module like it, in "
-                f"Python with parts=[...], or use an export's {files.ENCODER}, which needs no class."
+                f"Python with parts=[...], or use an export's {ENCODER}, which needs no class."
             ) from None
         shape, settings = stored_shape(about), under(encoder.name, config.params)
-        self.module = filled(lambda: Model(shape, encoder.with_settings(settings)), under("model", tensors), own).eval()
+        self.module = module_with_weights(
+            lambda: Model(shape, encoder.with_settings(settings)), under("model", tensors), own
+        ).eval()
         self.config = config.model_copy(update={"device": about["device"]})
         self.known_rows = known_rows
         self._weights, self._backbone_weights, self._own = weights, backbone, own
@@ -74,7 +85,7 @@ class Representation:
         try:
             return restored(card, self._backbone_weights or b"")
         except (SafetensorError, RuntimeError):
-            raise InputError(f"This model's {files.BACKBONE} is missing or damaged. Restore it from a copy.") from None
+            raise InputError(f"This model's {BACKBONE} is missing or damaged. Restore it from a copy.") from None
 
     @property
     def inputs(self) -> Inputs:
@@ -171,22 +182,22 @@ class Representation:
         """
         model, backbone = self.module, self.backbone
         contents = {
-            files.WEIGHTS: self._weights,
-            files.ENCODER: programs.program(model),
-            files.README: readme(self.config, model, backbone).encode(),
+            WEIGHTS: self._weights,
+            ENCODER: programs.program(model),
+            README: readme(self.config, model, backbone).encode(),
         }
         if self.known_rows:
-            contents[files.KNOWN_ROWS] = self.known_rows.to_bytes()
+            contents[KNOWN_ROWS] = self.known_rows.to_bytes()
         if backbone:
-            contents[files.IMAGE_ENCODER] = programs.image_program(model, backbone)
+            contents[IMAGE_ENCODER] = programs.image_program(model, backbone)
         if backbone and not model.shape.pixels:
-            contents[files.BACKBONE] = backbone.weights()
+            contents[BACKBONE] = backbone.weights()
         for view in range(len(model.shape.views)):
             contents[f"view{view}.pt2"] = programs.program(model, view)
             if onnx:
                 contents[f"view{view}.onnx"] = programs.onnx_program(model, view)
         if onnx:
-            contents[files.ONNX_ENCODER] = programs.onnx_program(model)
+            contents[ONNX_ENCODER] = programs.onnx_program(model)
         return write(Path(folder).expanduser(), self.config, contents, overwrite)
 
     def __repr__(self) -> str:
@@ -196,7 +207,7 @@ class Representation:
 
 def restore(config: StoredConfig, weights: Path, backbone: Path, own: OwnParts) -> Representation:
     """Return the model whose files are `weights`, and those beside it."""
-    path = weights.with_name(files.KNOWN_ROWS)
+    path = weights.with_name(KNOWN_ROWS)
     try:
         known_rows = KnownRows.from_bytes(path.read_bytes()) if path.exists() else None
         path = weights
@@ -224,4 +235,4 @@ def load(folder: str | os.PathLike[str], *, parts: OwnParts = ()) -> Representat
     """
     path = existing(os.fspath(folder), "export folder")
     home = path if path.is_dir() else path.parent
-    return restore(read_config(path), home / files.WEIGHTS, home / files.BACKBONE, parts)
+    return restore(read_config(path), home / WEIGHTS, home / BACKBONE, parts)

@@ -7,20 +7,20 @@ import numpy as np
 import torch
 
 from pairsmith.core.encoders import MLPEncoder
-from pairsmith.core.metrics.picking import pick
-from pairsmith.core.metrics.resampling import some
+from pairsmith.core.metrics.factors import pick
+from pairsmith.core.metrics.resampling import subsample
 from pairsmith.core.model.model import Model
 from pairsmith.core.parts.ranges import Value
 from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.core.readouts.ica import ICA
+from pairsmith.trials.scoring.choices import SearchChoices
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.scoring.readouts import Readouts, ScoredReadout, score_readouts
-from pairsmith.trials.scoring.terms import Terms
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.codes import CodeCache, Diverged, LinearMap, encode
-from pairsmith.trials.training.ensemble import SEEDS
 from pairsmith.trials.training.randomness import Randomness, one_thread_everywhere
 from pairsmith.trials.training.tensor_files import pack_weights
+from pairsmith.trials.training.trainer import SEEDS
 
 PCA_ROWS = 20_000
 PCA_VALUES = 2**24
@@ -35,7 +35,7 @@ NAMES = {NO_READOUT: "pca", ICA.name: "fastica"}
 
 @dataclass(frozen=True)
 class Candidate:
-    """A baseline under one choice of terms. Only the best of each name is built as a model."""
+    """A baseline under one scaling, width and readout. Only the best of each name is built as a model."""
 
     name: str
     validation: float
@@ -50,7 +50,7 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Baseline:
-    """One seed of a baseline, under the terms that validation data chose for it."""
+    """One seed of a baseline, under the settings that validation data chose for it."""
 
     model: Model
     validation: float
@@ -87,19 +87,19 @@ def _after_scaling(model: Model, scaled: CodeCache) -> CodeCache:
 class Baselines:
     """Fits see training rows only, and every choice is made on validation data, by the search's metric."""
 
-    def __init__(self, terms: Terms, training: TrainingData, evaluator: Evaluator) -> None:
-        self._terms, self._training, self._evaluator = terms, training, evaluator
+    def __init__(self, choices: SearchChoices, training: TrainingData, evaluator: Evaluator) -> None:
+        self._choices, self._training, self._evaluator = choices, training, evaluator
         self._models_compared = SEEDS if evaluator.compares_seeds else 1
-        self._shape = terms.encoders["untrained"].pair.pinned(training.data).plain_shape(training.data)
+        self._shape = choices.encoders["untrained"].pair.pinned(training.data).plain_shape(training.data)
 
     def chosen(self) -> Iterator[tuple[str, list[Baseline]]]:
-        """Yield each baseline's name and seeds under its best terms, one at a time, as each holds a scaler.
+        """Yield each baseline's name and seeds under its best settings, one at a time, as each holds a scaler.
 
         Untrained encoders, like finalists, are drawn again on fresh seeds.
         """
         best: dict[str, Candidate] = {}
         with one_thread_everywhere():
-            for scaling in self._terms.scalings:
+            for scaling in self._choices.scalings:
                 for candidate in self._candidates(scaling):
                     if candidate.name not in best or candidate.validation > best[candidate.name].validation:
                         best[candidate.name] = candidate
@@ -117,7 +117,7 @@ class Baselines:
         if evaluator.has_factors or (evaluator.has_truth and not evaluator.compares_seeds):
             yield from self._raw(scaling, scaled)
             yield from self._principal(scaling, scaled)
-        for name in self._terms.encoders:
+        for name in self._choices.encoders:
             yield from self._untrained(name, scaling, scaled)
 
     def _scored(self, models: list[CodeCache], readouts: Readouts, spare: int) -> list[ScoredReadout]:
@@ -150,40 +150,40 @@ class Baselines:
         count = min(PCA_ROWS, PCA_VALUES // data.features)
         if data.views:
             # Different views stand side by side, so that each one's share of a component estimates the same thing.
-            return data.as_table(data.x[train[some(len(train), count)]])
+            return data.as_table(data.x[train[subsample(len(train), count)]])
         index, slots = np.nonzero(data.present[train])
-        kept = some(len(index), count)
+        kept = subsample(len(index), count)
         return data.x[train[index[kept]], slots[kept]]
 
     def _principal(self, scaling: str, scaled: CodeCache) -> Iterator[Candidate]:
-        latent, widest = self._shape.latent, max(self._terms.spares)
+        latent, widest = self._shape.latent, max(self._choices.spares)
         scaler = self._training.scaler(scaling)
         axes = principal_axes(encode(scaler, self._rows_for_pca()), max(latent + widest, WHOLE_INPUT))
         components = CodeCache(lambda rows: scaled(rows) @ axes)
-        readouts = {NO_READOUT: None, ICA.name: ICA(), **self._terms.readouts}
+        readouts = {NO_READOUT: None, ICA.name: ICA(), **self._choices.readouts}
         available = max(axes.shape[1] - latent, 0)
-        for spare in sorted({min(spare, available) for spare in self._terms.spares}):
+        for spare in sorted({min(spare, available) for spare in self._choices.spares}):
             width = latent + spare
             yield from self._projected(scaling, axes[:, :width], _first_columns(components, width), readouts, spare)
         if available > widest:
-            fitted = {kind: readout for kind, readout in self._terms.readouts.items() if readout}
+            fitted = {kind: readout for kind, readout in self._choices.readouts.items() if readout}
             yield from self._projected(scaling, axes, components, fitted, widest)
 
     def _untrained_models(self, name: str, scaling: str, spare: int, draw: int) -> list[Model]:
         seeds = range(draw * self._models_compared, (draw + 1) * self._models_compared)
-        return [self._terms.encoders[name].untrained(self._training, scaling, spare, seed) for seed in seeds]
+        return [self._choices.encoders[name].untrained(self._training, scaling, spare, seed) for seed in seeds]
 
     def _untrained(self, name: str, scaling: str, scaled: CodeCache) -> Iterator[Candidate]:
         # The first codes of a wide untrained model are as random as those of a narrow one.
-        models = self._untrained_models(name, scaling, max(self._terms.spares), draw=UNTRAINED_SEEDS)
+        models = self._untrained_models(name, scaling, max(self._choices.spares), draw=UNTRAINED_SEEDS)
         widest = [_after_scaling(model, scaled) for model in models]
-        for spare in self._terms.spares:
+        for spare in self._choices.spares:
             codes = [_first_columns(each, self._shape.latent + spare) for each in widest]
-            for each in self._scored(codes, self._terms.readouts, spare):
+            for each in self._scored(codes, self._choices.readouts, spare):
                 yield Candidate(name, each.score, scaling, spare, each.kind, each.map, each.unpicked, None)
 
     def _on_fresh_seeds(self, chosen: Candidate) -> Iterator[Baseline]:
-        readout = {chosen.readout: self._terms.readouts[chosen.readout]}
+        readout = {chosen.readout: self._choices.readouts[chosen.readout]}
         for draw in range(UNTRAINED_SEEDS):
             models = self._untrained_models(chosen.name, chosen.scaling, chosen.spare, draw)
             for each in self._scored([CodeCache.of(model) for model in models], readout, chosen.spare):

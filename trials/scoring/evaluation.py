@@ -10,16 +10,15 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import standardise
 from pairsmith.core.metrics import scores
 from pairsmith.core.metrics.agreement import informative
-from pairsmith.core.metrics.resampling import row_of_each, some
+from pairsmith.core.metrics.resampling import row_of_each, subsample
 from pairsmith.core.parts.readout import NO_READOUT
 from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.scoring.readouts import ScoredReadout, best_readout, fit_maps, score_readouts
 from pairsmith.trials.training.batches import TrainingData
-from pairsmith.trials.training.ensemble import Ensemble
 from pairsmith.trials.training.randomness import Randomness
-from pairsmith.trials.training.trainer import Trainer
+from pairsmith.trials.training.trainer import Ensemble, Trainer
 
 SAMPLE_ROWS = 256
 GRAPH_SAMPLES = 2048
@@ -36,7 +35,7 @@ def validate(trainer: Trainer, evaluator: Evaluator, kinds: Sequence[str] = ()) 
 
     Without `kinds`, it is the one that the config names.
     """
-    known, shape, models = trainer.pair.readouts, trainer.model.shape, trainer.coders()
+    known, shape, models = trainer.pair.readouts, trainer.model.shape, trainer.code_caches()
     tried = {kind: known[kind] for kind in kinds or [trainer.pair.readout.kind]}
     if evaluator.metric.costly and len(tried) > 2:
         leader = best_readout(score_readouts(models, tried, evaluator.by(scores.mcc), shape.latent, shape.read))
@@ -50,7 +49,9 @@ def fit_readout(trainer: Trainer, evaluator: Evaluator) -> None:
     """Give the model the first outputs of its config's readout. This is for data that nothing can score."""
     shape, kind = trainer.model.shape, trainer.pair.readout.kind
     readouts = {kind: trainer.pair.readouts[kind]}
-    for linear in fit_maps(trainer.coders()[0], readouts, evaluator.rows.fitting, shape.latent, shape.read).values():
+    for linear in fit_maps(
+        trainer.code_caches()[0], readouts, evaluator.rows.fitting, shape.latent, shape.read
+    ).values():
         linear.keeping(np.arange(shape.latent)).fold_into(trainer.model)
 
 
@@ -86,8 +87,10 @@ def sample_of_codes(chosen: ScoredReadout, data: Data) -> list[list[float]]:
 
     Every model gets the same rows. A code that has collapsed is all zeros.
     """
-    held_out = data.splits.validation[some(len(data.splits.validation), SAMPLE_ROWS)]
-    samples = np.concatenate([held_out, data.splits.train[some(len(data.splits.train), SAMPLE_ROWS - len(held_out))]])
+    held_out = data.splits.validation[subsample(len(data.splits.validation), SAMPLE_ROWS)]
+    samples = np.concatenate(
+        [held_out, data.splits.train[subsample(len(data.splits.train), SAMPLE_ROWS - len(held_out))]]
+    )
     model, rows = chosen.models[0], row_of_each(data, samples)
     codes: list[list[float]] = standardise(informative(model(rows), model.noise(rows))).round(2).tolist()
     return codes

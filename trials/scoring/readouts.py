@@ -8,7 +8,7 @@ import numpy as np
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.statistics import whitening
-from pairsmith.core.metrics.picking import pick
+from pairsmith.core.metrics.factors import pick
 from pairsmith.core.parts.readout import Codes, Readout
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.scoring.rows import FittingRows

@@ -6,8 +6,8 @@ from typing import Any
 
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.scoring.baselines import Baseline, Baselines
+from pairsmith.trials.scoring.choices import SearchChoices
 from pairsmith.trials.scoring.evaluator import Evaluator
-from pairsmith.trials.scoring.terms import Terms
 from pairsmith.trials.scoring.upper_bound import upper_bound
 from pairsmith.trials.training.batches import TrainingData
 
@@ -22,14 +22,14 @@ def measure(
     pairs: Sequence[Pair], steps: int, training: TrainingData, evaluator: Evaluator
 ) -> tuple[dict[str, Any], dict[str, bytes]]:
     """Return the record's entry for chance, the baselines and the upper bound, and each baseline's weights."""
-    terms = Terms.of(pairs, training.data)
-    bound = upper_bound(terms, steps, training, evaluator)
-    test_scores, choices, weights = {}, {}, {}
+    choices = SearchChoices.of(pairs, training.data)
+    bound = upper_bound(choices, steps, training, evaluator)
+    test_scores, chosen, weights = {}, {}, {}
     leader: Baseline | None = None
-    for name, seeds in Baselines(terms, training, evaluator).chosen():
+    for name, seeds in Baselines(choices, training, evaluator).chosen():
         best = max(seeds, key=lambda each: each.validation)
         test_scores[name] = _mean_test_scores(seeds, evaluator)
-        choices[name] = {
+        chosen[name] = {
             "validation": statistics.fmean(each.validation for each in seeds),
             "encoder": best.model.encoder.name,
             "params": best.params,
@@ -41,7 +41,7 @@ def measure(
     entry = {
         "chance": None if leader is None else evaluator.chance(leader.scored),
         "floors": test_scores,
-        "choices": choices,
+        "choices": chosen,
         "ceiling": bound.get("mcc"),
         "ceiling_scores": bound,
     }

@@ -9,7 +9,7 @@ from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import column_pieces, mean_filled, standardise
 from pairsmith.core.data.truth import Truth, truth_of
 from pairsmith.core.metrics.agreement import Agreement
-from pairsmith.core.metrics.resampling import some
+from pairsmith.core.metrics.resampling import subsample
 from pairsmith.trials.training.codes import Rows, RowView
 
 #: Validation scores, readouts and stability each read this many rows. Wide rows lower it, down to `FEWEST_ROWS`.
@@ -74,8 +74,8 @@ class EvaluationRows:
     @cached_property
     def validation(self) -> RowsWithTruth:
         samples = self._data.splits.validation
-        x, truth = self._with_truth(samples[some(len(samples), MOST_VALIDATION_SAMPLES)])
-        kept = some(len(x), len(x) if self._whole_samples else self._most_rows)
+        x, truth = self._with_truth(samples[subsample(len(samples), MOST_VALIDATION_SAMPLES)])
+        kept = subsample(len(x), len(x) if self._whole_samples else self._most_rows)
         return RowsWithTruth(x[kept], truth.taking(kept))
 
     @cached_property
@@ -86,13 +86,13 @@ class EvaluationRows:
         """Return training rows with their truth. Only the supervised upper bound may read them."""
         samples = self._data.splits.train
         samples = samples[self._data.scorable[samples].any(1)]
-        return self._with_truth(samples[some(len(samples), MOST_TRAINING_SAMPLES)])
+        return self._with_truth(samples[subsample(len(samples), MOST_TRAINING_SAMPLES)])
 
     @cached_property
     def fitting(self) -> FittingRows:
         data, train = self._data, self._data.splits.train
         rows = int(np.clip(MOST_VALUES // data.features, FEWEST_FITTING_ROWS, MOST_ROWS))
-        samples = train[some(len(train), max(rows // data.slots, 2))]
+        samples = train[subsample(len(train), max(rows // data.slots, 2))]
         index = data.stand_ins(samples)
         raw = data.x[index].reshape(-1, data.features)
         standardised = np.empty(raw.shape, np.float32)
@@ -105,7 +105,7 @@ class EvaluationRows:
     def _for_agreement(self, samples: np.ndarray) -> AgreementRows:
         data = self._data
         index, slots = np.nonzero(data.present[samples])
-        kept = some(len(index), self._most_rows)
+        kept = subsample(len(index), self._most_rows)
         index, slots = index[kept], slots[kept]
         x = data.x[samples[index], slots]
         return AgreementRows(x, data.owners[samples[index]], Agreement(mean_filled(x)))
@@ -116,7 +116,7 @@ class EvaluationRows:
         if data.has_factors.any() and not data.has_factors.any(1).all():
             # Only samples with factors are held out, and they may be too few to correlate.
             missing = max(self._most_rows // data.slots - len(samples), 0)
-            samples = np.concatenate([samples, data.splits.train[some(len(data.splits.train), missing)]])
+            samples = np.concatenate([samples, data.splits.train[subsample(len(data.splits.train), missing)]])
         return self._for_agreement(samples)
 
     @cached_property
@@ -126,7 +126,7 @@ class EvaluationRows:
     def unrelated(self) -> tuple[RowView, np.ndarray]:
         """Return training rows and their ids. They have nothing to do with the truth of the test rows."""
         data, train = self._data, self._data.splits.train
-        samples = train[some(len(train), max(UNRELATED_ROWS // data.slots, 2))]
+        samples = train[subsample(len(train), max(UNRELATED_ROWS // data.slots, 2))]
         index, slots = np.nonzero(data.present[samples])
         return RowView(data.x, samples[index], slots), data.owners[samples[index]]
 
@@ -136,7 +136,7 @@ class EvaluationRows:
         index, slots = np.nonzero(data.has_label[data.splits.train])
         if data.labels is None or not len(index):
             return None
-        kept = some(len(index), most)
+        kept = subsample(len(index), most)
         samples, slots = data.splits.train[index[kept]], slots[kept]
         return LabelledRows(RowView(data.x, samples, slots), data.owners[samples], data.labels[samples, slots])
 

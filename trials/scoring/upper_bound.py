@@ -9,12 +9,12 @@ import torch
 
 from pairsmith.core.data.statistics import standardise
 from pairsmith.core.metrics import categories, scores
-from pairsmith.core.metrics.resampling import some
+from pairsmith.core.metrics.resampling import subsample
 from pairsmith.core.model.model import Model
 from pairsmith.core.parts.formulas import squared_error
+from pairsmith.trials.scoring.choices import SearchChoices
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.scoring.rows import MOST_TRAINING_SAMPLES
-from pairsmith.trials.scoring.terms import Terms
 from pairsmith.trials.training.batches import TrainingData
 from pairsmith.trials.training.codes import CodeCache, Rows, encode
 from pairsmith.trials.training.optimizers import Optimizer, rate_share
@@ -84,7 +84,7 @@ class ScaledExamples:
 def _checkpoint(model: Model, examples: ScaledExamples, evaluator: Evaluator) -> Checkpoint:
     """Return a copy whose last layer is fitted by least squares, so that even a few steps give a bound."""
     model = copy.deepcopy(model, memo={id(model.scaler): model.scaler}).eval()
-    numbers = some(len(examples.targets), HEAD_IMAGES if model.shape.pixels else HEAD_ROWS)
+    numbers = subsample(len(examples.targets), HEAD_IMAGES if model.shape.pixels else HEAD_ROWS)
     batches = np.array_split(numbers, math.ceil(len(numbers) / BATCH_ROWS))
     features = torch.cat([model.posterior(*examples.rows(batch))[0] for batch in batches])
     hidden = model.encoder.activated(features).cpu().double().numpy()
@@ -117,16 +117,16 @@ class SupervisedRun:
                 self._optimizer.step(LR * rate_share(step, self._steps))
 
 
-def _best_model(terms: Terms, steps: int, training: TrainingData, evaluator: Evaluator) -> Model:
-    default = terms.encoders["untrained"]
+def _best_model(choices: SearchChoices, steps: int, training: TrainingData, evaluator: Evaluator) -> Model:
+    default = choices.encoders["untrained"]
     raw = _examples(evaluator, default.pair.pinned(training.data).model.latent_dim)
 
     def untrained_score(scaling: str) -> float:
         model = default.untrained(training, scaling, spare=0, seed=0)
         return _checkpoint(model, ScaledExamples(raw, model, ahead=False), evaluator).validation
 
-    scaling = max(terms.scalings, key=untrained_score) if len(terms.scalings) > 1 else terms.scalings[0]
-    models = [encoder.untrained(training, scaling, spare=0, seed=0) for encoder in terms.encoders.values()]
+    scaling = max(choices.scalings, key=untrained_score) if len(choices.scalings) > 1 else choices.scalings[0]
+    models = [encoder.untrained(training, scaling, spare=0, seed=0) for encoder in choices.encoders.values()]
     examples = ScaledExamples(raw, models[0], ahead=True)
     runs = [SupervisedRun(model, examples, steps) for model in models]
     best = Checkpoint(-math.inf, models[0])
@@ -142,14 +142,14 @@ def _best_model(terms: Terms, steps: int, training: TrainingData, evaluator: Eva
     return best.model
 
 
-def upper_bound(terms: Terms, steps: int, training: TrainingData, evaluator: Evaluator) -> dict[str, float]:
+def upper_bound(choices: SearchChoices, steps: int, training: TrainingData, evaluator: Evaluator) -> dict[str, float]:
     """Return its test scores. Validation data chooses its scaling, its encoder and the step at which it stops."""
     if evaluator.compares_seeds:
         if not evaluator.has_factors:
             return {}
         evaluator = evaluator.by(scores.mcc)
     with one_thread_everywhere():
-        codes = CodeCache.of(_best_model(terms, min(steps, MOST_STEPS), training, evaluator))
+        codes = CodeCache.of(_best_model(choices, min(steps, MOST_STEPS), training, evaluator))
         if not evaluator.metric.uses_factors:
             return {evaluator.metric.key: evaluator.score([codes], "test")}
     found = evaluator.on_test([codes]) | evaluator.published(codes, codes)

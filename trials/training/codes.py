@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from pairsmith.core._utils.errors import SearchError
+from pairsmith.core.data.dataset import Data
 from pairsmith.core.model.model import Model
 from pairsmith.core.model.scaling import Scaler
 from pairsmith.trials.training.randomness import one_thread
@@ -17,6 +19,9 @@ VALUES_PER_PASS = 2**21
 # Convolutions hold many values for each pixel.
 PIXELS_PER_PASS = 2**18
 ROWS_FOR_NOISE = 256
+MEAN, COVARIANCE = "code_mean", "code_covariance"
+MOMENT_ROWS = 1024
+MOMENT_VALUES = 2**21
 
 
 class Diverged(SearchError):
@@ -124,3 +129,13 @@ class CodeCache:
             raise Diverged("The codes were not finite.")
         self._known.append((rows, codes))
         return codes
+
+
+def code_moments(model: Model, data: Data) -> dict[str, Tensor]:
+    """Return the whole code's mean and covariance, from which decoding guesses what a readout has left out."""
+    samples = min(MOMENT_ROWS, MOMENT_VALUES // data.features) // data.slots + 2
+    chosen = np.random.RandomState(0).permutation(data.splits.train)[:samples]
+    rows = data.x[data.stand_ins(chosen)].reshape(-1, data.features)
+    codes = torch.from_numpy(encode(model, rows, lambda raw: model.raw_posterior(raw)[1])).double()
+    with one_thread():
+        return {MEAN: codes.mean(0), COVARIANCE: torch.atleast_2d(codes.T.cov())}

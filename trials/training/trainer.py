@@ -13,8 +13,7 @@ from pairsmith.spaces.config import Config
 from pairsmith.spaces.pair import Pair
 from pairsmith.trials.training import cuda_graph
 from pairsmith.trials.training.batches import TrainingData
-from pairsmith.trials.training.codes import CodeCache, Diverged
-from pairsmith.trials.training.moments import code_moments
+from pairsmith.trials.training.codes import CodeCache, Diverged, code_moments
 from pairsmith.trials.training.optimizers import Group, Optimizer, Rates, rate_share
 from pairsmith.trials.training.randomness import Randomness
 from pairsmith.trials.training.tensor_files import pack, pack_weights, under, unpack
@@ -24,6 +23,8 @@ STEPS_PER_CHECK = 25
 CRITIC_LR = 2e-3
 #: Where several initialisations are tried, each gets this share of the steps.
 START_SHARE = 0.12
+#: How many models an ensemble has.
+SEEDS = 3
 
 
 class Trainer:
@@ -144,8 +145,8 @@ class Trainer:
             self.why_eager = str(reason)
             return step
 
-    def coders(self) -> list[CodeCache]:
-        """The model as it stands, for a `Evaluator`."""
+    def code_caches(self) -> list[CodeCache]:
+        """Return the codes of each model as it stands, for an `Evaluator`."""
         return [CodeCache.of(self.model, self.objective.stochastic)]
 
     def weights(self) -> bytes:
@@ -171,3 +172,28 @@ class Trainer:
             optimizer.restore(under(f"optimizer{index}", tensors))
         states = self._randomness.states
         self._randomness.states = [tensors.get(f"random.{index}", own) for index, own in enumerate(states)]
+
+
+class Ensemble(Trainer):
+    """The model of `config`, trained beside companions on other seeds. Stability scores their agreement."""
+
+    def __init__(self, config: Config, training: TrainingData, own: OwnParts = ()) -> None:
+        super().__init__(config, training, own)
+        seeds = np.random.SeedSequence([config.seed, SEEDS]).generate_state(SEEDS - 1).tolist()
+        self.companions = [Trainer(config.model_copy(update={"seed": seed}), training, own) for seed in seeds]
+
+    def advance(self, until: int) -> dict[str, float]:
+        for companion in self.companions:
+            companion.advance(until)
+        return super().advance(until)
+
+    def code_caches(self) -> list[CodeCache]:
+        return [*super().code_caches(), *(codes for companion in self.companions for codes in companion.code_caches())]
+
+    def save(self) -> bytes:
+        saves = [super().save(), *(companion.save() for companion in self.companions)]
+        return pack({str(n): torch.frombuffer(bytearray(each), dtype=torch.uint8) for n, each in enumerate(saves)}, {})
+
+    def restore(self, saved: bytes) -> None:
+        for number, tensor in unpack(saved)[0].items():
+            Trainer.restore([self, *self.companions][int(number)], tensor.numpy().tobytes())

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pairsmith.core._utils.extras import optional
+from pairsmith.core._utils.errors import optional
 from pairsmith.core.datasets.scenes.drawing import Camera, Scene, tiles
 from pairsmith.core.readers.formats.robotics import CAMERAS, CLIP_FRAMES
 from pairsmith.core.readers.formats.robotics_factors import CATEGORY_FILE

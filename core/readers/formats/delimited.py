@@ -8,7 +8,7 @@ from typing import ClassVar
 
 from pairsmith.core._utils import limits
 from pairsmith.core._utils.errors import InputError
-from pairsmith.core._utils.text import decoded
+from pairsmith.core._utils.files import decoded
 from pairsmith.core.data.source import Source
 from pairsmith.core.readers.columns import Table
 from pairsmith.core.readers.table_files import SELDOM_DATA, TableFormat

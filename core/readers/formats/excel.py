@@ -7,8 +7,7 @@ import zlib
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
-from pairsmith.core._utils.errors import InputError, listing, unknown
-from pairsmith.core._utils.extras import optional
+from pairsmith.core._utils.errors import InputError, listing, optional, unknown
 from pairsmith.core.data.matching import Names
 from pairsmith.core.data.source import Source
 from pairsmith.core.readers.columns import Table

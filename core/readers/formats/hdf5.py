@@ -10,8 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pairsmith.core._utils import limits
-from pairsmith.core._utils.errors import InputError
-from pairsmith.core._utils.extras import optional
+from pairsmith.core._utils.errors import InputError, optional
 from pairsmith.core.data.source import Source
 from pairsmith.core.readers.archive import Archive
 from pairsmith.core.readers.archive_roles import read_archive

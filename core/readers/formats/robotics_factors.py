@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from pairsmith.core._utils.errors import InputError
-from pairsmith.core._utils.text import existing, read_text
+from pairsmith.core._utils.files import existing, read_text
 from pairsmith.core.data.arrays import numbers
 from pairsmith.core.readers.formats.npz import NumpyArchive
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from pairsmith.search.results.answers import codes, effects, graph, scores, settings, sweeps
 from pairsmith.search.results.markup import Document
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 
 
 @dataclass(frozen=True)
 class Answer:
     question: str
     #: Returns a table whose first sentence says what it shows here, or why it has no rows.
-    of: Callable[[Subject], Document]
+    of: Callable[[StoredSearch], Document]
     #: The columns that it has even without rows.
     columns: tuple[str, ...]
 
@@ -27,7 +27,7 @@ ANSWERS = {
 }
 
 
-def answered(subject: Subject) -> dict[str, Document]:
+def answered(search: StoredSearch) -> dict[str, Document]:
     """Return the answers that this search has, by name."""
-    every = {name: answer.of(subject) for name, answer in ANSWERS.items()}
+    every = {name: answer.of(search) for name, answer in ANSWERS.items()}
     return {name: document for name, document in every.items() if document.records}

@@ -6,9 +6,9 @@ import numpy as np
 
 from pairsmith.core._utils.errors import listing
 from pairsmith.core.data.statistics import correlations
-from pairsmith.core.metrics.matching import match
+from pairsmith.core.metrics.factors import match
 from pairsmith.search.results.markup import Document, Table
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 from pairsmith.search.results.summary import PairRow
 from pairsmith.search.results.wording import counted
 from pairsmith.search.state.history import History, Run
@@ -68,8 +68,8 @@ def _finding(reliability: np.ndarray, seeds: int) -> str:
     return f"{finding}."
 
 
-def answer(subject: Subject) -> Document:
-    best, history = subject.summary.best, subject.history
+def answer(search: StoredSearch) -> Document:
+    best, history = search.summary.best, search.history
     table = Table(["Code", "Reliability", "Recurrence", "Own share", "Factor", "Moved most by"], [])
     if not best or not best.run or not (others := other_seeds(history, best)):
         why = "Reliability needs the winner's codes on two or more fresh seeds, which this search has not recorded."
@@ -77,7 +77,7 @@ def answer(subject: Subject) -> Document:
     recurrence = np.mean([each.shared for each in others], axis=0)
     own = own_shares(np.array(history.runs[best.run].codes), np.argsort(-recurrence))
     reliability = recurrence * np.minimum(own / LEAST_OWN, 1)
-    factors, movers, records = factor_names(best), dict(enumerate(subject.codes.movers)), []
+    factors, movers, records = factor_names(best), dict(enumerate(search.codes.movers)), []
     for code, numbers in enumerate(np.column_stack([reliability, recurrence, own]).tolist()):
         features = ", ".join(movers.get(code, []))
         records.append(dict(zip(COLUMNS, (code, *numbers, factors.get(code), features), strict=True)))

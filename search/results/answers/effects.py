@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from pairsmith.core._utils.errors import listing
 from pairsmith.search.results import wording
-from pairsmith.search.results.commands import again
+from pairsmith.search.results.commands import rerun_command
 from pairsmith.search.results.estimate import Estimate, Interval
 from pairsmith.search.results.markup import Document, Table
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 from pairsmith.search.results.summary import PairRow, Summary
 from pairsmith.spaces.config import NO_CONSTRAINT
 
@@ -83,8 +83,8 @@ def _finding(found: list[Effect], score: str) -> str:
     return f"{finding}; {untold} of the {len(found)} effects cannot be told yet." if untold else f"{finding}."
 
 
-def answer(subject: Subject) -> Document:
-    summary, found = subject.summary, effects(subject.summary)
+def answer(search: StoredSearch) -> Document:
+    summary, found = search.summary, effects(search.summary)
     table = Table(["Task", "Constraint", "Effect", "95% interval", "Seeds", "Note"], [])
     if not found:
         return Document(table, [], ["No pair of this search has a constraint."])
@@ -103,5 +103,5 @@ def answer(subject: Subject) -> Document:
     if any(each.interval is None for each in found):
         what = "run each task alone too, and give" if lacks_alone else "give"
         document.after = [f"To {what} every pair the same trials and seeds:"]
-        document.command = again(summary, beside="effects", with_none=lacks_alone, allocation="equal")
+        document.command = rerun_command(summary, beside="effects", with_none=lacks_alone, allocation="equal")
     return document

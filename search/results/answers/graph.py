@@ -7,7 +7,7 @@ import numpy as np
 from pairsmith.core._utils.errors import listing
 from pairsmith.search.results.answers.codes import factor_names, other_seeds
 from pairsmith.search.results.markup import Document, Table
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 from pairsmith.search.results.summary import PairRow
 from pairsmith.search.results.wording import counted
 
@@ -43,14 +43,14 @@ class Graph:
         return f"{code} ({factor})" if factor else str(code)
 
 
-def graph_of(subject: Subject) -> Graph | None:
+def graph_of(search: StoredSearch) -> Graph | None:
     """Return the seeds' graphs as one, in the numbering of the exported seed's codes."""
-    pair = next((row for row in subject.summary.pairs if row.graph), None)
+    pair = next((row for row in search.summary.pairs if row.graph), None)
     if pair is None:
         return None
     graphs = [np.array(pair.graph)]
     count = graphs[0].shape[1]
-    for other in other_seeds(subject.history, pair):
+    for other in other_seeds(search.history, pair):
         # Codes beyond the scored ones, such as those of style, have no match.
         order = [*other.matched, *range(len(other.matched), count)]
         graphs.append(np.array((other.run.test or {})["graph"])[:, order][:, :, order])
@@ -64,8 +64,8 @@ def graph_of(subject: Subject) -> Graph | None:
     return Graph(pair, len(graphs), sorted(edges, key=lambda edge: -edge.strength))
 
 
-def answer(subject: Subject) -> Document:
-    graph, table = graph_of(subject), Table(["Cause", "Effect", "Lag", "Strength", "Seeds that agree"], [])
+def answer(search: StoredSearch) -> Document:
+    graph, table = graph_of(search), Table(["Cause", "Effect", "Lag", "Strength", "Seeds that agree"], [])
     if graph is None:
         return Document(table, [], ["No retrained pair learns a graph. On time data, mechanism-sparsity does."])
     factors, records = factor_names(graph.pair), []

@@ -3,8 +3,8 @@
 from pairsmith.core._utils.errors import listing
 from pairsmith.search.results import tables, wording
 from pairsmith.search.results.markup import Document, Table
-from pairsmith.search.results.subject import Subject
-from pairsmith.search.state.studies import RescoredRow, Rescoring
+from pairsmith.search.results.stored_search import StoredSearch
+from pairsmith.search.state.history import RescoredRow, Rescoring
 
 
 def _name(row: RescoredRow) -> str:
@@ -41,7 +41,7 @@ def document(scoring: Rescoring) -> Document:
     return Document(table, records, [_finding(scoring)])
 
 
-def answer(subject: Subject) -> Document:
-    if subject.history.rescoring is None:
+def answer(search: StoredSearch) -> Document:
+    if search.history.rescoring is None:
         return Document(Table([], []), [], ["No other factors have been scored. `pairsmith score DIR DATA` does that."])
-    return document(subject.history.rescoring)
+    return document(search.history.rescoring)

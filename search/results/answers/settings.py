@@ -3,15 +3,15 @@
 import textwrap
 
 from pairsmith.search.results.markup import Document, Table
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 from pairsmith.search.results.wording import settings_text
 
 #: Beside a pair's name, this many characters fit across a page.
 WIDTH = 56
 
 
-def answer(subject: Subject) -> Document:
-    summary = subject.summary
+def answer(search: StoredSearch) -> Document:
+    summary = search.summary
     pairs = [row for row in summary.pairs if row.trial is not None]
     if not pairs:
         return Document(Table([], []), [], ["No trial has ended well."])

@@ -11,15 +11,14 @@ from pairsmith.core.parts.ranges import Value
 from pairsmith.search.results import wording
 from pairsmith.search.results.estimate import Estimate
 from pairsmith.search.results.markup import Document, Table
-from pairsmith.search.results.subject import Subject
-from pairsmith.search.state.history import History
-from pairsmith.search.state.studies import SweepRun
+from pairsmith.search.results.stored_search import StoredSearch
+from pairsmith.search.state.history import History, SweepRun
 
 COLUMNS = ("task", "constraint", "param", "value", "seed", "validation", "test", "state")
 
 
 @dataclass(frozen=True)
-class Stop:
+class SweepPoint:
     """One value of the parameter, with the scores of its seeds that ended well."""
 
     value: Value
@@ -33,14 +32,14 @@ class Curve:
     param: str
     #: The value that the search chose.
     searched: Value
-    stops: list[Stop]
+    points: list[SweepPoint]
 
 
-def _stop(runs: list[SweepRun], measure: Measure) -> Stop:
+def _point(runs: list[SweepRun], measure: Measure) -> SweepPoint:
     by_seed = {run.config.seed: run.test[measure.key] for run in runs}
     draws = {run.config.seed: run.test["resampled"] for run in runs}
     test = Estimate(by_seed, draws, runs[0].test["resampled_groups"], measure.bounds)
-    return Stop(runs[0].value, statistics.fmean(run.validation or 0.0 for run in runs), test)
+    return SweepPoint(runs[0].value, statistics.fmean(run.validation or 0.0 for run in runs), test)
 
 
 def curves(history: History, runs: Iterable[SweepRun]) -> list[Curve]:
@@ -50,8 +49,8 @@ def curves(history: History, runs: Iterable[SweepRun]) -> list[Curve]:
             grouped.setdefault((run.trial, run.param), {}).setdefault(run.value, []).append(run)
     found = []
     for (number, param), by_value in grouped.items():
-        trial, stops = history.trials[number], [_stop(each, history.plan.measure) for each in by_value.values()]
-        found.append(Curve(trial.config.label, param, trial.params[param], sorted(stops, key=lambda each: each.value)))
+        trial, points = history.trials[number], [_point(each, history.plan.measure) for each in by_value.values()]
+        found.append(Curve(trial.config.label, param, trial.params[param], sorted(points, key=lambda each: each.value)))
     return found
 
 
@@ -61,9 +60,11 @@ def record(run: SweepRun, measure: Measure) -> dict[str, Any]:
 
 
 def _finding(curve: Curve, score: str) -> str:
-    best = max(curve.stops, key=lambda stop: stop.validation)
-    behind = [wording.value_text(stop.value) for stop in curve.stops if best.test.minus(stop.test).is_clearly_positive]
-    means = [stop.test.mean for stop in curve.stops]
+    best = max(curve.points, key=lambda point: point.validation)
+    behind = [
+        wording.value_text(point.value) for point in curve.points if best.test.minus(point.test).is_clearly_positive
+    ]
+    means = [point.test.mean for point in curve.points]
     return (
         f"Along {curve.param}, the test {score} of {curve.label} lies between {min(means):.3f} and {max(means):.3f}; "
         f"validation data favours {wording.value_text(best.value)}, which is clearly ahead of "
@@ -75,9 +76,9 @@ def document(history: History, runs: list[SweepRun]) -> Document:
     measure, found = history.plan.measure, curves(history, runs)
     table = Table(["Pair", "Parameter", "Value", "Validation", f"Test {measure.title}", "Seeds"], [])
     for curve in found:
-        for stop in curve.stops:
-            scores = f"{stop.validation:.3f}", wording.with_interval(stop.test), str(len(stop.test.by_seed))
-            table.rows.append([curve.label, curve.param, wording.value_text(stop.value), *scores])
+        for point in curve.points:
+            scores = f"{point.validation:.3f}", wording.with_interval(point.test), str(len(point.test.by_seed))
+            table.rows.append([curve.label, curve.param, wording.value_text(point.value), *scores])
     table.footnotes = ["The other settings are the pair's best. The 95% intervals cover the seeds and the test sample."]
     for run in (run for run in runs if run.state != "complete"):
         table.footnotes.append(f"Left out: {run.param}={wording.value_text(run.value)} {run.state} on a seed.")
@@ -85,7 +86,7 @@ def document(history: History, runs: list[SweepRun]) -> Document:
     return Document(table, [record(run, measure) for run in runs], findings or ["No run of a sweep ended well."])
 
 
-def answer(subject: Subject) -> Document:
-    if not subject.history.sweep_runs:
+def answer(search: StoredSearch) -> Document:
+    if not search.history.sweep_runs:
         return Document(Table([], []), [], ["Nothing has been swept. `pairsmith sweep DIR PARAMETER` does that."])
-    return document(subject.history, list(subject.history.sweep_runs.values()))
+    return document(search.history, list(search.history.sweep_runs.values()))

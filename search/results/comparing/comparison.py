@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core._utils.files import write_whole
 from pairsmith.search.results.comparing import formats
-from pairsmith.search.results.comparing.rows import Searches, pair_rows
+from pairsmith.search.results.comparing.formats import Searches, pair_rows
 from pairsmith.search.results.summarising import summarise
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.state.folder import distinct_names, search_folder

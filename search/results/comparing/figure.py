@@ -7,8 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from pairsmith.core._utils.errors import printable
-from pairsmith.search.results.comparing.formats import key
-from pairsmith.search.results.comparing.rows import Row, Searches
+from pairsmith.search.results.comparing.formats import Row, Searches, key
 from pairsmith.search.results.drawing import ACCENT, COLOURS, INK, styled
 
 Style = dict[str, Any]

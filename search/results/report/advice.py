@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pairsmith.core._utils.errors import InputError, listing
 from pairsmith.core.parts.ranges import Interval
-from pairsmith.search.results.commands import again
+from pairsmith.search.results.commands import rerun_command
 from pairsmith.search.results.report import analysis
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.wording import shell_path
@@ -64,7 +64,7 @@ def next_steps(history: History, summary: Summary) -> Iterator[tuple[str, str]]:
     plan, folder, best = history.plan, summary.folder, summary.best
     if not summary.finished:
         why = "Continue the search, unless it is still running. Add any --trials and --confirm-seeds that it had."
-        yield why, again(summary)
+        yield why, rerun_command(summary)
     if not summary.finished or best is None or best.trial is None:
         return
     own_encoder = plan.pairs[0].encoder in plan.code
@@ -78,6 +78,6 @@ def next_steps(history: History, summary: Summary) -> Iterator[tuple[str, str]]:
     if wider := {edge.key: (str(edge.searched), str(new)) for edge in edges if (new := _wider(edge, config))}:
         why = f"A better {listing(wider)} may lie beyond what was searched. Look further"
         why += "." if plan.outdated else ", and keep these trials."
-        yield why, again(summary, wider, beside="wider")
+        yield why, rerun_command(summary, wider, beside="wider")
     if seeds := _seeds(summary):
-        yield seeds[0], again(summary, trials=len(history.trials), confirm_seeds=seeds[1])
+        yield seeds[0], rerun_command(summary, trials=len(history.trials), confirm_seeds=seeds[1])

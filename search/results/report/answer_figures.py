@@ -10,15 +10,15 @@ from pairsmith.search.results.answers.effects import effects as effects_of
 from pairsmith.search.results.answers.graph import graph_of
 from pairsmith.search.results.answers.sweeps import curves
 from pairsmith.search.results.drawing import ACCENT, COLOURS, INK, MUTED, canvas, short, small_multiples
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 from pairsmith.search.results.wording import value_text
 
 MOST_EDGES = 60
 
 
-def effects(subject: Subject) -> Figure | None:
+def effects(search: StoredSearch) -> Figure | None:
     """Draw tasks down and constraints across. Only an effect whose interval leaves out 0 is coloured."""
-    found = [each for each in effects_of(subject.summary) if each.difference]
+    found = [each for each in effects_of(search.summary) if each.difference]
     if not found:
         return None
     tasks = list(dict.fromkeys(each.pair.task for each in found))
@@ -43,17 +43,17 @@ def effects(subject: Subject) -> Figure | None:
     return figure
 
 
-def sweeps(subject: Subject) -> Figure | None:
+def sweeps(search: StoredSearch) -> Figure | None:
     """Draw each sweep's test score with its 95% band. A dotted line marks the value that the search chose."""
-    if not (found := curves(subject.history, subject.history.sweep_runs.values())):
+    if not (found := curves(search.history, search.history.sweep_runs.values())):
         return None
     figure, panels = small_multiples(len(found), 1, 2.2)
     for axes, curve in zip(panels, found, strict=True):
-        values = [curve.searched, *(stop.value for stop in curve.stops)]
+        values = [curve.searched, *(point.value for point in curve.points)]
         drawn: list[Any] = [value_text(each) if isinstance(each, bool | str) else each for each in values]
         searched, *places = drawn
-        low, high = np.transpose([stop.test.interval or (np.nan, np.nan) for stop in curve.stops])
-        axes.plot(places, [stop.test.mean for stop in curve.stops], "o-", color=ACCENT, markersize=4)
+        low, high = np.transpose([point.test.interval or (np.nan, np.nan) for point in curve.points])
+        axes.plot(places, [point.test.mean for point in curve.points], "o-", color=ACCENT, markersize=4)
         axes.fill_between(places, low, high, color=ACCENT, alpha=0.2, linewidth=0)
         axes.axvline(searched, color=INK, linewidth=0.8, linestyle=":")
         positive = [each for each in places if not isinstance(each, str) and each > 0]
@@ -64,14 +64,14 @@ def sweeps(subject: Subject) -> Figure | None:
                 axes.set_xscale("symlog", linthresh=min(positive))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_formatter(NullFormatter())
-        axes.set(xlabel=short(curve.param), ylabel=f"test {short(subject.summary.plan.measure.title)}")
+        axes.set(xlabel=short(curve.param), ylabel=f"test {short(search.summary.plan.measure.title)}")
         axes.set_title(short(curve.label), fontsize=9.5)
     return figure
 
 
-def graph(subject: Subject) -> Figure | None:
+def graph(search: StoredSearch) -> Figure | None:
     """Draw a column of codes for each time step, with an arrow for each edge that most seeds have."""
-    if not (found := graph_of(subject)) or not (edges := found.agreed[:MOST_EDGES]):
+    if not (found := graph_of(search)) or not (edges := found.agreed[:MOST_EDGES]):
         return None
     count, lags = len(found.pair.graph[0]), max(edge.lag for edge in edges)  # type: ignore[index]
     axes = (figure := canvas(0.6 + 0.4 * count)).subplots()

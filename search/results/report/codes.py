@@ -1,20 +1,23 @@
 """Finding out from validation data what a model's codes mean."""
 
+import io
 import math
 from collections.abc import Iterator
 
 import numpy as np
+import torch
+from PIL import Image
 
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core.data.dataset import Data
 from pairsmith.core.data.statistics import mean_filled, standardise
 from pairsmith.core.data.truth import scored_rows
-from pairsmith.core.metrics.matching import match
-from pairsmith.core.metrics.resampling import some
+from pairsmith.core.encoders.pixels import PixelEncoder
+from pairsmith.core.metrics.factors import match
+from pairsmith.core.metrics.resampling import subsample
 from pairsmith.core.metrics.scored import Scored
-from pairsmith.search.results.description import CodeDescription, Scatter, Strip, Traversal
-from pairsmith.search.results.report import pictures
-from pairsmith.search.results.report.pictures import STOPS
+from pairsmith.core.vision.extraction import Extractor
+from pairsmith.search.results.stored_search import CodeDescription, Scatter, Strip, Traversal
 from pairsmith.trials.export.representation import Representation
 from pairsmith.trials.training.codes import encode
 
@@ -26,6 +29,58 @@ LINES = 3
 FRAME_SIDE = 32
 #: The images among which those along a code are picked.
 IMAGES = 1000
+#: The pictures in a row, and the side of each in pixels.
+STOPS, SIDE = 7, 64
+FRAMES_WITH_KEYPOINTS = 4
+
+
+def _side_by_side(pictures: list[np.ndarray]) -> bytes:
+    squares = [np.asarray(Image.fromarray(each).resize((SIDE, SIDE), Image.Resampling.BOX)) for each in pictures]
+    Image.fromarray(np.hstack(squares)).save(file := io.BytesIO(), "PNG")
+    return file.getvalue()
+
+
+def _as_pictures(rows: np.ndarray, data: Data) -> np.ndarray:
+    """Return rows of frames as bytes `[rows, height, width, RGB]`: their first three channels, or one in grey."""
+    low, high = np.nanquantile(data.x[data.splits.validation[:20], 0], [0.001, 0.999])
+    channels = np.minimum(range(3), data.frame[0] - 1)
+    pixels = rows.reshape(-1, *data.frame)[:, channels].transpose(0, 2, 3, 1)
+    return np.interp(np.nan_to_num(pixels, nan=low), [low, high], [0, 255]).astype(np.uint8)
+
+
+def _observed(data: Data, sample: int, slot: int) -> np.ndarray:
+    """Return one observation as a picture. Behind a backbone's features, that is the image that they came from."""
+    extractor = data.images and data.images.extractor
+    if not isinstance(extractor, Extractor):
+        return _as_pictures(data.x[sample, slot], data)[0]
+    number = extractor.image_set.numbers.reshape(data.samples, -1)[sample, slot]
+    pixels = next(extractor.image_set.pictures(np.array([number]))).pixels()
+    return pixels if pixels.dtype == np.uint8 else (255 * pixels).astype(np.uint8)
+
+
+def _along(codes: np.ndarray, code: int) -> list[int]:
+    """Return rows whose `code` rises from the lowest seventh to the highest, and whose other codes are typical."""
+    unusual = np.square(standardise(np.delete(codes, code, axis=1))).sum(1)
+    stretches = np.array_split(np.argsort(codes[:, code]), min(STOPS, len(codes)))
+    return [int(rows[unusual[rows].argmin()]) for rows in stretches]
+
+
+def _ordered_images(data: Data, samples: np.ndarray, slots: np.ndarray, codes: np.ndarray, code: int) -> Strip:
+    return Strip(png=_side_by_side([_observed(data, samples[row], slots[row]) for row in _along(codes, code)]))
+
+
+def _keypoints_on_frames(model: Representation, data: Data, rows: np.ndarray) -> Strip | None:
+    """Return a few frames with the places that the encoder reads in them, if it reads any."""
+    encoder, rows = model.module.encoder, rows[:FRAMES_WITH_KEYPOINTS]
+    if not isinstance(encoder, PixelEncoder):
+        return None
+    with torch.no_grad():
+        found = encoder.keypoints(model.module.scaler(torch.tensor(rows)).unflatten(1, data.frame))
+    if found is None:
+        return None
+    places = (found.numpy() + 1) / 2 * SIDE - 0.5
+    places[..., 1] += SIDE * np.arange(len(rows))[:, None]
+    return Strip(png=_side_by_side(list(_as_pictures(rows, data))), keypoints=places.tolist())
 
 
 def _some(count: int) -> np.ndarray:
@@ -99,7 +154,7 @@ def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.n
         found = Traversal(code=code, code_values=_plain(path[:, code]))
         if data.frame:
             stride = math.ceil(max(data.frame[1:]) / FRAME_SIDE)
-            found.frames = pictures.as_pictures(decoded, data)[:, ::stride, ::stride].tolist()
+            found.frames = _as_pictures(decoded, data)[:, ::stride, ::stride].tolist()
         else:
             change = (decoded - decoded[STOPS // 2]) / _spread(table[:, : decoded.shape[1]])
             moved = np.argsort(-np.ptp(change, axis=0))[:LINES]
@@ -109,10 +164,10 @@ def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.n
 
 def _images(model: Representation, data: Data) -> list[Strip]:
     validation = data.splits.validation
-    index, slots = np.argwhere(data.present[validation])[some(data.present[validation].sum(), IMAGES)].T
+    index, slots = np.argwhere(data.present[validation])[subsample(data.present[validation].sum(), IMAGES)].T
     codes = encode(model.module, data.x[validation[index], slots])
     shown = range(min(codes.shape[1], MOST_PANELS))
-    return [pictures.ordered_images(data, validation[index], slots, codes, code) for code in shown]
+    return [_ordered_images(data, validation[index], slots, codes, code) for code in shown]
 
 
 def describe_codes(model: Representation, data: Data) -> CodeDescription:
@@ -132,5 +187,5 @@ def describe_codes(model: Representation, data: Data) -> CodeDescription:
         movers=[_movers(moves, code) for code in range(codes.shape[1])],
         traversals=list(_traversals(model, data, rows, codes)) if named or data.frame else [],
         images=[] if named else _images(model, data),
-        keypoints=pictures.keypoints_on_frames(model, data, rows),
+        keypoints=_keypoints_on_frames(model, data, rows),
     )

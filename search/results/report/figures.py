@@ -27,7 +27,7 @@ from pairsmith.search.results.drawing import (
 )
 from pairsmith.search.results.report import analysis
 from pairsmith.search.results.report.answer_figures import ANSWER_FIGURES
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.results.symbols import SYMBOLS
 from pairsmith.search.state.history import Run
@@ -36,7 +36,7 @@ MOST_CURVES = 300
 
 
 #: A function that draws a figure, or returns None if there is nothing to draw.
-Draw = Callable[[Subject], Figure | None]
+Draw = Callable[[StoredSearch], Figure | None]
 
 
 @dataclass(frozen=True)
@@ -63,8 +63,8 @@ def shown(title: str, caption: str) -> Callable[[Draw], Draw]:
     "The winner's lead on the seeds that both have (ticks), with its mean and 95% interval. Orange pairs share first "
     "place with it. The intervals are not corrected for the number of pairs.",
 )
-def differences(subject: Subject) -> Figure | None:
-    summary = subject.summary
+def differences(search: StoredSearch) -> Figure | None:
+    summary = search.summary
     if not (leads := summary.leads):
         return None
     figure = canvas(0.8 + 0.45 * len(leads))
@@ -98,8 +98,8 @@ def _colours(figure: Figure, summary: Summary) -> Callable[[Run], str]:
     "Score against settings",
     "One point for each trial and searched setting. Hollow points were pruned, so their scores are from early on.",
 )
-def parameters(subject: Subject) -> Figure | None:
-    history, summary = subject.history, subject.summary
+def parameters(search: StoredSearch) -> Figure | None:
+    history, summary = search.history, search.summary
     runs = [run for run in history.trials if run.usable]
     searched = {key: each for pair in history.plan.pairs for key, each in analysis.ranges(history, pair.label).items()}
     panels = []
@@ -126,8 +126,8 @@ def parameters(subject: Subject) -> Figure | None:
 
 
 @shown("Training and pruning", "A cross marks where a trial was pruned. Dotted lines are the steps where one can be.")
-def curves(subject: Subject) -> Figure | None:
-    history, summary = subject.history, subject.summary
+def curves(search: StoredSearch) -> Figure | None:
+    history, summary = search.history, search.summary
     runs = [run for run in history.ranked_trials() if run.curve]
     if not runs:
         return None
@@ -151,9 +151,9 @@ def _show_pictures(axes: Axes, strip: np.ndarray) -> None:
         axes.axvline(edge - 0.5, color="white", linewidth=1.5)
 
 
-def _strips(subject: Subject, strips: list[np.ndarray]) -> Figure:
+def _strips(search: StoredSearch, strips: list[np.ndarray]) -> Figure:
     """Return a row of pictures for each code, named also by the factor that it is matched with."""
-    factors = {each.code: f"\n{short(each.factor, 12)}" for each in subject.codes.scatters}
+    factors = {each.code: f"\n{short(each.factor, 12)}" for each in search.codes.scatters}
     figure, panels = small_multiples(len(strips), 1, 0.58)
     for code, (axes, strip) in enumerate(zip(panels, strips, strict=True)):
         _show_pictures(axes, strip)
@@ -166,13 +166,13 @@ def _strips(subject: Subject, strips: list[np.ndarray]) -> Figure:
     "Validation images from the winner's lowest values of a code to its highest. Of each seventh, this is the image "
     "whose other codes are most typical.",
 )
-def images(subject: Subject) -> Figure | None:
-    return _strips(subject, [each.pixels() for each in subject.codes.images]) if subject.codes.images else None
+def images(search: StoredSearch) -> Figure | None:
+    return _strips(search, [each.pixels() for each in search.codes.images]) if search.codes.images else None
 
 
 @shown("Where the winner looks", "The encoder's keypoints on validation images. A keypoint keeps its colour.")
-def keypoints(subject: Subject) -> Figure | None:
-    if not (strip := subject.codes.keypoints):
+def keypoints(search: StoredSearch) -> Figure | None:
+    if not (strip := search.codes.keypoints):
         return None
     axes = (figure := canvas(1.2)).subplots()
     _show_pictures(axes, strip.pixels())
@@ -185,10 +185,10 @@ def keypoints(subject: Subject) -> Figure | None:
     "The winner's codes and the factors",
     "Absolute correlations on test data, for the exported seed. Codes are ordered by their matched factor.",
 )
-def correlations(subject: Subject) -> Figure | None:
-    from pairsmith.core.metrics.matching import match
+def correlations(search: StoredSearch) -> Figure | None:
+    from pairsmith.core.metrics.factors import match
 
-    best = subject.summary.best
+    best = search.summary.best
     if not best or not best.correlations:
         return None
     table = np.array(best.correlations)
@@ -205,11 +205,11 @@ def correlations(subject: Subject) -> Figure | None:
     "Validation rows, for the exported seed. A curve means that the code warps its factor, and a cloud that it mixes "
     "in others.",
 )
-def codes(subject: Subject) -> Figure | None:
-    if not subject.codes.scatters:
+def codes(search: StoredSearch) -> Figure | None:
+    if not search.codes.scatters:
         return None
-    figure, panels = small_multiples(len(subject.codes.scatters), 3, 1.5)
-    for axes, each in zip(panels, subject.codes.scatters, strict=True):
+    figure, panels = small_multiples(len(search.codes.scatters), 3, 1.5)
+    for axes, each in zip(panels, search.codes.scatters, strict=True):
         axes.plot(each.factor_values, each.code_values, ".", color=ACCENT, markersize=3, alpha=0.6, markeredgewidth=0)
         axes.set(xlabel=short(each.factor, 16), ylabel=f"code {each.code}", yticks=[])
         axes.xaxis.set_major_locator(MaxNLocator(2))
@@ -221,12 +221,12 @@ def codes(subject: Subject) -> Figure | None:
     "How far a code moves when one feature is shuffled: 1 is as far as when all are, and correlated features can "
     "exceed that. This is what the encoder relies on, not what causes the code.",
 )
-def features(subject: Subject) -> Figure | None:
-    if not subject.codes.reliance:
+def features(search: StoredSearch) -> Figure | None:
+    if not search.codes.reliance:
         return None
-    values = np.array(list(subject.codes.reliance.values()))
+    values = np.array(list(search.codes.reliance.values()))
     axes = (figure := canvas(0.7 + 0.24 * len(values))).subplots()
-    matrix(axes, values, list(subject.codes.reliance), list(map(str, range(values.shape[1]))))
+    matrix(axes, values, list(search.codes.reliance), list(map(str, range(values.shape[1]))))
     axes.set_xlabel("code")
     return figure
 
@@ -236,11 +236,11 @@ def features(subject: Subject) -> Figure | None:
     "One code goes from its 5th to its 95th percentile while the others stay at a typical row's, and the decoder "
     "turns it into observations. Of a table, the features that change most are shown.",
 )
-def traversals(subject: Subject) -> Figure | None:
-    if not (every := subject.codes.traversals):
+def traversals(search: StoredSearch) -> Figure | None:
+    if not (every := search.codes.traversals):
         return None
     if every[0].frames:
-        return _strips(subject, [np.hstack(list(np.array(each.frames, np.uint8))) for each in every])
+        return _strips(search, [np.hstack(list(np.array(each.frames, np.uint8))) for each in every])
     figure, panels = small_multiples(len(every), 2, 1.8, sharey=True)
     for axes, each in zip(panels, every, strict=True):
         for (name, change), colour in zip(each.features.items(), COLOURS, strict=False):
@@ -253,12 +253,12 @@ def traversals(subject: Subject) -> Figure | None:
     return figure
 
 
-def draw_all(subject: Subject) -> dict[str, bytes]:
+def draw_all(search: StoredSearch) -> dict[str, bytes]:
     """Return the figures that there is something to draw in, as SVG, by name."""
     drawn = {}
     with styled():
         for name, draw in (ANSWER_FIGURES | {name: section.draw for name, section in SECTIONS.items()}).items():
-            if figure := draw(subject):
+            if figure := draw(search):
                 figure.savefig(file := io.BytesIO(), format="svg", metadata={"Date": None})
                 drawn[name] = file.getvalue()
     return drawn

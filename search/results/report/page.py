@@ -12,7 +12,7 @@ from pairsmith.search.results.answers import ANSWERS, answered
 from pairsmith.search.results.report import advice, analysis
 from pairsmith.search.results.report.answer_figures import ANSWER_FIGURES
 from pairsmith.search.results.report.figures import SECTIONS, draw_all
-from pairsmith.search.results.subject import Subject
+from pairsmith.search.results.stored_search import StoredSearch
 from pairsmith.search.results.summary import Summary
 from pairsmith.search.state.folder import FIGURES, REPORT, require_self_contained
 from pairsmith.search.state.history import History
@@ -28,8 +28,8 @@ def _shades(summary: Summary) -> dict[str, float]:
 
 def render(history: History, folder: Path, *, whole_page: bool = True) -> tuple[str, dict[str, bytes]]:
     """Return the HTML, and its figures by name. Suggested commands name `folder` as it is given here."""
-    subject = Subject.of(history, folder)
-    summary, drawn = subject.summary, draw_all(subject)
+    search = StoredSearch.of(history, folder)
+    summary, drawn = search.summary, draw_all(search)
     jinja = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     jinja.filters |= {"score": "{:.3f}".format, "signed": "{:+.3f}".format}
     html = jinja.from_string(files(__package__).joinpath("page.html").read_text("utf-8")).render(
@@ -43,7 +43,7 @@ def render(history: History, folder: Path, *, whole_page: bool = True) -> tuple[
         skipped={(row.task, row.constraint): row.reason for row in summary.plan.skipped},
         shades=_shades(summary),
         variation=analysis.variation(summary),
-        answers=[(ANSWERS[name].question, each, name) for name, each in answered(subject).items()],
+        answers=[(ANSWERS[name].question, each, name) for name, each in answered(search).items()],
         figures=[(section, name) for name, section in SECTIONS.items() if name in drawn],
         svg={name: base64.b64encode(svg).decode() for name, svg in drawn.items()},
         answer_figures=ANSWER_FIGURES.keys() & drawn.keys(),

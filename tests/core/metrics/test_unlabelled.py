@@ -16,7 +16,7 @@ from pairsmith.core.metrics.agreement import Agreement, breadth, informative, ov
 from pairsmith.core.parts.ranges import ends
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.training.batches import TrainingData
-from pairsmith.trials.training.ensemble import Ensemble
+from pairsmith.trials.training.trainer import Ensemble
 
 RANDOM = np.random.default_rng(0)
 Z = RANDOM.normal(size=(1000, 4))
@@ -81,9 +81,9 @@ def test_an_ensemble_resumes_exactly_and_its_model_is_the_configs_own(data):
     resumed.restore(halted.save())
     resumed.advance(6)
     evaluator = Evaluator(data, scores.stability)
-    assert evaluator.score(resumed.coders()) == evaluator.score(whole.coders())
+    assert evaluator.score(resumed.code_caches()) == evaluator.score(whole.code_caches())
     assert len({each.weights() for each in (whole, *whole.companions)}) == 3
-    assert (ps.train(config, data).encode(X[0]) == whole.coders()[0](data.x[0])).all()
+    assert (ps.train(config, data).encode(X[0]) == whole.code_caches()[0](data.x[0])).all()
 
 
 @pytest.mark.slow

@@ -6,16 +6,17 @@ from helpers import PLAIN
 from passes import DATA
 
 import pairsmith as ps
-from pairsmith.search.results.report.codes import CodeDescription, describe_codes
-from pairsmith.search.results.report.figures import SECTIONS, Subject
-from pairsmith.search.results.report.pictures import SIDE
+from pairsmith.search.results.report.codes import SIDE, CodeDescription, describe_codes
+from pairsmith.search.results.report.figures import SECTIONS, StoredSearch
 
 pytestmark = pytest.mark.slow
 Z = np.random.default_rng(0).uniform(-1, 1, (1000, 2))
 
 
 def drawn(described):
-    return [bool(SECTIONS[name].draw(Subject(None, None, described))) for name in ("codes", "features", "traversals")]
+    return [
+        bool(SECTIONS[name].draw(StoredSearch(None, None, described))) for name in ("codes", "features", "traversals")
+    ]
 
 
 def test_each_code_is_shown_with_its_factor_and_the_features_that_carry_it():
@@ -74,7 +75,7 @@ def test_real_images_are_ordered_along_a_code_for_a_pair_without_a_decoder(backb
         shown = np.interp(shown, [0, 255], np.quantile(data.x[data.splits.validation[:20]], [0.001, 0.999]))
     codes = model.encode(x[np.abs(brightness[:, None] - 1.0 * shown).argmin(0)])[:, 0]
     assert len(codes) == 7 and (np.diff(codes) >= 0).all() and np.ptp(codes) > 0
-    assert SECTIONS["images"].draw(Subject(None, None, described)) and not described.traversals
+    assert SECTIONS["images"].draw(StoredSearch(None, None, described)) and not described.traversals
 
 
 def test_a_keypoint_is_drawn_on_the_dot_that_it_follows():

@@ -9,7 +9,7 @@ from helpers import PLAIN
 import pairsmith as ps
 from pairsmith.core.datasets.simulators import temporal
 from pairsmith.search.progress import Display
-from pairsmith.search.results.standings import standings
+from pairsmith.search.results.summarising import standings
 from pairsmith.search.scheduling.messages import Report
 from pairsmith.search.scheduling.pruning import Plateau
 from pairsmith.search.scheduling.scheduler import Scheduler

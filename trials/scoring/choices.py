@@ -60,7 +60,7 @@ def _encoder_choices(pair: Pair, data: Data) -> Iterator[EncoderChoice]:
 
 
 @dataclass(frozen=True)
-class Terms:
+class SearchChoices:
     """Every choice that some pair of the search has."""
 
     scalings: list[str]
@@ -70,7 +70,7 @@ class Terms:
     encoders: dict[str, EncoderChoice]
 
     @classmethod
-    def of(cls, pairs: Sequence[Pair], data: Data) -> "Terms":
+    def of(cls, pairs: Sequence[Pair], data: Data) -> "SearchChoices":
         scalings: list[str] = []
         spares: set[int] = set()
         readouts = {}

@@ -1,10 +1,21 @@
-"""What a search stores of the meaning of its winner's codes, so that a later report needs no data."""
+"""All that a search's folder holds for its readers.
+
+The meaning of the winner's codes is stored in the folder, so that a later report needs no data.
+"""
 
 import io
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+
+from pairsmith.search.results.summarising import summarise
+from pairsmith.search.results.summary import Summary
+from pairsmith.search.state.folder import description_path
+from pairsmith.search.state.history import History
 
 
 class Strip(BaseModel, ser_json_bytes="base64", val_json_bytes="base64"):
@@ -44,3 +55,21 @@ class CodeDescription(BaseModel):
     #: For each code, real images from its low to its high values.
     images: list[Strip] = []
     keypoints: Strip | None = None
+
+
+@dataclass(frozen=True)
+class StoredSearch:
+    """What answers and figures draw on: the record, its summary, and the description of the winner's codes."""
+
+    history: History
+    summary: Summary
+    codes: CodeDescription
+
+    @classmethod
+    def of(cls, history: History, folder: Path) -> "StoredSearch":
+        """Suggested commands name `folder` as it is given here."""
+        summary, codes = summarise(history, str(folder)), CodeDescription()
+        if summary.best and summary.best.run and (path := description_path(folder, summary.best.run)).is_file():
+            with suppress(OSError, ValidationError):
+                codes = CodeDescription.model_validate_json(path.read_bytes())
+        return cls(history, summary, codes)
