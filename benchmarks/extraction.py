@@ -33,7 +33,7 @@ def rates(scene: Path, scratch: Path) -> list[tuple[float, float]]:
         began = time.perf_counter()
         with torch.inference_mode():
             for batch in ready.split(extraction.LARGEST_BATCH):
-                images.extractor.backbone.network(batch)
+                images.extractor.backbone.features(batch)
         between = time.perf_counter()
         extraction.extract(images.extractor.image_set, images.extractor.backbone, progress=False)
         found.append((len(ready) / (between - began), len(ready) / (time.perf_counter() - between)))

@@ -60,6 +60,9 @@ def _data_card(card: Document, version: int) -> Document:
     if card.get("own_names") is None:
         numbered = [str(index) for index in range(len(card["features"]))]
         card["own_names"] = card["features"] not in (numbered, [f"x{index}" for index in numbered])
+    if card.get("backbone") and card["backbone"]["name"] not in ("none", "vae"):
+        card["backbone"] = card["backbone"] | {"pooling": "mean"}
+        source["pooling"] = "mean"
     if source.get("location", "sim:").startswith("sim:"):
         return card
     observed = source.get("observations") or []

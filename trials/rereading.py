@@ -29,11 +29,17 @@ def _has_keys(location: str) -> bool:
 def data_for(config: StoredConfig, location: str | os.PathLike[str] | None, columns: Mapping[str, Any]) -> Data:
     """Return the data at `location`, else the config's own. It is read as that was, but for the given `columns`."""
     card = config.data and config.data.backbone
-    if not card or location is None or {"backbone", "weights", "image_size"} & columns.keys():
+    if not card or location is None or {"backbone", "weights", "pooling", "image_size"} & columns.keys():
         return _read_as_before(config, location, columns)
     # New images meet the same backbone at the same size, whatever their own.
     weights = config.data.source.weights if config.data and config.data.source else None
-    vision = {"backbone": card.name, "weights": weights, "image_size": card.size, "interpolation": card.interpolation}
+    vision = {
+        "backbone": card.name,
+        "weights": weights,
+        "pooling": card.pooling,
+        "image_size": card.size,
+        "interpolation": card.interpolation,
+    }
     data = _read_as_before(config, location, vision | dict(columns))
     if data.images and data.images.card.fingerprint != card.fingerprint:
         raise InputError(f"This config's {card.name} had other weights. Give them with --backbone and --weights.")

@@ -40,6 +40,7 @@ class Source:
     subset: int | None = option("Keep this many samples, drawn at random.", "N")
     backbone: str | None = option("What turns images into features: a timm model, vae, or none. Default: resnet18.")
     weights: str | None = option("The file of the backbone's weights. Default: the pretrained ones.", "PATH")
+    pooling: str | None = option("grid, the default, keeps where things are in an image; mean does not.", "grid|mean")
     image_size: int | None = option("Scale images to this side. Default: the backbone's, at most their own.", "N")
     group: str | None = option(
         "Rows that share a split: a column, @file, or '' for none. Default: a column of subjects, sessions or trials."
@@ -134,3 +135,5 @@ class BackboneCard:
     #: The pixel value that meant white in the data, where that is known.
     white: int | None = None
     interpolation: str = "bilinear"
+    #: "grid" or "mean" for a timm model, and None for other backbones.
+    pooling: str | None = None

@@ -49,6 +49,7 @@ class Data(dataset.Data):
         backbone: str | None = None,
         weights: str | os.PathLike[str] | None = None,
         image_size: int | None = None,
+        pooling: str | None = None,
         split: ArrayLike | None = None,
         stratify: ArrayLike | str | None = None,
         periodic: Mapping[Any, float] | str | None = None,
@@ -76,7 +77,8 @@ class Data(dataset.Data):
             nuisance: True variables that the code should not hold, shaped like `factors`.
             groups: A number or name per sample, such as its subject. A group is never split. By default, copies
                 and neighbours that depend on each other stay together; "" splits sample by sample.
-            backbone, weights, image_size: How images become features; see `read_data`. "none" keeps the pixels.
+            backbone, weights, image_size, pooling: How images become features; see `read_data`. The backbone "none"
+                keeps the pixels.
             split: Your own split: "train", "val" or "validation", or "test" for each sample.
             stratify: Classes that keep their share in each split: one per sample, or a factor's name, "labels"
                 or "domains".
@@ -92,6 +94,7 @@ class Data(dataset.Data):
             InputError: If shapes or indexes disagree, or a value is missing or not finite where it must not be.
         """
         options = {"layout": layout, "backbone": backbone, "weights": weights, "image_size": image_size}
+        options["pooling"] = pooling
         rows = _given(
             options | {"window": window, "periodic": periodic, "categorical": categorical},
             groups,
@@ -258,7 +261,7 @@ def assemble(rows: Rows, notes: list[str]) -> Data:
     layout = source.layout or rows.layout
     image_set = _image_set(rows, slotted=layout in ("views", "time"))
     if image_set is None:
-        if source.backbone or source.weights or source.image_size:
+        if source.backbone or source.weights or source.image_size or source.pooling:
             raise InputError("This data holds no images, so it has no use for a backbone, its weights or size.")
         data = _observed(rows.x, rows, layout)
         if len(cells := wild_places(data.x)):
@@ -288,11 +291,11 @@ def _with_features(data: Data, image_set: ImageSet, source: Source) -> Data:
     from pairsmith.core.vision.pixels import training_pixels
 
     if source.backbone == NO_BACKBONE:
-        source.refuse(f"--backbone {NO_BACKBONE}", "weights")
+        source.refuse(f"--backbone {NO_BACKBONE}", "weights", "pooling")
         features, card = training_pixels(image_set, source.image_size)
         images = Images(card, np.zeros(0))
     else:
-        backbone = backbone_for(image_set, source.backbone, source.weights, source.image_size, source.interpolation)
+        backbone = backbone_for(image_set, source)
         (features,), digests = extract(image_set, backbone)
         images = Images(backbone.card, digests, Extractor(image_set, backbone))
     return replace(

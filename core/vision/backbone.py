@@ -1,7 +1,9 @@
 """The frozen network φ of eq. 96, with its preprocessing."""
 
 import hashlib
+import math
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,14 @@ from torch.nn import functional as F
 from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.files import existing
 from pairsmith.core._utils.precision import in_float32
-from pairsmith.core.data.source import NO_BACKBONE, BackboneCard
+from pairsmith.core.data.source import NO_BACKBONE, BackboneCard, Source
 from pairsmith.core.vision import networks
 
 DEFAULT_BACKBONE = "resnet18.a1_in1k"
 VAE_SIZE = 512
 SIZES = range(32, 2049)
+#: A grid has 4 × 4 cells, or fewer where a map has so many channels that it would give more features than this.
+GRID_FEATURES = 2048
 
 
 class Backbone(nn.Module):
@@ -47,8 +51,21 @@ class Backbone(nn.Module):
             image = self._resized(image[None])[0]
         return (image - self.mean) / self.sd
 
+    def features(self, prepared: Tensor) -> Tensor:
+        """Return the network's output. Under grid pooling, its middle map follows, averaged over each cell of a grid.
+
+        The output is a mean over the last map, which says what an image shows. The grid says where.
+        """
+        network: Any = self.network
+        if self.card.pooling != "grid":
+            return network(prepared)
+        last, maps = network.forward_intermediates(prepared)
+        middle = maps[(len(maps) - 1) // 2]
+        side = min(max(math.isqrt(GRID_FEATURES // middle.shape[1]), 2), 4)
+        return torch.cat([network.forward_head(last), F.adaptive_avg_pool2d(middle, side).flatten(1)], dim=1)
+
     def forward(self, images: Tensor) -> Tensor:
-        return self.network((self._resized(images) - self.mean) / self.sd).flatten(1)
+        return self.features((self._resized(images) - self.mean) / self.sd).flatten(1)
 
     def weights(self) -> bytes:
         state = self.network.state_dict()
@@ -58,6 +75,7 @@ class Backbone(nn.Module):
 def _fingerprint(card: BackboneCard, network: nn.Module) -> str:
     digest = hashlib.sha256(repr((card.name.partition(".")[0], card.size, card.mean, card.sd, card.config)).encode())
     digest.update(b"" if card.interpolation == "bilinear" else card.interpolation.encode())
+    digest.update(b"grid" if card.pooling == "grid" else b"")
     for name, tensor in sorted(network.state_dict().items()):
         digest.update(name.encode() + tensor.cpu().numpy().tobytes())
     return digest.hexdigest()[:16]
@@ -74,31 +92,53 @@ def _size(wanted: int | None, native: int, fixed: bool, longest_side: int) -> in
     return int(wanted)
 
 
+def _pooling(wanted: str | None, network: nn.Module) -> str:
+    shows_maps = hasattr(network, "forward_intermediates")
+    if wanted not in (None, "grid", "mean"):
+        raise InputError(f"--pooling must be grid or mean, not {wanted!r}.")
+    if wanted == "grid" and not shows_maps:
+        raise InputError("timm does not give out this backbone's feature maps. Leave --pooling out.")
+    return wanted or ("grid" if shows_maps else "mean")
+
+
+def _vae(source: Source, weights: Path | None, longest_side: int) -> Backbone:
+    source.refuse(f"--backbone {networks.VAE}", "pooling")
+    network = networks.vae_network(weights)
+    size = _size(source.image_size, VAE_SIZE, False, longest_side)
+    config = dict(sorted(network.config.items()))
+    return Backbone(BackboneCard(networks.VAE, size, (0.5,) * 3, (0.5,) * 3, config=config), network)
+
+
+def _timm(source: Source, weights: Path | None, longest_side: int) -> Backbone:
+    network = networks.timm_network(source.backbone or DEFAULT_BACKBONE, weights)
+    about = network.pretrained_cfg
+    # These are the two that torch can smooth with; the cubic is nearest to the rare others.
+    preferred = "bilinear" if about.get("interpolation") == "bilinear" else "bicubic"
+    card = BackboneCard(
+        name=".".join(filter(None, (about["architecture"], about.get("tag")))),
+        size=_size(source.image_size, about["input_size"][-1], about.get("fixed_input_size", False), longest_side),
+        mean=tuple(about["mean"]),
+        sd=tuple(about["std"]),
+        interpolation=source.interpolation or preferred,
+        pooling=_pooling(source.pooling, network),
+    )
+    return Backbone(card, network)
+
+
 @in_float32()
-def pretrained(
-    name: str | None, weights: str | None, size: int | None, longest_side: int, interpolation: str | None = None
-) -> Backbone:
-    path = None if weights is None else existing(weights, "weights file")
-    network: Any
+def pretrained(source: Source, longest_side: int) -> Backbone:
+    """Return the backbone that `source` names, for images whose longer side is `longest_side`."""
+    weights = None if source.weights is None else existing(source.weights, "weights file")
     with torch.random.fork_rng(devices=[]):
-        if name == networks.VAE:
-            network = networks.vae_network(path)
-            size = _size(size, VAE_SIZE, False, longest_side)
-            card = BackboneCard(name, size, (0.5,) * 3, (0.5,) * 3, config=dict(sorted(network.config.items())))
-        else:
-            network = networks.timm_network(name or DEFAULT_BACKBONE, path)
-            about = network.pretrained_cfg
-            size = _size(size, about["input_size"][-1], about.get("fixed_input_size", False), longest_side)
-            full_name = ".".join(filter(None, (about["architecture"], about.get("tag"))))
-            # These are the two that torch can smooth with; the cubic is nearest to the rare others.
-            way = interpolation or ("bilinear" if about.get("interpolation") == "bilinear" else "bicubic")
-            card = BackboneCard(full_name, size, tuple(about["mean"]), tuple(about["std"]), interpolation=way)
+        backbone = (_vae if source.backbone == networks.VAE else _timm)(source, weights, longest_side)
+    card = backbone.card
     try:
         with torch.no_grad():
-            output = tuple(network.eval()(torch.zeros(1, 3, size, size)).shape[1:])
+            output = tuple(backbone.features(torch.zeros(1, 3, card.size, card.size)).shape[1:])
     except (RuntimeError, AssertionError) as error:
-        raise InputError(f"{card.name} cannot take images of {size} pixels ({error}). Set --image-size.") from None
-    return Backbone(replace(card, output=output, fingerprint=_fingerprint(card, network)), network)
+        raise InputError(f"{card.name} cannot take images of {card.size} pixels ({error}). Set --image-size.") from None
+    backbone.card = replace(card, output=output, fingerprint=_fingerprint(card, backbone.network))
+    return backbone
 
 
 @in_float32()

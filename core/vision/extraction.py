@@ -17,7 +17,7 @@ from pairsmith.core._utils.errors import InputError
 from pairsmith.core._utils.precision import in_float32
 from pairsmith.core._utils.progress import tracked
 from pairsmith.core.data.images import CLEAN, Alteration
-from pairsmith.core.data.source import BackboneCard
+from pairsmith.core.data.source import BackboneCard, Source
 from pairsmith.core.vision import cache
 from pairsmith.core.vision.alterations import alter
 from pairsmith.core.vision.backbone import Backbone, pretrained
@@ -62,7 +62,7 @@ class _BatchExtractor:
             if missing := [n for n in needed if n not in row]:
                 images = torch.stack([alter(decoded[n][1], alteration, decoded[n][0]) for n in missing])
                 with torch.inference_mode():
-                    features = self.backbone.network(images.to(self.device)).flatten(1).cpu().numpy()
+                    features = self.backbone.features(images.to(self.device)).flatten(1).cpu().numpy()
                 if not np.isfinite(features).all():
                     raise InputError(f"The backbone {self.backbone.card.name} gave NaN. Check its --weights.")
                 row |= {n: (decoded[n][0], each) for n, each in zip(missing, features, strict=True)}
@@ -127,14 +127,12 @@ class Extractor:
         return self.backbone.weights()
 
 
-def backbone_for(
-    image_set: ImageSet, name: str | None, weights: str | None, size: int | None, interpolation: str | None = None
-) -> Backbone:
+def backbone_for(image_set: ImageSet, source: Source) -> Backbone:
     glanced = [next(image_set.pictures(number[None])) for number in image_set.numbers.ravel()[:GLANCED_AT]]
     first, *others = (picture.pixels() for picture in glanced)
     if first.dtype == np.uint8 and max(each.max() for each in (first, *others)) == 1:
         raise InputError("The images hold only 0 and 1, which of 255 is black. Multiply by 255, or give booleans.")
-    backbone = pretrained(name, weights, size, max(first.shape[:2]), interpolation)
+    backbone = pretrained(source, max(first.shape[:2]))
     white = white_of(glanced[0].values().dtype)
     backbone.card = replace(backbone.card, white=white)
     return backbone

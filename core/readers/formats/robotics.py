@@ -180,7 +180,7 @@ class Robotics(Format):
     def read(self, path: Path, source: Source, notes: list[str]) -> Rows:
         path = path.absolute()
         root = robotics_root(path) or path
-        pixels_wanted = source.backbone or source.weights or source.image_size
+        pixels_wanted = source.backbone or source.weights or source.image_size or source.pooling
         latents = [] if path == root and pixels_wanted else _latents(root, path)
         if latents and path == root and (root / "video").is_dir():
             notes.append(f"The latents in latent/ are read. For the mp4 files, give '{root / 'video'}'.")

@@ -246,7 +246,7 @@ def test_masked_shows_the_features_of_masked_pixels_at_the_ratio_asked_for(tiny)
     train, naive = PIXELS[data.splits.train], {}
     for level in (0.25, 0.5):
         images = [alter(backbone.prepare(p), Alteration("mask", level), pictures.array_digest(p)) for p in train]
-        naive[level] = training.scaler("standard")(backbone.network(torch.stack(images)))
+        naive[level] = training.scaler("standard")(backbone.features(torch.stack(images)))
     torch.manual_seed(0)
     levels = []
     for _ in range(40):
@@ -383,3 +383,20 @@ def test_the_cpu_is_not_only_for_trials_when_it_is_asked_for(tiny, tmp_path, mon
     flags = "--backbone", tiny["backbone"], "--weights", tiny["weights"], "--out", tmp_path / "out", "--device", "cpu"
     done = cli("train", tmp_path / "config.json", tmp_path / "images.npz", *flags)
     assert done.exit_code == 0 and ps.load(tmp_path / "out").config.device == "cpu", done.stderr
+
+
+def test_grid_pooling_follows_the_mean_with_the_cells_of_the_middle_map(tiny):
+    grid, mean = (ps.Data.from_arrays(PIXELS, **tiny, pooling=way) for way in (None, "mean"))
+    backbone, maps = grid.images.extractor.backbone, []
+    backbone.network.layer2.register_forward_hook(lambda _, __, output: maps.append(output))
+    backbone.network(torch.stack([backbone.prepare(each) for each in PIXELS]))
+    assert maps[0].shape[2:] == (4, 4)
+    np.testing.assert_allclose(grid.x[:, 0], np.hstack([mean.x[:, 0], maps[0].flatten(1)]), atol=1e-5)
+    assert grid.fingerprint != mean.fingerprint
+
+
+def test_pooling_is_refused_where_it_means_nothing(tiny):
+    with pytest.raises(ps.InputError, match="grid or mean, not 'max'"):
+        ps.Data.from_arrays(PIXELS, **tiny, pooling="max")
+    with pytest.raises(ps.InputError, match="no use for --pooling"):
+        ps.Data.from_arrays(PIXELS, backbone="none", pooling="grid")
