@@ -76,7 +76,7 @@ def main() -> None:
     for preset in arguments.presets or PUBLISHED:
         trials = arguments.trials_per_task * len(PUBLISHED[preset])
         budget = {"trials": trials, "steps": arguments.steps, "confirm_seeds": arguments.seeds}
-        data = read_scene(SCENE_OF[preset])
+        data = read_scene(SCENE_OF[preset], pooling="mean")
         space = ps.Space(preset=preset, params=PARAMS.get(preset))
         result = ps.tune(data, space, out=arguments.out / preset, backend="local", **budget)
         print(f"\n{preset}\n\n{table(preset, json.loads(result.table('json')))}", flush=True)

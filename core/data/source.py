@@ -129,6 +129,7 @@ class BackboneCard:
     sd: tuple[float, ...]
     #: The shape of one image's features.
     output: tuple[int, ...] = ()
+    #: A hash of the weights and the preprocessing. Grid pooling adds a suffix.
     fingerprint: str = ""
     #: A VAE's architecture.
     config: dict[str, Any] = field(default_factory=dict)

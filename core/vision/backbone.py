@@ -75,10 +75,9 @@ class Backbone(nn.Module):
 def _fingerprint(card: BackboneCard, network: nn.Module) -> str:
     digest = hashlib.sha256(repr((card.name.partition(".")[0], card.size, card.mean, card.sd, card.config)).encode())
     digest.update(b"" if card.interpolation == "bilinear" else card.interpolation.encode())
-    digest.update(b"grid" if card.pooling == "grid" else b"")
     for name, tensor in sorted(network.state_dict().items()):
         digest.update(name.encode() + tensor.cpu().numpy().tobytes())
-    return digest.hexdigest()[:16]
+    return digest.hexdigest()[:16] + ("-grid" if card.pooling == "grid" else "")
 
 
 def _size(wanted: int | None, native: int, fixed: bool, longest_side: int) -> int:

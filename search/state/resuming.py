@@ -70,7 +70,9 @@ def _set_differently(stored: Plan, wanted: Plan) -> Iterator[str]:
 
 
 def _is_same_data(card: DataCard, data: Data) -> bool:
-    """Return whether `data` holds the values that `card` describes, however they are now split or observed."""
+    """Return whether `data` holds the values that `card` describes, however they are now split, observed or pooled."""
+    if data.images and card.backbone and data.images.card.fingerprint.startswith(card.backbone.fingerprint):
+        data = replace(data, images=replace(data.images, card=card.backbone))
     if card.fingerprint in (data.fingerprint, replace(data, groups=None, split=None).fingerprint):
         return True
     if card.source is None or data.source is None or card.source.location != data.source.location:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from helpers import SMALL, cli, shown
+from helpers import SMALL, cli, search_here, shown
 from PIL import Image
 
 import pairsmith as ps
@@ -393,6 +393,21 @@ def test_grid_pooling_follows_the_mean_with_the_cells_of_the_middle_map(tiny):
     assert maps[0].shape[2:] == (4, 4)
     np.testing.assert_allclose(grid.x[:, 0], np.hstack([mean.x[:, 0], maps[0].flatten(1)]), atol=1e-5)
     assert grid.fingerprint != mean.fingerprint
+
+
+def test_an_older_search_of_mean_features_answers_the_same_call(tiny, tmp_path, monkeypatch):
+    def search(pixels, **pooling):
+        data = ps.Data.from_arrays(pixels, FACTORS, **tiny, **pooling)
+        space = ps.Space(tasks=["reconstruction"], constraints=[None], params=SMALL)
+        search_here(tmp_path, data, space, trials=1, seeds=1)
+        return ps.Result(tmp_path).table()
+
+    with monkeypatch.context() as patch:
+        patch.setattr("pairsmith.spaces.stored.VERSION", "0.4.0")
+        table = search(PIXELS, pooling="mean")
+    assert search(PIXELS) == table
+    with pytest.raises(ps.InputError, match="fingerprint was"):
+        search(255 - PIXELS)
 
 
 def test_pooling_is_refused_where_it_means_nothing(tiny):
