@@ -222,7 +222,7 @@ class KilledSearch:
         self.require(not any(self.temporary.iterdir()), f"{kill}: temporary files stayed")
         if (self.out / "mlflow.db").exists() and kill.phase != "start-up":
             running = [run for run in logged(sqlite_uri(self.out / "mlflow.db")) if run.info.status == "RUNNING"]
-            self.require(not running, f"{kill}: MLflow sways runs as running")
+            self.require(not running, f"{kill}: MLflow shows runs as running")
 
     def look_at_the_end(self) -> None:
         ended, result = endings(self.out), ps.Result(self.out)

@@ -158,7 +158,7 @@ def test_spare_codes_are_unreliable_whether_they_collapse_or_repeat_others(tmp_p
     codes = tune_untracked(data, space, out=tmp_path, **options, **QUIET).to_dataframe("codes")
     spare, real = np.split(np.sort(codes.reliability), 2)
     assert spare.max() < 0.3 and real.max() > 0.7
-    assert constraint == "none" or codes.reliability[codes.factor.notna()].min() > 0.6
+    assert constraint == "none" or real.min() > 0.7
 
 
 def test_reliability_is_the_squared_rank_correlation_of_matched_codes(unlabelled):

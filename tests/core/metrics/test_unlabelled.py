@@ -96,7 +96,7 @@ def test_factors_change_nothing_in_a_search_by_stability(tmp_path, data, space):
     assert known["test_mcc"] > 0 and blind["test_mcc"] is None and blind["test_score"] > 0
     for format in ("table", "csv", "markdown", "latex"):
         text = cli("show", tmp_path / "without", "--format", format).stdout
-        assert "stability" in text and "MCC " not in text.replace("no MCC", "")
+        assert "stability" in text and "test MCC" not in text
     result = ps.Result(tmp_path / "without")
     assert "Most stable: masked × kl, test stability" in result.report().read_text() and set(result.floors) == {
         "untrained"

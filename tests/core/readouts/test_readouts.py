@@ -135,7 +135,7 @@ def test_a_trial_tries_all_that_apply_and_the_choice_joins_its_config(tmp_path):
 @pytest.mark.slow
 def test_under_stability_a_readout_settles_the_rotation_without_factors(tmp_path):
     data = ps.Data.from_arrays(CASES["ica"][0].x[:600])
-    params = PLAIN | {"mlp.linear": True, "readout.kind": ps.choice("none", "ica")}
+    params = PLAIN | {"mlp.linear": True, "model.latent_dim": 3, "readout.kind": ps.choice("none", "ica")}
     search_here(
         tmp_path, data, ps.Space("masked", "none", params=params), trials=1, seeds=1, steps=2, metric="stability"
     )

@@ -317,7 +317,7 @@ def test_the_default_backbone_is_timms_pretrained_resnet18():
     reference = timm.create_model("resnet18", pretrained=True, num_classes=0).eval()
     images = (PIXELS[:4] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     expected = reference(torch.tensor(images).float().permute(0, 3, 1, 2)).detach()
-    np.testing.assert_allclose(data.x[:, 0], expected, atol=1e-4)
+    np.testing.assert_allclose(data.x[:, 0, :512], expected, atol=1e-4)
 
 
 @pytest.mark.slow

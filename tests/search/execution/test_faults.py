@@ -23,13 +23,13 @@ SEARCH = "run data.npz --tasks masked --constraints kl --set model.width=12 --co
 @pytest.mark.ray
 def test_the_same_command_continues_after_any_kill(tmp_path):
     kills = [
-        faults.Kill("store creation", "power cut", 0.7, backend="local"),
+        faults.Kill("store creation", "power cut", 0.1, backend="local"),
         faults.Kill("search", "Ctrl-C", 0.1),
         faults.Kill("search", "SIGKILL", 0.5),
         faults.Kill("confirmation", "SIGTERM", 0.2),
         faults.Kill("export", "SIGKILL", 0.2, backend="local"),
     ]
-    search = faults.kill_repeatedly(tmp_path, kills, trials=8, workers=2)
+    search = faults.kill_repeatedly(tmp_path, kills, trials=30, workers=2)
     assert search.problems == [] and search.landed == kills
 
 
@@ -38,7 +38,7 @@ def test_a_full_disk_stops_the_search_with_the_record_intact(tmp_path):
     views_npz(tmp_path / "data.npz")
     (tmp_path / "disk").mkdir()
     script = """
-        mount -t tmpfs -o size=8m none disk
+        mount -t tmpfs -o size=8m none disk || exit
         "$@" 2> full.txt &
         until grep -qs '"complete"' disk/out/record.jsonl; do sleep 0.1; done
         while kill -0 $! 2> /dev/null; do cat /dev/zero >> disk/filler 2> /dev/null; sleep 0.05; done

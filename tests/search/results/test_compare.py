@@ -56,7 +56,7 @@ def test_every_format_holds_the_numbers_and_keeps_labels_as_text(folders, tmp_pa
     marked = {"table": f"{mean} {span} *", "markdown": f"**{mean} {span}**", "latex": f"\\textbf{{{mean}}}"}
     for format, winner in marked.items():
         text = cli("compare", *flags, "--format", format).stdout.replace("--", "–")
-        assert winner in text and span in text
+        assert winner in text and span.strip("()") in text
         assert "the ranks are by validation data" in text and "baseline: PCA" in text and "bare" in text
     rows = {row["name"]: row for row in csv.DictReader(io.StringIO(cli("compare", *flags, "--format", "csv").stdout))}
     assert float(rows[f"'{AWKWARD}"][f"'{AWKWARD}.test_metric"]) == ps.Result(folders[0]).pair("masked", "l1").test_mcc

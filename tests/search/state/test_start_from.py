@@ -54,7 +54,7 @@ def test_a_wider_space_keeps_every_trial_and_trains_only_what_is_new(earlier, da
 def test_a_narrower_space_keeps_those_that_fit_under_its_own_labels_and_has_a_model(earlier, data, tmp_path):
     before = sorted((t for t in ps.Result(earlier).trials if t["constraint"] == "kl"), key=lambda t: t["score"])[0]
     space = space_of(before["params"]["kl.weight"], {"VAE": "kl"}, **{"optimizer.lr": before["params"]["optimizer.lr"]})
-    result = tune_untracked(data, space, out=tmp_path, start_from=earlier, trials=1, confirm_seeds=0)
+    result = tune_untracked(data, space, out=tmp_path, start_from=ps.Result(earlier), trials=1, confirm_seeds=0)
     (kept,) = result.trials
     assert kept["constraint"] == "VAE" and all(kept[key] == before[key] for key in ("params", "seed", "score"))
     # The earlier search kept only its leader's weights.
@@ -94,7 +94,7 @@ def test_scores_that_cannot_be_compared_are_refused_before_anything_is_written(e
         ({"steps": 7}, "steps was 6, now 7"),
         ({"start_from": old}, "cannot be compared with new ones"),
         ({"start_from": tmp_path}, "holds no search"),
-        ({"start_from": ps.Result(earlier)}, "such as result.folder"),
+        ({"start_from": 3}, "must be a search folder, or a Result"),
         ({"out": earlier}, "already holds one"),
     ):
         with pytest.raises(ps.InputError, match=message):

@@ -30,7 +30,7 @@ from pairsmith.search.state.planning import make_plan
 from pairsmith.search.state.record import Record
 from pairsmith.search.tracking.copier import Copier
 from pairsmith.search.tracking.experiment import open_experiment
-from pairsmith.search.tracking.runs import RunContent, RunWriter, readings
+from pairsmith.search.tracking.runs import RunContent, RunWriter, metric_values
 from pairsmith.search.tracking.store import open_store
 
 pytestmark = pytest.mark.slow
@@ -230,7 +230,7 @@ def test_a_real_server_with_a_rate_limit_a_deleted_experiment_and_more_than_a_ba
         assert runs.keys() == mlflow_runs(sent)[1].keys() and refused[1] - refused[0] >= 2
         experiment = runs["search"].info.experiment_id
 
-        curve = [value for step in range(1500) for value in readings({"a (b)": step}, 0, step)]
+        curve = [value for step in range(1500) for value in metric_values({"a (b)": step}, 0, step)]
         large = RunContent("large", "complete", 0, 1, {}, dict.fromkeys(map(str, range(150)), 1), curve, "色" * 9000)
         writer = RunWriter(client, experiment, "other")
         for name, content in (("large", large), ("second", replace(large, metrics=[], params={}))):
