@@ -28,7 +28,7 @@ SECONDS_BETWEEN_COPIES = 3.0
 KEEP_COLUMNS = """<script>{{
 const key = 'MLflowLocalStorage-1.1-ExperimentPage-["{experiment}"]-ReactComponentState', ours = {layout};
 const kept = JSON.parse(localStorage.getItem(key) || '{{}}');
-if (!ours.selectedColumns.subsample(column => kept.selectedColumns?.includes(column) && column.includes('validation')))
+if (!ours.selectedColumns.some(column => kept.selectedColumns?.includes(column) && column.includes('validation')))
   localStorage.setItem(key, JSON.stringify({{...kept, ...ours}}));
 }}</script>"""
 
