@@ -1,19 +1,15 @@
 """Constraints that hold the content's mechanism still between domains."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from pairsmith.core.constraints.invariance import unit_variance
-from pairsmith.core.data.dataset import Data
-from pairsmith.core.parts.base import Constraint
+from pairsmith.core.constraints.style import StyleConstraint
 from pairsmith.core.parts.formulas import normal_kl, one_hot
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
-from pairsmith.core.parts.ranges import Value, loguniform
+from pairsmith.core.parts.ranges import loguniform
 from pairsmith.core.parts.shape import Shape
 
 __all__ = ["ScoreInvariance", "TransitionInvariance"]
@@ -35,24 +31,10 @@ def _gaussians(rows: Tensor, members: Tensor) -> tuple[Tensor, Tensor]:
     return centred, (weights[..., None] * centred).mT @ centred + ridge
 
 
-class DomainInvariance(Constraint):
+class DomainInvariance(StyleConstraint):
     """Eq. 65, with the content as A, between each domain and the whole batch. The style is free to change."""
 
     weight = Param(0.03, loguniform(1e-3, 1.0), "λ")
-    style_dim = Param(2, about="free dimensions; half the scored width, rounded up")
-    score_style = Param(False, about="take the style out of the scored width, and score it too")
-
-    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
-        return {"style_dim": (len(data.factor_names) + 1) // 2} if data.factor_names else {}
-
-    def reshape(self, shape: Shape) -> Shape:
-        content = shape.content - self.style_dim if self.score_style else shape.content
-        return replace(shape, content=content, style=max(shape.style, self.style_dim))
-
-    def misfit(self, shape: Shape) -> str | None:
-        if shape.content < 1:
-            return f"with score_style, {self.name}.style_dim must be below model.latent_dim ({shape.latent})"
-        return None
 
     def gaps(self, centred: Tensor, covariances: Tensor, shape: Shape) -> Tensor:
         """d between each domain's statistic and the whole batch's, at each row: `[domains, rows]`."""

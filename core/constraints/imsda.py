@@ -1,19 +1,16 @@
 """The paper's image constraint."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from zuko.transforms import MonotonicRQSTransform
 
 from pairsmith.core.constraints.priors import CapacityConstraint
-from pairsmith.core.data.dataset import Data
+from pairsmith.core.constraints.style import StyleConstraint
 from pairsmith.core.parts.formulas import negative_entropy, normal_kl, normal_log_density, one_hot
 from pairsmith.core.parts.forward import Forward
 from pairsmith.core.parts.params import Param
-from pairsmith.core.parts.ranges import Value, choice, loguniform
+from pairsmith.core.parts.ranges import choice, loguniform
 from pairsmith.core.parts.shape import Shape
 
 __all__ = ["IMSDA"]
@@ -40,7 +37,7 @@ class DomainFlow(nn.Module):
         return flowed, log_slope.sum(-1)
 
 
-class IMSDA(CapacityConstraint):
+class IMSDA(StyleConstraint, CapacityConstraint):
     """Content and style, with a domain-conditioned flow on the style (eqs. 98–104).
 
     Ω = |KL − C(t)| − style_ratio · log p(z̃_s), with the KL of eq. 101 estimated in each domain.
@@ -58,19 +55,6 @@ class IMSDA(CapacityConstraint):
     )
     starts = Param(1, about="initialisations tried; the one with the lowest early loss goes on", at_least=1)
     style_dim = Param(2, about="style dimensions; half the scored width, rounded up", at_least=1)
-    score_style = Param(False, about="take the style out of the scored width, and score it too")
-
-    def defaults_for(self, data: Data) -> Mapping[str, Value | None]:
-        return {"style_dim": (len(data.factor_names) + 1) // 2} if data.factor_names else {}
-
-    def reshape(self, shape: Shape) -> Shape:
-        content = shape.content - self.style_dim if self.score_style else shape.content
-        return replace(shape, content=content, style=max(shape.style, self.style_dim))
-
-    def misfit(self, shape: Shape) -> str | None:
-        if shape.content < 1:
-            return f"with imsda.score_style, imsda.style_dim must be below model.latent_dim ({shape.latent})"
-        return None
 
     def build(self, shape: Shape) -> None:
         self.flow = DomainFlow(shape.domains, shape.style, self.flow_kind == "spline")
