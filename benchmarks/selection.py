@@ -1,130 +1,105 @@
-"""How much MCC is lost by choosing without all the true factors? Prints the table of benchmarks/README.md.
+"""How much MCC is lost by choosing without the true factors? Prints the table of benchmarks/README.md.
 
-    python benchmarks/selection.py [NAME ...] [--configs 18]
+    python benchmarks/selection.py [NAME ...]
 
-Random configs of `stability`'s default space are trained on three seeds. Every rule picks one, and its readout.
+Configs of `stability`'s default space are trained on three seeds, once. Every rule then picks one, and its readout.
 """
 
 import argparse
-import random
-from collections.abc import Callable
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import numpy as np
-from recording import drawn_values, in_parallel, recorded, training_of
-from suite_data import FILES
+from recording import in_parallel, training_of
+from selection_trials import Candidate, candidates, configs, kept_samples
+from suite_data import PIXELS, SUITE
 from timing import heading, row
 
-import pairsmith as ps
-from pairsmith.core.data.statistics import correlations
+from pairsmith.core.data.statistics import correlations, mean_filled
+from pairsmith.core.data.truth import truth_of
 from pairsmith.core.metrics import scores
+from pairsmith.core.metrics.agreement import Agreement, udr
+from pairsmith.core.metrics.factors import match
+from pairsmith.core.metrics.resampling import subsample
 from pairsmith.core.metrics.scored import Scored
-from pairsmith.search.state.planning import make_plan
-from pairsmith.trials.scoring.evaluator import Evaluator
-from pairsmith.trials.scoring.readouts import score_readouts
-from pairsmith.trials.training.trainer import Ensemble
 
-DATA = ("sim:multiview", "sim:domains", "sim:interventions", "light_tunnel", *FILES)
-KEPT_ROWS = 1000
+DATA = ("sim:multiview", "sim:domains", "sim:interventions", *SUITE, *PIXELS)
 #: Of 100 labelled rows, this many choose.
 FEW = 40
-DRAWS = 50
-
-#: One config under one readout.
-Candidate = dict[str, Any]
+DRAWS = 20
+CENTRALITY_ROWS = 600
 
 
-def _kept(evaluator: Evaluator) -> tuple[np.ndarray, ps.Truth]:
-    rows, truth = evaluator.rows.validation
-    some = np.random.RandomState(0).permutation(len(rows))[:KEPT_ROWS]
-    return rows[some], truth.taking(some)
+def mcc_between(first: np.ndarray, second: np.ndarray) -> float:
+    table = correlations(first, second)
+    return float(table[np.arange(len(table)), match(table)].mean())
 
 
-def candidates(out: Path, name: str, number: int) -> list[Candidate]:
-    training = training_of(name)
-    plan, pairs = make_plan(training.data, ps.Space().judged_by(scores.stability))
-    pair, evaluator = pairs[number % len(pairs)], Evaluator(training.data)
-    config = pair.config(drawn_values(pair, training.data, random.Random(number)), number, plan.steps)
-
-    def train() -> list[Candidate]:
-        trainer = Ensemble(config, training)
-        readouts, latent = (
-            {kind: pair.readouts[kind] for kind in pair.readout_kinds(training.data)},
-            trainer.model.shape.latent,
-        )
-        try:
-            trainer.advance(config.steps)
-            return [
-                {
-                    "number": number,
-                    "readout": each.kind,
-                    "stability": each.score,
-                    **{
-                        split: fmean(evaluator.score([model], split) for model in each.models)
-                        for split in ("validation", "test")
-                    },
-                    "codes": each.models[0](_kept(evaluator)[0]).astype(float).round(3).tolist(),
-                }
-                for each in score_readouts(
-                    trainer.code_caches(), readouts, evaluator.by(scores.stability), latent, latent
-                )
-            ]
-        except ps.SearchError:
-            return []
-
-    return list(recorded(out, name, config.model_dump_json(), train))
+def centrality(found: list[Candidate]) -> np.ndarray:
+    """Return each candidate's mean MCC with the nearest readout of every other config (after Lin et al., 2020)."""
+    codes = [each.codes[0][subsample(each.codes.shape[1], CENTRALITY_ROWS)] for each in found]
+    table = np.array([[mcc_between(first, second) for second in codes] for first in codes])
+    seeds = np.array([each.config.seed for each in found])
+    return np.array(
+        [
+            fmean(line[seeds == other].max() for other in {*seeds} - {own})
+            for line, own in zip(table, seeds, strict=True)
+        ]
+    )
 
 
-def independence(candidate: Candidate) -> float:
-    """1 less the mean rank correlation between different codes, and between their distances from the median."""
-    codes = np.array(candidate["codes"])
+def independence(codes: np.ndarray) -> float:
+    """Return 1 less the mean rank correlation between different codes, and between their distances from the median."""
     others = ~np.eye(codes.shape[1], dtype=bool)
     return 1 - fmean(correlations(x, x, ranks=True)[others].mean() for x in (codes, abs(codes - np.median(codes, 0))))
 
 
-def on_few_labels(truth: ps.Truth, draw: int) -> Callable[[Candidate], float]:
-    few = np.random.RandomState(draw).permutation(len(truth.ids))[:FEW]
-    return lambda each: scores.mcc(Scored(np.array([each["codes"][row] for row in few]), truth.taking(few))) or 0.0
+def rules(name: str, found: list[Candidate]) -> dict[str, np.ndarray]:
+    """Return every candidate's score under each rule that needs no factors."""
+    data = training_of(name).data
+    agreement = Agreement(mean_filled(data.x[kept_samples(data)].reshape(-1, data.features).astype(np.float32)))
+    plain = np.array([fmean(udr(*two) for two in combinations(each.codes, 2)) for each in found])
+    return {
+        "`stability`": np.array([agreement(list(each.codes)) for each in found]),
+        "UDR": plain,
+        "UDR × centrality": plain * centrality(found),
+        "UDR × independence": plain * [independence(each.codes[0]) for each in found],
+    }
 
 
-def losses(out: Path, name: str, configs: int) -> list[float]:
-    found = [each for number in range(configs) for each in candidates(out, name, number)]
-    truth = _kept(Evaluator(training_of(name).data))[1]
+def chosen_by_few_labels(name: str, found: list[Candidate], draw: int) -> Candidate:
+    data = training_of(name).data
+    samples = kept_samples(data)
+    truth, rows = truth_of(data, samples), np.flatnonzero(data.scorable[samples])
+    few = np.random.RandomState(draw).permutation(len(rows))[:FEW]
+    return max(found, key=lambda each: scores.mcc(Scored(each.codes[0][rows[few]], truth.taking(few))) or 0.0)
 
-    def pick(rule: Callable[[Candidate], float]) -> float:
-        return float(max(found, key=rule)["test"])
 
-    best = pick(lambda each: each["validation"])
-    others = [
-        pick(lambda each: each["stability"]),
-        pick(lambda each: each["stability"] * (each["readout"] == "none")),
-        pick(lambda each: each["stability"] * independence(each)),
-        fmean(pick(on_few_labels(truth, draw)) for draw in range(DRAWS)),
-        fmean(each["test"] for each in found),
-    ]
-    return [best, *(best - each for each in others)]
+def losses(out: Path, name: str) -> tuple[float, dict[str, float], list[float]]:
+    """Return the test MCC of the pick by MCC, what each rule loses, and what few labels and a random pick lose."""
+    found = [each for config in configs(name) for each in candidates(out, name, config)]
+    best = max(found, key=lambda each: each.validation).test
+    by_rule = {rule: best - found[values.argmax()].test for rule, values in rules(name, found).items()}
+    few = fmean(chosen_by_few_labels(name, found, draw).test for draw in range(DRAWS))
+    return best, by_rule, [best - few, best - fmean(each.test for each in found)]
+
+
+def record(out: Path, name: str, number: int) -> None:
+    candidates(out, name, configs(name)[number])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=DATA)
-    parser.add_argument("--configs", type=int, default=18)
     parser.add_argument("--out", type=Path, default=Path("runs/selection"))
     options = parser.parse_args()
-    heading(
-        "Data",
-        "Chosen by MCC",
-        "Lost by `stability`",
-        "Without readouts",
-        "With independence",
-        "100 labels",
-        "At random",
-    )
-    for name in options.names:
-        in_parallel(candidates, [(options.out, name, number) for number in range(options.configs)])
-        row(f"`{name}`", *(f"{each:.3f}" for each in losses(options.out, name, options.configs)))
+    in_parallel(record, [(options.out, name, n) for name in options.names for n in range(len(configs(name)))])
+    best, by_rule, others = zip(*in_parallel(losses, [(options.out, name) for name in options.names]), strict=True)
+    table = np.column_stack([best, [list(each.values()) for each in by_rule], others])
+    heading("Data", "MCC, chosen by MCC", *by_rule[0], "100 labelled rows", "At random")
+    for name, line in zip([*(f"`{name}`" for name in options.names), "Mean"], [*table, table.mean(0)], strict=True):
+        row(name, *(f"{each:.3f}" for each in line))
 
 
 if __name__ == "__main__":

@@ -21,8 +21,8 @@ from pairsmith.trials.scoring.readouts import score_readouts
 from pairsmith.trials.training.trainer import Ensemble
 
 KEPT_ROWS = 2000
-MOST_STEPS = 1000
-MOST_STEPS_ON_PIXELS = 500
+CONFIGS, MOST_STEPS = 12, 1000
+CONFIGS_ON_PIXELS, MOST_STEPS_ON_PIXELS = 6, 500
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Candidate:
 
     config: ps.Config
     readout: str
-    #: The codes of `kept_samples`, `[seeds, samples, slots, codes]`.
+    #: The codes of `kept_samples`, `[seeds, rows, codes]`.
     codes: np.ndarray
     #: The MCC of those seeds, averaged.
     validation: float
@@ -42,9 +42,10 @@ def kept_samples(data: ps.Data) -> np.ndarray:
     return data.splits.validation[subsample(len(data.splits.validation), KEPT_ROWS // data.slots)]
 
 
-def configs(name: str, count: int) -> list[ps.Config]:
-    """Return the first trials of a search by stability, up to half of `count`, and random draws from its space."""
+def configs(name: str) -> list[ps.Config]:
+    """Return the first trials of a search by stability, and about as many random draws from its space."""
     data = training_of(name).data
+    count = CONFIGS_ON_PIXELS if data.pixels else CONFIGS
     plan, pairs = make_plan(data, ps.Space().judged_by(scores.stability))
     by_label = {pair.label: pair for pair in pairs}
     chosen = [(by_label[label], values) for label, values in plan.portfolio[: count // 2]]
@@ -59,8 +60,7 @@ def _train(name: str, config: ps.Config) -> dict[str, np.ndarray]:
     training = training_of(name)
     data, trainer = training.data, Ensemble(config, training)
     evaluator, latent = Evaluator(data), trainer.model.shape.latent
-    samples = kept_samples(data)
-    rows = data.x[samples].reshape(-1, data.features)
+    rows = data.x[kept_samples(data)].reshape(-1, data.features)
     (pair,) = (each for each in ps.Space().judged_by(scores.stability).pairs(data)[0] if each.label == config.label)
     readouts = {kind: pair.readouts[kind] for kind in pair.readout_kinds(data)}
     try:
@@ -71,9 +71,7 @@ def _train(name: str, config: ps.Config) -> dict[str, np.ndarray]:
     codes = [[informative(model(rows), model.noise(rows)) for model in each.models] for each in found]
     return {
         "readouts": np.array([each.kind for each in found]),
-        "codes": np.array(codes, np.float32).reshape(
-            len(found), 1 + len(trainer.companions), len(samples), data.slots, latent
-        ),
+        "codes": np.array(codes, np.float32),
         **{
             split: np.array([fmean(evaluator.score([model], split) for model in each.models) for each in found])
             for split in ("validation", "test")

@@ -32,7 +32,7 @@ ADDED = {
 KEYED_FILES = (".npz", ".h5", ".hdf5", ".h5ad", ".mat")
 FIRST_METRICS = ("mcc", "spearman", "r2", "nonlinear-r2", "block-gap", "stability")
 SHARED_PARTS = ("input", "readout", "model")
-OLD_STABILITY = "stability was not marked down for narrow codes"
+OLD_STABILITY = "stability had another formula"
 OLD_CATEGORIES = "a categorical factor was scored by its correlation ratio"
 PICKED_ON_TEST = (
     "The raw-feature baseline was computed by a release that picked its columns on test data, so it is too high. "
@@ -108,9 +108,10 @@ def _plan(plan: Document, version: int) -> Document:
     plan["intervals_cover_samples"] = False
     if _shadows_a_score(plan, version):
         plan["metric"] = f"own-{plan['metric']}"
-    if version < 3:
-        narrow = plan["metric"] == "stability" and plan["versions"]["pairsmith"].startswith("0.2.")
-        plan["outdated"] = OLD_STABILITY if narrow else OLD_CATEGORIES
+    if plan["metric"] == "stability":
+        plan["outdated"] = OLD_STABILITY
+    elif version < 3:
+        plan["outdated"] = OLD_CATEGORIES
     return plan
 
 

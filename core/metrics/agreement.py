@@ -1,12 +1,12 @@
 """How well the codes of several seeds agree: a score that needs no true factors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
 
-from pairsmith.core.data.statistics import standardise, varies
-from pairsmith.core.metrics.factors import correlations
+from pairsmith.core.data.statistics import standardise
+from pairsmith.core.metrics.factors import correlations, match
 
 #: A code with less sd than this share of the widest one's has collapsed.
 NARROW = 0.01
@@ -14,6 +14,8 @@ NARROW = 0.01
 LEAST_INFORMATION = 0.01
 #: Codes that explain less than this share of what PCA does are marked down in proportion.
 LEAST_EXPLAINED = 0.1
+#: Seeds whose codes have this MCC with each other count as having the same codes.
+SAME_CODES = 0.995
 
 
 def informative(codes: np.ndarray, noise_variance: np.ndarray | None = None) -> np.ndarray:
@@ -34,34 +36,20 @@ def udr(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.mean([table.max(axis) ** 2 / np.maximum(table.sum(axis), 1e-12) for axis in (0, 1)]))
 
 
-def breadth(codes: np.ndarray) -> float:
-    """Return the effective rank of the codes' correlations (Roy and Vetterli, 2007), as a share of their number.
+def closeness(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
+    """Return Fisher's z of the mean MCC between the two codes of each pair, scaled to run from 0 to 1.
 
-    Fewer directions have fewer ways to be rotated, so UDR alone rewards a code for losing some.
+    UDR prefers uncorrelated codes to ones that recur exactly. On this scale, 0.99 counts nearly twice as much as 0.9.
     """
-    energies = np.linalg.svd(standardise(codes), compute_uv=False) ** 2
-    if not energies.any():
-        return 0.0
-    shares = energies[energies > 0] / energies.sum()
-    return float(np.exp(-shares @ np.log(shares)) / codes.shape[1])
-
-
-def overlap(first: np.ndarray, second: np.ndarray) -> float:
-    """Return the mean R² of each live code from all the other seed's, which is 1 for the same information."""
-    both = [standardise(codes[:, varies(codes)]) for codes in (first, second)]
-    if not all(codes.size for codes in both):
-        return 0.0
-    shares = []
-    for inputs, targets in (both, both[::-1]):
-        predicted = inputs @ np.linalg.lstsq(inputs, targets, rcond=1e-6)[0]
-        shares.append(np.square(predicted).mean())
-    return float(np.mean(shares))
+    tables = [correlations(*pair) for pair in pairs]
+    mcc = np.mean([table[np.arange(len(table)), match(table)] for table in tables])
+    return float(np.arctanh(min(mcc, SAME_CODES)) / np.arctanh(SAME_CODES))
 
 
 class Agreement:
     """Scores the codes that several models give to the same observations, `[rows, features]`.
 
-    The score is UDR, marked down for codes that say little, span few directions or hold different information.
+    The score is UDR, marked down for codes that say little, or that recur only roughly.
     """
 
     def __init__(self, rows: np.ndarray) -> None:
@@ -86,5 +74,4 @@ class Agreement:
             codes = [each[drawn] for each in codes]
         ranks = [np.asfortranarray(rankdata(each, axis=0)) for each in codes]
         matching = np.mean([udr(*two) for two in combinations(ranks, 2)])
-        shared = np.mean([overlap(*two) for two in combinations(ranks, 2)])
-        return float(matching * substance * np.mean([breadth(each) for each in ranks]) * shared)
+        return float(matching * substance * closeness(combinations(codes, 2)))

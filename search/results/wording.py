@@ -17,8 +17,8 @@ from pairsmith.spaces.config import READOUT
 NOT_RECOVERY = "Stability is agreement between seeds. It does not show that the true factors were recovered."
 #: From benchmarks/README.md, "Choosing without factors".
 COST_OF_STABILITY = (
-    "The choice rests on how well the codes of three seeds agree on validation rows. On ten benchmark data sets, that "
-    "rule lost 0.10 MCC on average against choosing by the true factors, and on two it did worse than a random pick. "
+    "The choice rests on how well the codes of three seeds agree on validation rows. On 17 benchmark data sets, that "
+    "rule lost 0.05 MCC on average against choosing by the true factors, and at worst 0.18. "
     "If you can measure some factors, `pairsmith score` checks the choice."
 )
 

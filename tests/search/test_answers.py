@@ -208,7 +208,7 @@ def test_one_feature_or_few_different_rows_still_get_a_width(x):
 def test_data_without_factors_needs_no_option_and_the_result_says_what_it_rests_on(unlabelled):
     text = " ".join(unlabelled.table().split())
     assert shown(unlabelled)["metric"] == "stability" and unlabelled.best.params["model.latent_dim"] == 2
-    assert "so it gets 2 codes" in text and "lost 0.10 MCC" in text
+    assert "so it gets 2 codes" in text and "lost 0.05 MCC" in text
 
 
 def test_later_factors_are_scored_on_held_out_samples_only(unlabelled, unlogged, tmp_path):

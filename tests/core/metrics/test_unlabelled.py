@@ -1,18 +1,18 @@
 """Choosing without true factors, or with a few."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
 from helpers import SMALL, cli, search_here, shown, views_arrays
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import entropy, spearmanr
-from sklearn.linear_model import LinearRegression
+from scipy.stats import pearsonr, spearmanr
 
 import pairsmith as ps
 from pairsmith.core.metrics import scores
-from pairsmith.core.metrics.agreement import Agreement, breadth, informative, overlap, udr
+from pairsmith.core.metrics.agreement import Agreement, closeness, informative, udr
 from pairsmith.core.parts.ranges import ends
 from pairsmith.trials.scoring.evaluator import Evaluator
 from pairsmith.trials.training.batches import TrainingData
@@ -33,12 +33,19 @@ def test_udr_is_the_naive_one(seed):
 
 
 @given(st.integers(0, 10**6))
-def test_breadth_and_overlap_are_the_naive_ones(seed):
+def test_closeness_is_the_naive_one(seed):
     first, second = np.random.default_rng(seed).normal(size=(2, 30, 3))
-    assert breadth(first) == pytest.approx(np.exp(entropy(np.linalg.eigvalsh(np.corrcoef(first.T)))) / 3)
-    fits = [LinearRegression().fit(x, y).score(x, y) for x, y in ((first, second), (second, first))]
-    with_a_dead_code = np.hstack([second, np.zeros((30, 1))])
-    assert overlap(first, with_a_dead_code) == pytest.approx(np.mean(fits))
+    mcc = max(
+        np.mean([abs(pearsonr(first[:, one], second[:, other])[0]) for one, other in enumerate(order)])
+        for order in permutations(range(3))
+    )
+    assert closeness([(first, second)]) == pytest.approx(np.log((1 + mcc) / (1 - mcc)) / np.log(399))
+
+
+def test_correlated_codes_that_recur_exactly_beat_uncorrelated_ones_that_recur_roughly():
+    random = np.random.default_rng(0)
+    correlated = Z + 0.45 * Z[:, [1, 0, 3, 2]] * [1, 0, 1, 0]
+    assert AGREEMENT([correlated] * 3) > AGREEMENT([Z + 0.3 * random.normal(size=Z.shape) for _ in range(3)])
 
 
 def test_losing_codes_does_not_raise_stability():
@@ -64,7 +71,7 @@ def test_only_codes_that_agree_one_to_one_and_say_something_are_stable():
     def stability(first, second=None):
         return AGREEMENT([informative(first), informative(first if second is None else second)])
 
-    assert stability(Z, -np.tanh(Z[:, ::-1])) > 0.9
+    assert stability(Z, -2 * Z[:, ::-1]) > 0.9 > stability(Z, np.tanh(Z)) > 0.5
     assert stability(Z, Z @ np.linalg.qr(RANDOM.normal(size=(4, 4)))[0]) < 0.5
     assert stability(np.ones_like(Z)) == 0
     assert stability(Z * [1, 1e-4, 1e-4, 1e-4]) < 0.26
