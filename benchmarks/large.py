@@ -1,6 +1,6 @@
 """Where a default local search spends its time on large data, and how much memory it needs.
 
-    python benchmarks/large.py [long] [wide]
+    python benchmarks/large.py [long] [wide] [images]
 
 Each size runs in a process of its own. Memory is the peak beyond the loaded libraries, and includes the data.
 """
@@ -12,13 +12,14 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import pairsmith as ps
 from pairsmith.search.state.record import Record
 
-SIZES = {"long": (1_000_000, 50), "wide": (2_000, 20_000)}
+SIDE = 64
 FACTORS = 5
 ROWS_PER_PIECE = 200
 
@@ -35,6 +36,25 @@ def mixture(samples: int, features: int) -> ps.Data:
     return ps.Data.from_arrays(x, factors)
 
 
+def squares(samples: int) -> ps.Data:
+    """Return grey images of a square, whose factors are its row and column."""
+    places = np.random.default_rng(0).integers(SIDE - 8, size=(samples, 2))
+    images = np.zeros((samples, 1, SIDE, SIDE), np.uint8)
+    for image, (top, left) in zip(images, places, strict=True):
+        image[0, top : top + 8, left : left + 8] = 255
+    images[:, 0, 0, :8] = np.random.default_rng(1).integers(32, size=(samples, 8))  # So that no two are copies.
+    return ps.Data.from_arrays(images, places + 0.5, backbone="none")
+
+
+SIZES = {
+    "long": lambda: mixture(1_000_000, 50),
+    "wide": lambda: mixture(2_000, 20_000),
+    "images": lambda: squares(100_000),
+}
+#: The portfolio's trials use every kind of part, and more trials or steps need no more memory.
+ON_IMAGES: dict[str, Any] = {"trials": 6, "steps": 200, "confirm_seeds": 2}
+
+
 def peak_megabytes() -> float:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak / (1e6 if sys.platform == "darwin" else 1e3)
@@ -48,18 +68,18 @@ def seconds_by_kind(folder: Path) -> Counter[str]:
     return seconds
 
 
-def measure(samples: int, features: int, home: Path) -> str:
+def measure(name: str, home: Path) -> str:
     """Return the table's row for one size."""
     # A tiny search loads every library, and so gives their fixed cost.
     ps.tune(mixture(300, 8), out=home / "tiny", backend="local", progress=False, trials=2, steps=2, confirm_seeds=1)
     libraries = peak_megabytes()
-    data = mixture(samples, features)
+    data = SIZES[name]()
     began = time.monotonic()
-    result = ps.tune(data, out=home / "large", backend="local", progress=False)
+    result = ps.tune(data, out=home / "large", backend="local", progress=False, **(ON_IMAGES if data.pixels else {}))
     total, seconds = time.monotonic() - began, seconds_by_kind(home / "large")
     size, memory = data.x.nbytes / 1e6, peak_megabytes() - libraries
     cells = [
-        f"{samples:,} × {features:,}",
+        f"{data.samples:,} × {data.features:,}",
         f"{total:.0f}",
         *(f"{seconds[kind] / total:.0%}" for kind in ("trial", "confirmation", "baselines")),
         f"{size:.0f}",
@@ -74,7 +94,7 @@ if __name__ == "__main__":
     names = sys.argv[1:] or list(SIZES)
     if len(names) == 1:
         with tempfile.TemporaryDirectory() as home:
-            print(measure(*SIZES[names[0]], Path(home)))
+            print(measure(names[0], Path(home)))
     else:
         print("| Data | Seconds | Trials | Retraining | Baselines | Data, MB | Peak, MB | Test MCC | Best baseline |")
         print("|---" * 9 + "|", flush=True)
