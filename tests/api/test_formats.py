@@ -85,12 +85,14 @@ def test_search_folder_and_export_v2_open_whole():
         np.testing.assert_allclose(model.encode(image), expected["codes"], atol=1e-3)
 
 
-def test_search_folder_and_export_v3_open_whole():
-    """A search with whitening, spare width and a readout, and its baselines' weights."""
-    expected, result = json.loads((SAMPLES / "expected-v3.json").read_text()), ps.Result(SAMPLES / "search-v3")
+@pytest.mark.parametrize("version", ["v3", "v4"])
+def test_search_folder_and_export_open_whole(version):
+    """Searches with spare width, a readout and their baselines' weights. v3 has whitening, and v4 missing cells."""
+    expected = json.loads((SAMPLES / f"expected-{version}.json").read_text())
+    result = ps.Result(SAMPLES / f"search-{version}")
     assert result.best.test_scores == expected["test_scores"] and result.floors == expected["floors"]
     rows = np.array(expected["rows"])
-    for model in (result.best.load(), ps.load(SAMPLES / "export-v3")):
+    for model in (result.best.load(), ps.load(SAMPLES / f"export-{version}")):
         np.testing.assert_allclose(model.encode(rows), expected["codes"], atol=1e-5)
     np.testing.assert_allclose(result.baseline("pca").load().encode(rows), expected["baseline_codes"], atol=1e-5)
 
