@@ -172,8 +172,7 @@ def scene(
     from pairsmith.core.datasets.scenes.writing import write_scene
 
     write_scene(name, Path(to).expanduser(), count=count, size=size, seed=seed, layout=layout, cameras=cameras)
-    preset = "paper-video" if name == "arm" else "paper-image"
-    typer.echo(f"Wrote the {name} scene. Next: pairsmith run {quote(to)} --preset {preset}")
+    typer.echo(f"Wrote the {name} scene. Next: pairsmith run {quote(to)} --backbone none")
 
 
 def list_names(as_json: o.Json = False) -> None:

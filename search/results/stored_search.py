@@ -52,8 +52,8 @@ class CodeDescription(BaseModel):
     #: For each code, the features that move it most.
     movers: list[list[str]] = []
     traversals: list[Traversal] = []
-    #: For each code, real images from its low to its high values.
-    images: list[Strip] = []
+    #: By code, real images from its low to its high values.
+    images: dict[int, Strip] = {}
     keypoints: Strip | None = None
 
 

@@ -140,10 +140,12 @@ def _movers(moves: dict[str, np.ndarray], code: int) -> list[str]:
     return [name for name in strongest if moves[name][code] > moves[strongest[0]][code] / 2]
 
 
-def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.ndarray) -> Iterator[Traversal]:
+def _traversals(
+    model: Representation, data: Data, rows: np.ndarray, codes: np.ndarray, shown: list[int]
+) -> Iterator[Traversal]:
     typical = codes[np.square(standardise(codes)).sum(1).argmin()]
     table = mean_filled(data.as_table(rows.reshape(-1, len(data.views) or 1, data.features)))
-    for code in range(min(len(typical), MOST_PANELS)):
+    for code in shown:
         path = np.tile(typical, (STOPS, 1))
         low, high = np.quantile(codes[:, code], [0.05, 0.95])
         path[:, code] = np.linspace(low, high, STOPS)
@@ -162,12 +164,15 @@ def _traversals(model: Representation, data: Data, rows: np.ndarray, codes: np.n
         yield found
 
 
-def _images(model: Representation, data: Data) -> list[Strip]:
+def _images(model: Representation, data: Data, shown: list[int]) -> dict[int, Strip]:
     validation = data.splits.validation
-    index, slots = np.argwhere(data.present[validation])[subsample(data.present[validation].sum(), IMAGES)].T
+    present = data.present[validation]
+    if data.layout == "views":
+        # Pictures from different cameras are hard to compare, so all come from one.
+        present = present & (np.arange(data.slots) == present.sum(0).argmax())
+    index, slots = np.argwhere(present)[subsample(present.sum(), IMAGES)].T
     codes = encode(model.module, data.x[validation[index], slots])
-    shown = range(min(codes.shape[1], MOST_PANELS))
-    return [_ordered_images(data, validation[index], slots, codes, code) for code in shown]
+    return {code: _ordered_images(data, validation[index], slots, codes, code) for code in shown}
 
 
 def describe_codes(model: Representation, data: Data) -> CodeDescription:
@@ -181,11 +186,14 @@ def describe_codes(model: Representation, data: Data) -> CodeDescription:
     # A backbone's features mean nothing to a reader.
     named = data.images is None and not data.frame
     moves = _moves(model, data.feature_names, rows, codes) if named else {}
+    scatters = _scatters(model, data)
+    # The codes that are matched with factors come first.
+    shown = list(dict.fromkeys([*(each.code for each in scatters), *range(codes.shape[1])]))[:MOST_PANELS]
     return CodeDescription(
-        scatters=_scatters(model, data),
+        scatters=scatters,
         reliance=_reliance(moves) if named else {},
         movers=[_movers(moves, code) for code in range(codes.shape[1])],
-        traversals=list(_traversals(model, data, rows, codes)) if named or data.frame else [],
-        images=[] if named else _images(model, data),
+        traversals=list(_traversals(model, data, rows, codes, shown)) if named or data.frame else [],
+        images={} if named else _images(model, data, shown),
         keypoints=_keypoints_on_frames(model, data, rows),
     )

@@ -151,11 +151,11 @@ def _show_pictures(axes: Axes, strip: np.ndarray) -> None:
         axes.axvline(edge - 0.5, color="white", linewidth=1.5)
 
 
-def _strips(search: StoredSearch, strips: list[np.ndarray]) -> Figure:
+def _strips(search: StoredSearch, strips: dict[int, np.ndarray]) -> Figure:
     """Return a row of pictures for each code, named also by the factor that it is matched with."""
-    factors = {each.code: f"\n{short(each.factor, 12)}" for each in search.codes.scatters}
+    factors = {each.code: f"\n {short(each.factor, 12)}" for each in search.codes.scatters}
     figure, panels = small_multiples(len(strips), 1, 0.58)
-    for code, (axes, strip) in enumerate(zip(panels, strips, strict=True)):
+    for axes, (code, strip) in zip(panels, strips.items(), strict=True):
         _show_pictures(axes, strip)
         axes.set_ylabel(f"code {code}{factors.get(code, '')}", rotation=0, ha="right", va="center", fontsize=8.5)
     return figure
@@ -167,7 +167,8 @@ def _strips(search: StoredSearch, strips: list[np.ndarray]) -> Figure:
     "whose other codes are most typical.",
 )
 def images(search: StoredSearch) -> Figure | None:
-    return _strips(search, [each.pixels() for each in search.codes.images]) if search.codes.images else None
+    strips = {code: strip.pixels() for code, strip in search.codes.images.items()}
+    return _strips(search, strips) if strips else None
 
 
 @shown("Where the winner looks", "The encoder's keypoints on validation images. A keypoint keeps its colour.")
@@ -240,7 +241,7 @@ def traversals(search: StoredSearch) -> Figure | None:
     if not (every := search.codes.traversals):
         return None
     if every[0].frames:
-        return _strips(search, [np.hstack(list(np.array(each.frames, np.uint8))) for each in every])
+        return _strips(search, {each.code: np.hstack(list(np.array(each.frames, np.uint8))) for each in every})
     figure, panels = small_multiples(len(every), 2, 1.8, sharey=True)
     for axes, each in zip(panels, every, strict=True):
         for (name, change), colour in zip(each.features.items(), COLOURS, strict=False):

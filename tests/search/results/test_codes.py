@@ -78,6 +78,14 @@ def test_real_images_are_ordered_along_a_code_for_a_pair_without_a_decoder(backb
     assert SECTIONS["images"].draw(StoredSearch(None, None, described)) and not described.traversals
 
 
+def test_of_many_codes_those_that_match_a_factor_are_pictured():
+    x = np.random.default_rng(0).integers(0, 256, (120, 16, 16, 3), np.uint8)
+    config = ps.Config(task="reconstruction", params={"model.latent_dim": 20}, steps=1)
+    model = ps.train(config, ps.Data.from_arrays(x, Z[:120], backbone="none"))
+    described = describe_codes(model, ps.Data.from_arrays(x, model.encode(x)[:, [19, 15]], backbone="none"))
+    assert [*described.images][:3] == [each.code for each in described.traversals][:3] == [19, 15, 0]
+
+
 def test_a_keypoint_is_drawn_on_the_dot_that_it_follows():
     places = np.random.default_rng(0).integers(0, 8, (80, 2))
     x = np.zeros((80, 16, 16, 1), np.uint8)
