@@ -153,8 +153,10 @@ def _show_pictures(axes: Axes, strip: np.ndarray) -> None:
 
 def _strips(search: StoredSearch, strips: dict[int, np.ndarray]) -> Figure:
     """Return a row of pictures for each code, named also by the factor that it is matched with."""
-    factors = {each.code: f"\n {short(each.factor, 12)}" for each in search.codes.scatters}
+    factors = {each.code: f"\n{short(each.factor, 12)}" for each in search.codes.scatters}
     figure, panels = small_multiples(len(strips), 1, 0.58)
+    # The layout leaves too little room for the labels of pictures, whose aspect is fixed.
+    figure.set_layout_engine("constrained", rect=(0.04, 0, 0.96, 1))
     for axes, (code, strip) in zip(panels, strips.items(), strict=True):
         _show_pictures(axes, strip)
         axes.set_ylabel(f"code {code}{factors.get(code, '')}", rotation=0, ha="right", va="center", fontsize=8.5)
