@@ -51,8 +51,8 @@ SIZES = {
     "wide": lambda: mixture(2_000, 20_000),
     "images": lambda: squares(100_000),
 }
-#: The portfolio's trials use every kind of part, and more trials or steps need no more memory.
-ON_IMAGES: dict[str, Any] = {"trials": 6, "steps": 200, "confirm_seeds": 2}
+#: The budget of all sizes but the first, whose default searches take long. Every pair gets a trial.
+SHORT: dict[str, Any] = {"trials": 14, "steps": 60, "confirm_seeds": 2}
 
 
 def peak_megabytes() -> float:
@@ -75,7 +75,7 @@ def measure(name: str, home: Path) -> str:
     libraries = peak_megabytes()
     data = SIZES[name]()
     began = time.monotonic()
-    result = ps.tune(data, out=home / "large", backend="local", progress=False, **(ON_IMAGES if data.pixels else {}))
+    result = ps.tune(data, out=home / "large", backend="local", progress=False, **({} if name == "long" else SHORT))
     total, seconds = time.monotonic() - began, seconds_by_kind(home / "large")
     size, memory = data.x.nbytes / 1e6, peak_megabytes() - libraries
     cells = [
