@@ -1,4 +1,4 @@
-"""How fast, and in how much memory, images become features. Prints the table of docs/images.md.
+"""How fast, and in how much memory, images become features.
 
 python benchmarks/extraction.py
 """

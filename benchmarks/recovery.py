@@ -1,4 +1,4 @@
-"""Does each constraint recover what theory says it can? Prints the tables of benchmarks/README.md.
+"""Does each constraint recover what theory says it can? Prints a table.
 
     python benchmarks/recovery.py [ROW ...] [--plain-kl]
 
