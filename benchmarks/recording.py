@@ -33,9 +33,13 @@ def training_of(name: str) -> TrainingData:
     return TrainingData(read(name, FOLDER))
 
 
+def recording_path(out: Path, name: str, about: str, ending: str) -> Path:
+    return out / name.replace(":", "-") / f"{hashlib.sha256(about.encode()).hexdigest()[:16]}.{ending}"
+
+
 def recorded(out: Path, name: str, about: str, work: Callable[[], Any]) -> Any:
     """What `work` gave when it was first run on this data set with this description."""
-    path = out / name.replace(":", "-") / f"{hashlib.sha256(about.encode()).hexdigest()[:16]}.json"
+    path = recording_path(out, name, about, "json")
     if not path.exists():
         write_whole(path, json.dumps(work()).encode())
     return json.loads(path.read_text())

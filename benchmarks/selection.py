@@ -19,8 +19,7 @@ from timing import heading, row
 from pairsmith.core.data.statistics import correlations, mean_filled
 from pairsmith.core.data.truth import truth_of
 from pairsmith.core.metrics import scores
-from pairsmith.core.metrics.agreement import Agreement, udr
-from pairsmith.core.metrics.factors import match
+from pairsmith.core.metrics.agreement import Agreement, mcc_between, udr
 from pairsmith.core.metrics.resampling import subsample
 from pairsmith.core.metrics.scored import Scored
 
@@ -29,11 +28,6 @@ DATA = ("sim:multiview", "sim:domains", "sim:interventions", *SUITE, *PIXELS)
 FEW = 40
 DRAWS = 20
 CENTRALITY_ROWS = 600
-
-
-def mcc_between(first: np.ndarray, second: np.ndarray) -> float:
-    table = correlations(first, second)
-    return float(table[np.arange(len(table)), match(table)].mean())
 
 
 def centrality(found: list[Candidate]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Trials that are recorded once, with their codes, so that trying a rule of choice on them takes seconds."""
 
-import hashlib
 import io
 import random
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 import numpy as np
-from recording import drawn_values, training_of
+from recording import drawn_values, recording_path, training_of
 
 import pairsmith as ps
 from pairsmith.core._utils.files import write_whole
@@ -81,8 +80,7 @@ def _train(name: str, config: ps.Config) -> dict[str, np.ndarray]:
 
 def candidates(out: Path, name: str, config: ps.Config) -> list[Candidate]:
     """Return the config under each readout. It is trained only if `out` does not hold it yet."""
-    digest = hashlib.sha256(config.model_dump_json().encode()).hexdigest()[:16]
-    path = out / name.replace(":", "-") / f"{digest}.npz"
+    path = recording_path(out, name, config.model_dump_json(), "npz")
     if not path.exists():
         stored = io.BytesIO()
         np.savez(stored, **_train(name, config))

@@ -1,8 +1,7 @@
 """Reading times, ratios with their spread, and the Markdown that benchmarks print."""
 
 import json
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +17,6 @@ def events(folder: Path) -> list[dict[str, Any]]:
 def spread(values: Sequence[float] | np.ndarray, form: str = ".2f") -> str:
     """The median, and the least and the greatest."""
     return f"{np.median(values):{form}} ({min(values):{form}} to {max(values):{form}})"
-
-
-def core_seconds(work: Callable[[], object], calls: int = 1) -> float:
-    began = time.process_time()
-    for _ in range(calls):
-        work()
-    return (time.process_time() - began) / calls
-
-
-def in_turn(ways: Sequence[Callable[[], object]], rounds: int, calls: Sequence[int]) -> np.ndarray:
-    """Core-seconds for one call of each way, `[ways, rounds]`. They take turns, so drift hits all alike."""
-    return np.array(
-        [[core_seconds(way, count) for way, count in zip(ways, calls, strict=True)] for _ in range(rounds)]
-    ).T
 
 
 def row(*cells: object) -> None:

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from pairsmith.core.data.statistics import standardise
-from pairsmith.core.metrics.factors import correlations, match
+from pairsmith.core.metrics.factors import Strengths, correlations
 
 #: A code with less sd than this share of the widest one's has collapsed.
 NARROW = 0.01
@@ -36,13 +36,17 @@ def udr(first: np.ndarray, second: np.ndarray) -> float:
     return float(np.mean([table.max(axis) ** 2 / np.maximum(table.sum(axis), 1e-12) for axis in (0, 1)]))
 
 
+def mcc_between(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the mean absolute correlation of two models' codes, matched one to one."""
+    return float(Strengths(correlations(first, second), np.arange(second.shape[1])).of_matched.mean())
+
+
 def closeness(pairs: Iterable[tuple[np.ndarray, np.ndarray]]) -> float:
     """Return Fisher's z of the mean MCC between the two codes of each pair, scaled to run from 0 to 1.
 
     UDR prefers uncorrelated codes to ones that recur exactly. On this scale, 0.99 counts nearly twice as much as 0.9.
     """
-    tables = [correlations(*pair) for pair in pairs]
-    mcc = np.mean([table[np.arange(len(table)), match(table)] for table in tables])
+    mcc = float(np.mean([mcc_between(*pair) for pair in pairs]))
     return float(np.arctanh(min(mcc, SAME_CODES)) / np.arctanh(SAME_CODES))
 
 

@@ -66,9 +66,9 @@ class StoredSearch:
     codes: CodeDescription
 
     @classmethod
-    def of(cls, history: History, folder: Path) -> "StoredSearch":
-        """Suggested commands name `folder` as it is given here."""
-        summary, codes = summarise(history, str(folder)), CodeDescription()
+    def of(cls, history: History, folder: Path, summary: Summary | None = None) -> "StoredSearch":
+        """Without a `summary`, one is made whose suggested commands name `folder` as it is given here."""
+        summary, codes = summary or summarise(history, str(folder)), CodeDescription()
         if summary.best and summary.best.run and (path := description_path(folder, summary.best.run)).is_file():
             with suppress(OSError, ValidationError):
                 codes = CodeDescription.model_validate_json(path.read_bytes())

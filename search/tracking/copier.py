@@ -102,7 +102,7 @@ class Copier:
     def _log_files(self, parent: str, summary: Summary) -> None:
         for file, format in (("result.md", "markdown"), ("result.csv", "csv"), ("result.json", "json")):
             self._client.log_text(parent, tables.render(summary, format), file)
-        search = replace(StoredSearch.of(self._history, self._folder), summary=summary)
+        search = StoredSearch.of(self._history, self._folder, summary)
         for name, document in answered(search).items():
             self._client.log_text(parent, document.render("markdown"), f"answers/{name}.md")
             self._client.log_text(parent, document.render("csv"), f"answers/{name}.csv")

@@ -1,6 +1,7 @@
 """What each constraint added to its task: the test difference from the same task alone, on the same seeds."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pairsmith.core._utils.errors import listing
 from pairsmith.search.results import wording
@@ -21,7 +22,7 @@ class Effect:
     #: The same task without a constraint, if the search has it.
     alone: PairRow | None
 
-    @property
+    @cached_property
     def difference(self) -> Estimate | None:
         if not (self.pair.estimate and self.alone and self.alone.estimate):
             return None
